@@ -1,0 +1,17 @@
+// How a module says what can be called. Every reader leaves these attributes, and passes keep them.
+#pragma once
+
+#include "ir/ir.h"
+
+// On a function that is a signature: its key, and a name for each argument and each result.
+#define ENTRY_KEY "rn.signature"
+#define ENTRY_INPUTS "rn.inputs"
+#define ENTRY_OUTPUTS "rn.outputs"
+// A unit attribute on a function without arguments that runs once, at load, in module order. The
+// variables and tables that it leaves are the state "as it was after loading".
+#define ENTRY_INITIALIZER "rn.initializer"
+// On a signature that cannot be imported or tidied, in place of a body that works: the message.
+// It fails alone, when somebody asks for it.
+#define ENTRY_FAULT "rn.fault"
+// On the module: an array of class labels.
+#define MODULE_LABELS "rn.labels"
