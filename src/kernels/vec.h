@@ -39,6 +39,8 @@
 #define VEC_INLINE static inline __attribute__((always_inline, unused))
 // Before a loop of constant length whose body indexes an array of registers.
 #define VEC_UNROLL VEC_PRAGMA(GCC unroll 32)
+// Before one that would only grow the code.
+#define VEC_ROLLED VEC_PRAGMA(GCC unroll 1)
 
 VEC_BEGIN
 

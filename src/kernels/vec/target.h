@@ -27,3 +27,12 @@
 
 // Vectors wider than the target's pass only between inline functions, so no ABI is at stake.
 #pragma GCC diagnostic ignored "-Wpsabi"
+
+// Pin a value to a register here, so that the compiler neither loads it again for each use nor
+// replaces a running address with more offsets than it has registers for.
+#define VEC_KEEP_SCALAR(x) __asm__("" : "+r"(x))
+#if defined(VEC_AVX2) || defined(VEC_AVX512)
+#define VEC_KEEP(x) __asm__("" : "+v"(x))
+#else
+#define VEC_KEEP(x) (void)(x)
+#endif

@@ -1,0 +1,133 @@
+// Multiplies rows by one panel of packed weights, with the epilogue's bias, residual and clamp.
+#pragma once
+
+#include "kernels/product/tile.h"
+
+// Wide tiles, for few rows.
+#define PANEL_WIDE_VECTORS(rows) ((rows) == 1 || VEC_REGISTERS >= 32 ? 8 : 4)
+
+VEC_BEGIN
+
+typedef struct PanelJob {
+    Vec start[TILE_MAX_VECTORS]; // of each sum
+    const float *x;
+    const int32_t *sources; // where each row begins in x
+    const PanelRun *runs;
+    int32_t run_count;
+    int32_t columns;
+    const float *weights;
+    ptrdiff_t panel_stride;
+    Lookahead ahead;
+    const float *addend; // may be NULL, or the result itself
+    float *result;
+    ptrdiff_t addend_stride, result_stride;
+    bool clamps;
+    float low, high;
+} PanelJob;
+
+VEC_INLINE void panel_finish(int rows, int vectors, TileSums sums, const PanelJob *job,
+                             ptrdiff_t first_row) {
+    const int last = job->columns - (vectors - 1) * VEC_LANES;
+    if (job->addend) {
+        const float *addend = job->addend + first_row * job->addend_stride;
+        VEC_UNROLL
+        for (int i = 0; i < rows; i++, addend += job->addend_stride) {
+            VEC_UNROLL
+            for (int j = 0; j < vectors; j++) {
+                sums[i][j] +=
+                    vec_load_up_to(addend + j * VEC_LANES, j < vectors - 1 ? VEC_LANES : last);
+            }
+        }
+    }
+    if (job->clamps) {
+        Vec low = vec_splat(job->low);
+        Vec high = vec_splat(job->high);
+        VEC_UNROLL
+        for (int i = 0; i < rows; i++) {
+            VEC_UNROLL
+            for (int j = 0; j < vectors; j++) {
+                sums[i][j] = vec_clamp(sums[i][j], low, high);
+            }
+        }
+    }
+    const ptrdiff_t stride = job->result_stride;
+    float *result = job->result + first_row * stride;
+    Vec ends[TILE_MAX_ROWS];
+    VEC_UNROLL
+    for (int i = 0; i < rows; i++) {
+        VEC_UNROLL
+        for (int j = 0; j < vectors - 1; j++) {
+            vec_store(result + i * stride + j * VEC_LANES, sums[i][j]);
+        }
+        vec_store(last == VEC_LANES ? result + i * stride + (vectors - 1) * VEC_LANES
+                                    : (float *)&ends[i],
+                  sums[i][vectors - 1]);
+    }
+    if (last < VEC_LANES) {
+        VEC_ROLLED
+        for (int i = 0; i < rows; i++) {
+            vec_store_part(result + i * stride + (vectors - 1) * VEC_LANES, ends[i], last);
+        }
+    }
+}
+
+VEC_INLINE void panel_tiles(int rows, int vectors, PanelJob *job, ptrdiff_t row, ptrdiff_t end) {
+    Lookahead ahead = job->ahead;
+    for (; row < end; row += rows) {
+        TileSums sums;
+        const float *x[TILE_MAX_ROWS];
+        VEC_UNROLL
+        for (int i = 0; i < rows; i++) {
+            x[i] = job->x + job->sources[row + i];
+            VEC_UNROLL
+            for (int j = 0; j < vectors; j++) {
+                sums[i][j] = job->start[j];
+            }
+        }
+        const float *weights = job->weights;
+        for (const PanelRun *run = job->runs, *stop = run + job->run_count; run != stop; run++) {
+            weights = tile_accumulate(rows, vectors, sums, x, run->begin, run->end, weights,
+                                      job->panel_stride, &ahead);
+        }
+        panel_finish(rows, vectors, sums, job, row);
+    }
+    job->ahead = ahead;
+}
+
+typedef void PanelTiles(PanelJob *job, ptrdiff_t row, ptrdiff_t end);
+
+#define PANEL_TILES(rows, vectors)                                                                 \
+    static void panel_tiles_##rows##_##vectors(PanelJob *job, ptrdiff_t row, ptrdiff_t end) {      \
+        panel_tiles(rows, vectors, job, row, end);                                                 \
+    }
+TILE_SHAPES(PANEL_TILES)
+#undef PANEL_TILES
+
+// The job's columns, which lie in one panel, for `rows` rows.
+VEC_INLINE void panel_multiply(PanelJob *job, int32_t rows) {
+#define PANEL_ENTRY(rows, vectors) [(vectors)-1][(rows)-1] = panel_tiles_##rows##_##vectors,
+    static PanelTiles *const tiles[4][TILE_MAX_ROWS] = {TILE_SHAPES(PANEL_ENTRY)};
+#undef PANEL_ENTRY
+    int32_t vectors = parts_in(job->columns, VEC_LANES);
+    RowSplit split = tile_split_rows(rows, vectors);
+    ptrdiff_t row = split.full * split.height;
+    if (row > 0) {
+        tiles[vectors - 1][split.height - 1](job, 0, row);
+    }
+    for (int i = 0; i < 2 && split.rest[i] > 0; row += split.rest[i++]) {
+        tiles[vectors - 1][split.rest[i] - 1](job, row, row + split.rest[i]);
+    }
+}
+
+// The job's columns, which fill PANEL_WIDE_VECTORS(rows) of whole panels, for few rows.
+static __attribute__((noinline, unused)) void panel_multiply_wide(PanelJob *job, int32_t rows) {
+    if (rows == 1) {
+        panel_tiles(1, PANEL_WIDE_VECTORS(1), job, 0, 1);
+    } else if (rows == 2) {
+        panel_tiles(2, PANEL_WIDE_VECTORS(2), job, 0, 2);
+    } else {
+        panel_tiles(3, PANEL_WIDE_VECTORS(3), job, 0, 3);
+    }
+}
+
+VEC_END

@@ -1,0 +1,132 @@
+// The parameters of the float32 products and convolutions. Steps and strides count elements.
+//
+// Packed weights: a matrix of `depth` rows is cut into panels of `panel_width` columns, which lie
+// one after another, each row by row. The last panel is only as wide as the whole vectors that it
+// needs, and is padded with zeros. A filter is the matrix [taps... * channels, outputs].
+#pragma once
+
+#include <stdint.h>
+
+// A register tile sums some rows by some vectors of a panel.
+#define TILE_PANEL_VECTORS(registers) ((registers) >= 32 ? 4 : 2)
+#define TILE_ROWS(registers, vectors)                                                              \
+    ((registers) >= 32 ? ((vectors) < 4 ? 8 : 6) : ((vectors) == 1 ? 8 : 12 / (vectors)))
+enum {
+    TILE_MAX_ROWS = 8,
+    TILE_MAX_VECTORS = 8,
+    TILE_FEW_ROWS = 3, // so few that a tile spans several panels, to keep enough sums in flight
+};
+
+typedef enum Activation {
+    ACTIVATION_NONE,
+    ACTIVATION_SIGMOID,
+    ACTIVATION_TANH,
+    ACTIVATION_SWISH,
+    ACTIVATION_HARD_SWISH,
+    ACTIVATION_GELU,
+    ACTIVATION_GELU_TANH,
+    ACTIVATION_LEAKY, // x < 0 ? x * slope : x
+} Activation;
+
+// result = activation(clamp(sum + bias + residual, low, high))
+typedef struct Epilogue {
+    int32_t bias_step; // 0 for a scalar
+    int32_t result_stride, residual_stride;
+    int32_t clamps;
+    float low, high;
+    int32_t activation;
+    float slope;
+} Epilogue;
+
+// The buffers of every kernel that has an epilogue. The residual may be NULL.
+enum { BUFFER_X, BUFFER_WEIGHTS, BUFFER_BIAS, BUFFER_RESIDUAL, BUFFER_RESULT };
+
+typedef struct StridedAxis {
+    int32_t size, step;
+} StridedAxis;
+
+enum { GEMM_MAX_BATCH_RANK = 10, GEMM_ROW_AXES = 4, GEMM_TAP_AXES = 3, GEMM_MAX_BLOCK = 512 };
+
+// pack_panels. Buffers: source, packed. One task for each panel of each matrix.
+typedef struct PackParams {
+    StridedAxis depth, columns;
+    int32_t panel_width;
+    int32_t batch_rank;
+    StridedAxis batch[GEMM_MAX_BATCH_RANK];
+} PackParams;
+
+typedef struct GemmBatchAxis {
+    int32_t size;
+    int32_t x_step, weights_step;
+    int32_t row_step, column_step; // in the result, its residual and its bias
+} GemmBatchAxis;
+
+// gemm: matrix products and direct convolutions. A row of the left side starts at a point of
+// `row_axes`, and consists of one run of `run_length` elements for each point of `tap_axes`.
+// One task for each `task_width` columns of each block of rows of each matrix.
+typedef struct GemmParams {
+    int32_t rows, columns, depth;
+    int32_t panel_width, task_width;
+    int32_t row_block, depth_block; // at most GEMM_MAX_BLOCK
+    int32_t run_length;
+    StridedAxis row_axes[GEMM_ROW_AXES], tap_axes[GEMM_TAP_AXES];
+    Epilogue epilogue;
+    int32_t batch_rank;
+    GemmBatchAxis batch[GEMM_MAX_BATCH_RANK];
+} GemmParams;
+
+// A window's way along one axis of an image.
+typedef struct ConvAxis {
+    int32_t input, output, taps, stride, dilation, pad;
+} ConvAxis;
+
+typedef struct ConvShape {
+    ConvAxis axes[3];               // depth, height, width
+    int32_t channels, pixel_stride; // of the input
+} ConvShape;
+
+// conv_pad: a dense copy of images with `pad` zeros before each axis, cut or filled with zeros to
+// the size `output`. Buffers: source, destination. One task for each line of the destination.
+typedef ConvShape ConvPadParams;
+
+// depthwise, whose weights are plain: [taps..., channels].
+// One task for each `task_pixels` of each line of the result.
+typedef struct DepthwiseParams {
+    ConvShape shape;
+    int32_t task_pixels;
+    Epilogue epilogue;
+} DepthwiseParams;
+
+enum { DEPTHWISE_PIXELS = 8, DEPTHWISE_MAX_LINES = 256 };
+
+// overlap_add ends a transposed convolution: it sums, for each pixel of the result, what the taps
+// of the pixels of x [pixels, taps, channels] give it. The shape is the forward convolution's, so
+// its `input` is the result. One task for each line of the result.
+typedef struct OverlapParams {
+    ConvShape shape;
+    Epilogue epilogue;
+} OverlapParams;
+
+// F(4,3): 4 outputs from 6 inputs and 3 taps.
+enum { WINOGRAD_OUTPUTS = 4, WINOGRAD_SPAN = 6, WINOGRAD_TAPS = 3, WINOGRAD_MAX_BLOCK = 96 };
+enum { WINOGRAD_BUFFER_EXPANDED = BUFFER_RESULT + 1 };
+
+// winograd transforms the width, and the height too if `square`. Taps along the other axes are
+// `planes`, which lengthen the sums. One task for each panel of each block of tiles.
+//
+// winograd_expand turns packed weights into those that `expanded` speaks of: [panel, position,
+// planes * channels, width of the panel]. Buffers: packed, expanded. One task for each panel.
+typedef struct WinogradParams {
+    ConvShape shape;
+    int32_t square, planes;
+    int32_t columns, panel_width;
+    int32_t expanded;
+    int32_t tiles[3], tile_count; // along each axis, and in all images
+    int32_t block;                // tiles that are transformed together
+    int32_t channel_block;        // channels whose weights are expanded together, in scratch
+    // Scratch holds the inputs [position, tile, plane, padded channels], from `sums_at` their sums
+    // [position, tile, panel_width], and from `weights_at` some expanded weights.
+    int32_t padded_channels, input_step, sum_step, weight_step; // steps between positions
+    int32_t sums_at, weights_at;
+    Epilogue epilogue;
+} WinogradParams;

@@ -1,0 +1,74 @@
+// Finds the rows of a product, and the runs of each, as GemmParams lays them out.
+#pragma once
+
+#include "kernels/product/tile.h"
+
+VEC_BEGIN
+
+// A block of rows of one matrix.
+typedef struct GemmBlock {
+    const float *x, *weights, *bias, *residual;
+    float *result;
+    int32_t rows;
+} GemmBlock;
+
+// The offset of the point `index` among axes, of which the last runs fastest.
+VEC_INLINE int32_t strided_offset(const StridedAxis *axes, int32_t rank, int32_t index) {
+    int32_t offset = 0;
+    for (int32_t axis = rank - 1; index > 0; axis--) {
+        offset += index % axes[axis].size * axes[axis].step;
+        index /= axes[axis].size;
+    }
+    return offset;
+}
+
+// Also lists where each row begins in x.
+VEC_INLINE GemmBlock gemm_locate(const GemmParams *p, void *const *buffers, uint32_t index,
+                                 int32_t *sources) {
+    uint32_t blocks = (uint32_t)parts_in(p->rows, p->row_block);
+    int32_t first = (int32_t)(index % blocks) * p->row_block;
+    GemmBlock block = {buffers[BUFFER_X],      buffers[BUFFER_WEIGHTS],
+                       buffers[BUFFER_BIAS],   buffers[BUFFER_RESIDUAL],
+                       buffers[BUFFER_RESULT], least_of(p->row_block, p->rows - first)};
+    ptrdiff_t row = first;
+    ptrdiff_t column = 0;
+    index /= blocks;
+    for (const GemmBatchAxis *axis = p->batch + p->batch_rank; index > 0;) {
+        axis--;
+        ptrdiff_t at = index % (uint32_t)axis->size;
+        block.x += at * axis->x_step;
+        block.weights += at * axis->weights_step;
+        row += at * axis->row_step;
+        column += at * axis->column_step;
+        index /= (uint32_t)axis->size;
+    }
+    block.bias += column * p->epilogue.bias_step;
+    block.result += row * p->epilogue.result_stride + column;
+    if (block.residual) {
+        block.residual += row * p->epilogue.residual_stride + column;
+    }
+    const StridedAxis line = p->row_axes[GEMM_ROW_AXES - 1];
+    for (int32_t done = 0; done < block.rows;) {
+        int32_t offset = strided_offset(p->row_axes, GEMM_ROW_AXES, first + done);
+        int32_t count = least_of(line.size - (first + done) % line.size, block.rows - done);
+        for (int32_t i = 0; i < count; i++) {
+            sources[done++] = offset + i * line.step;
+        }
+    }
+    return block;
+}
+
+// The runs that make up the part of a row from `k` to `end`. Returns their number.
+VEC_INLINE int32_t gemm_list_runs(const GemmParams *p, int32_t k, int32_t end, PanelRun *runs) {
+    int32_t count = 0;
+    while (k < end) {
+        int32_t within = k % p->run_length;
+        int32_t begin = strided_offset(p->tap_axes, GEMM_TAP_AXES, k / p->run_length) + within;
+        int32_t length = least_of(p->run_length - within, end - k);
+        runs[count++] = (PanelRun){begin, begin + length};
+        k += length;
+    }
+    return count;
+}
+
+VEC_END
