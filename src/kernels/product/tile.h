@@ -4,7 +4,10 @@
 #include "kernels/product/params.h"
 #include "kernels/vec.h"
 
-enum { PANEL_VECTORS = TILE_PANEL_VECTORS(VEC_REGISTERS) };
+enum {
+    PANEL_VECTORS = TILE_PANEL_VECTORS(VEC_REGISTERS),
+    WIDEST_PANEL_VECTORS = VEC_REGISTERS >= 32 ? 4 : 3,
+};
 
 // TILE_SHAPES(X) is X(rows, vectors) for each tile within one panel.
 #define TILE_ROWS_TO_4(X, vectors) X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors)
@@ -40,12 +43,12 @@ VEC_INLINE int32_t parts_in(int32_t count, int32_t part) {
     return count / part + (count % part != 0);
 }
 
-// sums[i] += x[i][k] * (row k of the weights), for k from `begin` to `end`. A tile of more than 4
-// vectors, or more than the registers allow a panel, spans panels that lie `panel_stride` apart.
+// sums[i] += x[i][k] * (row k of the weights), for k from `begin` to `end`. A tile wider than any
+// panel spans several, which lie `panel_stride` apart.
 VEC_INLINE const float *tile_accumulate(int rows, int vectors, TileSums sums, const float *const *x,
                                         ptrdiff_t begin, ptrdiff_t end, const float *weights,
                                         ptrdiff_t panel_stride, Lookahead *ahead) {
-    const bool spans = vectors > PANEL_VECTORS && vectors >= 4;
+    const bool spans = vectors > WIDEST_PANEL_VECTORS;
     const int width = spans ? PANEL_VECTORS : vectors;
     ptrdiff_t k = begin;
     do {
