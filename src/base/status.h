@@ -24,6 +24,11 @@ MUST_CHECK Status status_wrap(Status status, const char *format, ...) PRINTF_LIK
 // Needs no memory itself.
 MUST_CHECK Status status_out_of_memory(void);
 
+// Marks an RN_UNSUPPORTED fault as one that may go away once the shapes of the inputs are known.
+MUST_CHECK Status status_mark_needs_shapes(Status status);
+bool status_needs_shapes(Status status);
+MUST_CHECK Status status_clone(Status status);
+
 // TRY(call) returns the call's fault, if any; TRY(call, "restoring %s", name) adds context.
 #define TRY(call, ...)                                                                             \
     do {                                                                                           \

@@ -1,0 +1,235 @@
+// Arenas: bump allocation from chunks that double, with large requests in chunks of their own.
+#include "base/arena.h"
+
+#include "base/checked.h"
+#include "base/pages.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+enum { RED_ZONE = 16 };
+#else
+#define ASAN_POISON_MEMORY_REGION(address, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
+enum { RED_ZONE = 0 };
+#endif
+
+enum { FIRST_CHUNK = 4 << 10, LAST_CHUNK = 256 << 10, SCALAR_ALIGNMENT = 16 };
+// A reset keeps the newest chunks up to this much, so that repeated work takes no new memory.
+enum { KEPT_BYTES = 16 << 20 };
+
+typedef struct Chunk {
+    struct Chunk *next;
+    size_t size; // this header included
+} Chunk;
+
+typedef struct Cleanup {
+    struct Cleanup *next;
+    void (*release)(void *handle);
+    void *handle;
+} Cleanup;
+
+struct Arena {
+    char *cursor, *end;
+    Chunk *chunks, *spares;
+    size_t next_size;
+    Cleanup *cleanups;
+    Arena *children, *sibling, **link;
+};
+
+Arena *arena_create(Arena *parent) {
+    Arena *arena = calloc(1, sizeof *arena);
+    if (!arena) {
+        status_unwind(status_out_of_memory());
+    }
+    arena->next_size = FIRST_CHUNK;
+    if (parent) {
+        arena->sibling = parent->children;
+        arena->link = &parent->children;
+        if (parent->children) {
+            parent->children->link = &arena->sibling;
+        }
+        parent->children = arena;
+    }
+    return arena;
+}
+
+static void free_chunks(Chunk *chunk) {
+    while (chunk) {
+        Chunk *next = chunk->next;
+        ASAN_UNPOISON_MEMORY_REGION(chunk, chunk->size);
+        pages_free(chunk, chunk->size);
+        chunk = next;
+    }
+}
+
+static void release_owned(Arena *arena) {
+    while (arena->children) {
+        arena_free(arena->children);
+    }
+    for (; arena->cleanups; arena->cleanups = arena->cleanups->next) {
+        arena->cleanups->release(arena->cleanups->handle);
+    }
+}
+
+void arena_free(Arena *arena) {
+    if (!arena) {
+        return;
+    }
+    release_owned(arena);
+    free_chunks(arena->chunks);
+    free_chunks(arena->spares);
+    if (arena->link) {
+        *arena->link = arena->sibling;
+        if (arena->sibling) {
+            arena->sibling->link = arena->link;
+        }
+    }
+    free(arena);
+}
+
+void arena_reset(Arena *arena) {
+    release_owned(arena);
+    if (!arena->chunks) {
+        return;
+    }
+    Chunk **link = &arena->chunks;
+    while (*link) {
+        ASAN_POISON_MEMORY_REGION(*link + 1, (*link)->size - sizeof(Chunk));
+        link = &(*link)->next;
+    }
+    *link = arena->spares;
+    arena->spares = arena->chunks;
+    arena->chunks = NULL;
+    arena->cursor = arena->end = NULL;
+    size_t kept = 0;
+    for (link = &arena->spares; *link && (kept += (*link)->size) <= KEPT_BYTES;) {
+        link = &(*link)->next;
+    }
+    free_chunks(*link);
+    *link = NULL;
+}
+
+// A spare chunk of at least `needed` bytes, or else a new one of `size`.
+static Chunk *take_chunk(Arena *arena, size_t needed, size_t size) {
+    Chunk **link = &arena->spares;
+    while (*link && (*link)->size < needed) {
+        link = &(*link)->next;
+    }
+    Chunk *chunk = *link;
+    if (chunk) {
+        *link = chunk->next;
+    } else {
+        if (needed > LAST_CHUNK) { // the spares are too small for this kind of work
+            free_chunks(arena->spares);
+            arena->spares = NULL;
+        }
+        chunk = pages_allocate(size);
+        chunk->size = size;
+        ASAN_POISON_MEMORY_REGION(chunk + 1, size - sizeof(Chunk));
+    }
+    chunk->next = arena->chunks;
+    arena->chunks = chunk;
+    return chunk;
+}
+
+static char *align_up(char *address, size_t alignment) {
+    return (char *)(((uintptr_t)address + alignment - 1) & ~(uintptr_t)(alignment - 1));
+}
+
+static char *allocate_in_new_chunk(Arena *arena, size_t bytes) {
+    size_t needed = 0;
+    if (!CHECKED_ADD(bytes, CACHE_LINE + RED_ZONE, &needed)) {
+        status_unwind(status_out_of_memory());
+    }
+    Chunk *chunk = take_chunk(arena, needed, needed > arena->next_size ? needed : arena->next_size);
+    char *start = (char *)chunk + CACHE_LINE;
+    if (chunk->size - needed >= (size_t)(arena->end - arena->cursor)) {
+        arena->cursor = (char *)chunk + needed;
+        arena->end = (char *)chunk + chunk->size;
+    }
+    if (arena->next_size < LAST_CHUNK) {
+        arena->next_size *= 2;
+    }
+    return start;
+}
+
+static void *allocate(Arena *arena, size_t bytes, size_t alignment) {
+    char *start = align_up(arena->cursor, alignment);
+    if (start < arena->end && arena->end - start >= RED_ZONE &&
+        bytes <= (size_t)(arena->end - start - RED_ZONE)) {
+        arena->cursor = start + bytes + RED_ZONE;
+    } else {
+        start = allocate_in_new_chunk(arena, bytes);
+    }
+    ASAN_UNPOISON_MEMORY_REGION(start, bytes);
+    return start;
+}
+
+void *arena_alloc(Arena *arena, size_t count, size_t size) {
+    size_t bytes = 0;
+    if (!CHECKED_MUL(count, size, &bytes)) {
+        status_unwind(status_out_of_memory());
+    }
+    return memset(allocate(arena, bytes, SCALAR_ALIGNMENT), 0, bytes);
+}
+
+void *arena_buffer(Arena *arena, size_t bytes) {
+    return allocate(arena, bytes, CACHE_LINE);
+}
+
+char *arena_copy(Arena *arena, const void *data, size_t bytes) {
+    char *copy = allocate(arena, bytes + 1, SCALAR_ALIGNMENT);
+    if (bytes) {
+        memcpy(copy, data, bytes);
+    }
+    copy[bytes] = '\0';
+    return copy;
+}
+
+char *arena_printf(Arena *arena, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    char *text = arena_alloc(arena, (size_t)int_max(length, 0) + 1, 1);
+    va_start(arguments, format);
+    vsnprintf(text, (size_t)int_max(length, 0) + 1, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+typedef struct Deferral {
+    Arena *arena;
+    Cleanup cleanup;
+} Deferral;
+
+static Status add_cleanup(void *context) {
+    Deferral *deferral = context;
+    Cleanup *cleanup = NEW(deferral->arena, Cleanup);
+    *cleanup = deferral->cleanup;
+    deferral->arena->cleanups = cleanup;
+    return OK;
+}
+
+void arena_defer(Arena *arena, void (*release)(void *handle), void *handle) {
+    Deferral deferral = {arena, {arena->cleanups, release, handle}};
+    Status status = status_protect(add_cleanup, &deferral);
+    if (status) {
+        release(handle);
+        status_unwind(status);
+    }
+}
+
+void *arena_grow(Arena *arena, void *elements, size_t *capacity, size_t size) {
+    size_t grown = *capacity ? 2 * *capacity : 4;
+    void *moved = arena_alloc(arena, grown, size);
+    if (*capacity) {
+        memcpy(moved, elements, *capacity * size);
+    }
+    *capacity = grown;
+    return moved;
+}

@@ -1,0 +1,67 @@
+// Blocks of memory, from malloc or mmap by size.
+#include "base/pages.h"
+
+#include "base/checked.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#define MAPPED_FROM SIZE_MAX // the sanitizer sees leaks only through malloc
+#else
+// malloc would keep freed blocks of this size for itself.
+#define MAPPED_FROM ((size_t)128 << 10)
+#endif
+
+bool pages_come_zeroed(size_t bytes) {
+    return bytes >= MAPPED_FROM;
+}
+
+static char *map_pages(size_t bytes) {
+    void *block = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return block == MAP_FAILED ? NULL : block;
+}
+
+static void *map_huge_pages(size_t bytes) {
+    size_t length = (size_t)round_up((int64_t)bytes, sysconf(_SC_PAGESIZE));
+    char *mapping = map_pages(length + HUGE_PAGE);
+    if (!mapping) {
+        return NULL;
+    }
+    size_t head = -(uintptr_t)mapping % HUGE_PAGE;
+    if (head) {
+        munmap(mapping, head);
+    }
+    munmap(mapping + head + length, HUGE_PAGE - head);
+    madvise(mapping + head, length, MADV_HUGEPAGE);
+    return mapping + head;
+}
+
+static bool exceeds_machine(size_t bytes) {
+    return bytes / (size_t)sysconf(_SC_PAGESIZE) > (size_t)sysconf(_SC_PHYS_PAGES);
+}
+
+void *pages_allocate(size_t bytes) {
+    if (bytes >= HUGE_PAGE && exceeds_machine(bytes)) {
+        status_unwind(fail(RN_EXHAUSTED, "%zu bytes are more than this machine's memory", bytes));
+    }
+    void *block = NULL;
+    if (bytes < MAPPED_FROM) {
+        block = posix_memalign(&block, CACHE_LINE, bytes ? bytes : 1) == 0 ? block : NULL;
+    } else {
+        block = bytes >= HUGE_PAGE ? map_huge_pages(bytes) : map_pages(bytes);
+    }
+    if (!block) {
+        status_unwind(status_out_of_memory());
+    }
+    return block;
+}
+
+void pages_free(void *block, size_t bytes) {
+    if (bytes < MAPPED_FROM) {
+        free(block);
+    } else if (block) {
+        munmap(block, bytes);
+    }
+}
