@@ -93,5 +93,11 @@ MUST_CHECK Status op_infer(Inference *in);
 MUST_CHECK Status op_refresh(Op *op);
 // Infers and evaluates an op without state or regions. The results live in `arena`.
 MUST_CHECK Status op_evaluate(const Op *op, const Tensor *operands, Arena *arena, Tensor *results);
+// The same, but a result whose `data` is not NULL is written there.
+MUST_CHECK Status op_evaluate_into(const Op *op, const Tensor *operands, Arena *arena,
+                                   Tensor *results);
+// Infers the op at the shapes and values of these operands.
+MUST_CHECK Status op_infer_tensors(const Op *op, const Tensor *operands, Arena *arena,
+                                   Type *results);
 // The op's `cost` at its own types, with free sizes taken as 1.
 double op_cost(const Op *op);
