@@ -1,0 +1,145 @@
+// Reductions over axes and over segments, running totals, and rankings.
+#include "lower/tf/common.h"
+
+static Reduction kind_of(const Op *op) {
+    return (Reduction)lowering_variant(op);
+}
+
+static Value *reduce(Builder *b, const Op *op, Reduction kind, Value *x) {
+    Axes axes = tf_axes(b, build_known_ints(b, op_operand(op, 1), "the axes"), value_rank(x));
+    return axes ? build_reduce(b, kind, x, axes, op_bool(op, "keep_dims", false)) : x;
+}
+
+static Value *lower_reduce(Builder *b, const Op *op) {
+    return reduce(b, op, kind_of(op), op_operand(op, 0));
+}
+
+static Value *lower_euclidean_norm(Builder *b, const Op *op) {
+    Value *x = op_operand(op, 0);
+    Value *wide = tf_widen(b, x);
+    Value *sum = reduce(b, op, REDUCE_SUM, build_mul(b, wide, tf_conjugate(b, wide)));
+    if (dtype_is_integer(value_dtype(x))) {
+        sum = build_cast(b, sum, DT_F64);
+    }
+    return build_cast(b, build_unary(b, SCALAR_SQRT, sum), value_dtype(x));
+}
+
+static Value *lower_arg_reduce(Builder *b, const Op *op) {
+    Value *x = op_operand(op, 0);
+    DType dtype = tf_result_dtype(op, "output_type", 0, DT_I64);
+    Value *index = build_arg_reduce(b, kind_of(op), x, tf_axis_operand(b, op, 1, value_rank(x)),
+                                    dtype == DT_I64 ? DT_I64 : DT_I32);
+    return build_cast(b, index, dtype);
+}
+
+static Value *lower_cumulate(Builder *b, const Op *op) {
+    Value *x = op_operand(op, 0);
+    return build_cumulate(b, kind_of(op), x, tf_axis_operand(b, op, 1, value_rank(x)),
+                          op_bool(op, "exclusive", false), op_bool(op, "reverse", false));
+}
+
+// ---- Segments ----
+
+static Value *lower_unsorted_segment(Builder *b, const Op *op) {
+    return build_segment_reduce(b, kind_of(op), op_operand(op, 0), op_operand(op, 1),
+                                tf_size_operand(b, op, 2));
+}
+
+// The ids rise, and the last one gives the count. An empty segment holds 0, or 1 for a product.
+static Value *lower_sorted_segment(Builder *b, const Op *op) {
+    Value *x = tf_operand_of_min_rank(b, op, 0, 1);
+    Value *ids = tf_operand_of_rank(b, op, 1, 1);
+    Value *zero = build_size(b, 0);
+    Value *one = build_size(b, 1);
+    Value *length = build_dim(b, ids, 0);
+    Value *before = build_slice_axis(b, tf_pad_axis(b, ids, 0, one, zero, NULL), 0, zero, length);
+    tf_check(b, build_less_equal(b, before, ids), "segment ids must rise from 0 or more");
+    Value *ends = tf_pad_axis(b, tf_plus(b, ids, 1), 0, one, zero, NULL);
+    Value *count = build_element(b, build_slice_axis(b, ends, 0, length, one), 0);
+    Reduction kind = kind_of(op);
+    Value *y = build_segment_reduce(b, kind == REDUCE_MEAN ? REDUCE_SUM : kind, x, ids, count);
+    if (kind == REDUCE_SUM || kind == REDUCE_PRODUCT) {
+        return y;
+    }
+    Value *ones = build_broadcast(b, one, DIMS(length));
+    Value *sizes = build_segment_reduce(b, REDUCE_SUM, ones, ids, count);
+    sizes = tf_along_axis(b, sizes, 0, value_rank(x));
+    if (kind == REDUCE_MEAN) {
+        return build_div(b, y, build_cast(b, build_max(b, sizes, one), value_dtype(x)));
+    }
+    return tf_mask(b, tf_is_above(b, sizes, 0), y);
+}
+
+// ---- Rankings ----
+
+// The first versions take k as an attribute.
+static Value *k_of(Builder *b, const Op *op, int operand) {
+    return op->operand_count > operand ? tf_size_operand(b, op, operand)
+                                       : build_size(b, op_int(op, "k", 0));
+}
+
+static void lower_top_k(Builder *b, const Op *op, Value **results) {
+    Values top = build_top_k(b, tf_operand_of_min_rank(b, op, 0, 1), k_of(b, op, 1));
+    Value *indices = build_cast(b, top.at[1], tf_result_dtype(op, "index_type", 1, DT_I32));
+    tf_set_results(op, results, VALUES(top.at[0], indices));
+}
+
+static Value *lower_nth_element(Builder *b, const Op *op) {
+    Value *x = tf_operand_of_min_rank(b, op, 0, 1);
+    Value *n = tf_size_operand(b, op, 1);
+    Value *length = build_dim(b, x, -1);
+    tf_check(b, build_and(b, tf_is_above(b, n, -1), build_less(b, n, length)), "n is out of range");
+    Value *k = op_bool(op, "reverse", false) ? tf_plus(b, n, 1) : build_sub(b, length, n);
+    int last = value_rank(x) - 1;
+    Value *top = build_top_k(b, x, k).at[0];
+    Value *element = build_slice_axis(b, top, last, tf_plus(b, k, -1), build_size(b, 1));
+    return build_squeeze(b, element, 1U << last);
+}
+
+// False for a target out of range, and for a row that is not all finite.
+static Value *lower_in_top_k(Builder *b, const Op *op) {
+    Value *scores = tf_operand_of_rank(b, op, 0, 2);
+    Value *targets = build_cast(b, tf_operand_of_rank(b, op, 1, 1), DT_I64);
+    tf_check_same_size(b, build_dim(b, targets, 0), build_dim(b, scores, 0),
+                       "there must be one target for each row");
+    Value *classes = build_iota(b, DT_I64, build_dim(b, scores, 1));
+    Value *is_target = build_equal(b, build_expand(b, targets, 1), classes);
+    Value *target = build_reduce(b, REDUCE_SUM, tf_mask(b, is_target, scores), 1U << 1, true);
+    Value *better = build_cast(b, build_less(b, target, scores), DT_I64);
+    Value *place = build_reduce(b, REDUCE_SUM, better, 1U << 1, false);
+    Value *finite = tf_apply(b, "tf.IsFinite", VALUES(scores), NO_ATTRS);
+    Value *valid = build_and(b, build_reduce(b, REDUCE_MAX, is_target, 1U << 1, false),
+                             build_reduce(b, REDUCE_MIN, finite, 1U << 1, false));
+    return build_and(b, valid, build_less(b, place, k_of(b, op, 2)));
+}
+
+const Lowering tf_reduction_lowerings[] = {
+    {"tf.Sum", lower_reduce, .variant = REDUCE_SUM},
+    {"tf.Prod", lower_reduce, .variant = REDUCE_PRODUCT},
+    {"tf.Min", lower_reduce, .variant = REDUCE_MIN},
+    {"tf.Max", lower_reduce, .variant = REDUCE_MAX},
+    {"tf.Mean", lower_reduce, .variant = REDUCE_MEAN},
+    {"tf.All", lower_reduce, .variant = REDUCE_MIN},
+    {"tf.Any", lower_reduce, .variant = REDUCE_MAX},
+    {"tf.EuclideanNorm", lower_euclidean_norm},
+    {"tf.ArgMin", lower_arg_reduce, .variant = REDUCE_MIN},
+    {"tf.ArgMax", lower_arg_reduce, .variant = REDUCE_MAX},
+    {"tf.Cumsum", lower_cumulate, .variant = REDUCE_SUM},
+    {"tf.Cumprod", lower_cumulate, .variant = REDUCE_PRODUCT},
+    {"tf.CumulativeLogsumexp", lower_cumulate, .variant = REDUCE_LOG_SUM_EXP},
+    {"tf.UnsortedSegmentSum", lower_unsorted_segment, .variant = REDUCE_SUM},
+    {"tf.UnsortedSegmentProd", lower_unsorted_segment, .variant = REDUCE_PRODUCT},
+    {"tf.UnsortedSegmentMin", lower_unsorted_segment, .variant = REDUCE_MIN},
+    {"tf.UnsortedSegmentMax", lower_unsorted_segment, .variant = REDUCE_MAX},
+    {"tf.SegmentSum", lower_sorted_segment, .variant = REDUCE_SUM},
+    {"tf.SegmentProd", lower_sorted_segment, .variant = REDUCE_PRODUCT},
+    {"tf.SegmentMin", lower_sorted_segment, .variant = REDUCE_MIN},
+    {"tf.SegmentMax", lower_sorted_segment, .variant = REDUCE_MAX},
+    {"tf.SegmentMean", lower_sorted_segment, .variant = REDUCE_MEAN},
+    {"tf.TopK", .many = lower_top_k},
+    {"tf.TopKV2", .many = lower_top_k},
+    {"tf.NthElement", lower_nth_element},
+    {"tf.InTopK", lower_in_top_k},
+    {"tf.InTopKV2", lower_in_top_k},
+    {0},
+};

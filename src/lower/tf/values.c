@@ -1,0 +1,340 @@
+// Constants, identities, checks, and tensors made from shapes and numbers.
+#include "lower/tf/common.h"
+
+static Value *lower_const(Builder *b, const Op *op) {
+    return build_constant(b, op_require_attr(op, "value", ATTR_CONSTANT)->constant);
+}
+
+static Value *lower_identity(Builder *b, const Op *op) {
+    (void)b;
+    return op_operand(op, 0);
+}
+
+static void lower_identity_n(Builder *b, const Op *op, Value **results) {
+    (void)b;
+    tf_set_results(op, results, op_operands(op, 0));
+}
+
+static void lower_nothing(Builder *b, const Op *op, Value **results) {
+    (void)b;
+    (void)op;
+    (void)results;
+}
+
+static Value *lower_placeholder(Builder *b, const Op *op) {
+    build_fail(b, RN_INVALID_ARGUMENT,
+               "the outputs depend on placeholder \"%s\", which is not among the inputs",
+               op_label(op));
+}
+
+static void lower_assert(Builder *b, const Op *op, Value **results) {
+    (void)results;
+    build_assert(b, tf_operand_of_rank(b, op, 0, 0), op_operands(op, 1), "assertion failed");
+}
+
+static Value *lower_check_numerics(Builder *b, const Op *op) {
+    Value *x = op_operand(op, 0);
+    String message = op_string(op, "message", "");
+    build_assert(
+        b, tf_apply(b, "tf.IsFinite", VALUES(x), NO_ATTRS), NO_VALUES,
+        arena_printf(b->arena, "%.*s: the tensor holds NaN or infinity", STRING_ARGS(message)));
+    return x;
+}
+
+static Value *lower_ensure_shape(Builder *b, const Op *op) {
+    Value *x = op_operand(op, 0);
+    const Shape *wanted = &op_require_attr(op, "shape", ATTR_SHAPE)->type->shape;
+    if (wanted->rank == RANK_UNKNOWN) {
+        return x;
+    }
+    const char *message =
+        arena_printf(b->arena, "the tensor must have shape %s", describe(DT_NONE, wanted).text);
+    Dims dims = build_dims(b, x);
+    build_require(b, dims.rank == wanted->rank, "%s, but is %s", message,
+                  describe_type(x->type).text);
+    for (int i = 0; i < dims.rank; i++) {
+        if (size_is_known(wanted->dims[i])) {
+            dims.at[i] = build_size(b, wanted->dims[i]);
+        }
+    }
+    tf_check_dims(b, x, dims, message);
+    return build_reshape(b, x, dims);
+}
+
+// ---- Shapes ----
+
+static Value *shape_of(Builder *b, const Op *op, int index) {
+    return build_pack_dims(b, build_dims(b, op_operand(op, index)),
+                           tf_result_dtype(op, "out_type", index, DT_I32));
+}
+
+static Value *lower_shape(Builder *b, const Op *op) {
+    return shape_of(b, op, 0);
+}
+
+static void lower_shape_n(Builder *b, const Op *op, Value **results) {
+    for (int i = 0; i < op->result_count; i++) {
+        results[i] = shape_of(b, op, i);
+    }
+}
+
+static Value *lower_size(Builder *b, const Op *op) {
+    Dims dims = build_dims(b, op_operand(op, 0));
+    return build_cast(b, build_dims_product(b, dims, 0, dims.rank),
+                      tf_result_dtype(op, "out_type", 0, DT_I32));
+}
+
+static Value *lower_rank(Builder *b, const Op *op) {
+    return build_scalar(b, DT_I32, value_rank(op_operand(op, 0)));
+}
+
+// The two shape operands, lengthened in front with ones to the same rank.
+static void aligned_shapes(Builder *b, const Op *op, Dims shapes[2]) {
+    for (int i = 0; i < 2; i++) {
+        shapes[i] = build_unpack_dims(b, tf_operand_of_rank(b, op, i, 1));
+    }
+    Dims *shorter = &shapes[shapes[1].rank < shapes[0].rank];
+    int missing = shapes[0].rank + shapes[1].rank - 2 * shorter->rank;
+    *shorter = dims_join(dims_repeat(build_size(b, 1), missing), *shorter);
+}
+
+static Value *broadcast_size(Builder *b, Value *first, Value *second) {
+    if (tf_size_is(first, 1) || tf_size_is(second, 1)) {
+        return tf_size_is(first, 1) ? second : first;
+    }
+    if (first->facts && second->facts && size_same(first->facts[0], second->facts[0])) {
+        return first;
+    }
+    Value *size = build_select(b, tf_is(b, first, 1), second, first);
+    tf_check(b, build_or(b, tf_is(b, second, 1), build_equal(b, second, size)),
+             "the shapes do not broadcast");
+    return size;
+}
+
+static Value *lower_broadcast_args(Builder *b, const Op *op) {
+    Dims shapes[2];
+    aligned_shapes(b, op, shapes);
+    for (int i = 0; i < shapes[0].rank; i++) {
+        shapes[0].at[i] = broadcast_size(b, shapes[0].at[i], shapes[1].at[i]);
+    }
+    return build_pack_dims(b, shapes[0], value_dtype(op_operand(op, 0)));
+}
+
+// Whether a gradient is summed over an axis where its operand has `size` and the other `other`.
+static bool is_summed(Builder *b, Value *size, Value *other) {
+    int64_t known;
+    if (tf_known_size(size, &known)) {
+        return known == 1;
+    }
+    // A free size that happens to be 1 here would only add a sum over one element.
+    if (tf_size_is(other, 1) ||
+        (size->facts && other->facts && size_same(size->facts[0], other->facts[0]))) {
+        return false;
+    }
+    build_needs_shapes(b, "the axes that a gradient is summed over must be known");
+}
+
+static void lower_broadcast_gradient_args(Builder *b, const Op *op, Value **results) {
+    Dims shapes[2];
+    aligned_shapes(b, op, shapes);
+    bool same = size_same(value_size(op_operand(op, 0), 0), value_size(op_operand(op, 1), 0));
+    Dims axes[2] = {NO_DIMS, NO_DIMS};
+    for (int i = 0; i < shapes[0].rank; i++) {
+        broadcast_size(b, shapes[0].at[i], shapes[1].at[i]);
+        bool summed[2];
+        for (int side = 0; side < 2; side++) {
+            summed[side] = is_summed(b, shapes[side].at[i], shapes[!side].at[i]);
+            if (summed[side]) {
+                dims_push(&axes[side], build_size(b, i));
+            }
+        }
+        same = same && summed[0] == summed[1];
+    }
+    DType dtype = value_dtype(op_operand(op, 0));
+    for (int side = 0; side < 2 && side < op->result_count; side++) {
+        results[side] = build_pack_dims(b, same ? NO_DIMS : axes[side], dtype);
+    }
+}
+
+static void lower_concat_offset(Builder *b, const Op *op, Value **results) {
+    Value *offset = build_size(b, 0);
+    for (int i = 0; i < op->result_count; i++) {
+        Value *shape = tf_operand_of_rank(b, op, i + 1, 1);
+        Dims dims = build_unpack_dims(b, shape);
+        int axis = tf_axis_operand(b, op, 0, dims.rank);
+        Dims start = dims_repeat(build_size(b, 0), dims.rank);
+        start.at[axis] = offset;
+        results[i] = build_pack_dims(b, start, value_dtype(shape));
+        offset = build_add(b, offset, dims.at[axis]);
+    }
+}
+
+// For each letter of the format `from`, its place in the format `to`.
+static Ints format_places(Builder *b, String from, String to) {
+    build_require(b, from.size == to.size && (from.size == 4 || from.size == 5),
+                  "the formats must both have 4 letters, or both 5");
+    Ints places = {(int)from.size};
+    for (size_t i = 0; i < from.size; i++) {
+        const char *found = memchr(to.data, from.data[i], to.size);
+        build_require(b, found, "the formats must have the same letters");
+        places.at[i] = found - to.data;
+    }
+    return places;
+}
+
+static Value *lower_data_format_dim_map(Builder *b, const Op *op) {
+    Value *x = op_operand(op, 0);
+    Ints places =
+        format_places(b, op_string(op, "src_format", "NHWC"), op_string(op, "dst_format", "NCHW"));
+    Value *table = build_tensor(b, DT_I64, SHAPE(places.count), places.at);
+    Value *axis = build_binary(b, SCALAR_FLOOR_MOD, x, build_scalar_like(b, x, places.count));
+    return build_gather(b, build_cast(b, table, value_dtype(x)), axis, 0, 0);
+}
+
+static String spatial_letters(Builder *b, String format) {
+    Text text = {.arena = b->arena};
+    for (size_t i = 0; i < format.size; i++) {
+        if (format.data[i] != 'N' && format.data[i] != 'C') {
+            text_putc(&text, format.data[i]);
+        }
+    }
+    return string_from(text_string(&text));
+}
+
+static Value *lower_data_format_vec_permute(Builder *b, const Op *op) {
+    Value *x = tf_operand_of_min_rank(b, op, 0, 1);
+    String from = op_string(op, "src_format", "NHWC");
+    String to = op_string(op, "dst_format", "NCHW");
+    Ints places = format_places(b, to, from);
+    if (tf_static_dim(b, x, 0) == places.count - 2) {
+        from = spatial_letters(b, from);
+        to = spatial_letters(b, to);
+        places.count = (int)to.size;
+        for (int i = 0; i < places.count; i++) {
+            places.at[i] = strchr(from.data, to.data[i]) - from.data;
+        }
+    }
+    build_require(b, tf_static_dim(b, x, 0) == places.count, "the input does not suit the formats");
+    return build_gather(b, x, build_tensor(b, DT_I64, SHAPE(places.count), places.at), 0, 0);
+}
+
+// ---- Filled tensors and sequences ----
+
+static Value *lower_fill(Builder *b, const Op *op) {
+    Value *shape = op_operand(op, 0);
+    Dims dims =
+        value_rank(shape) == 0 ? DIMS(build_element(b, shape, 0)) : build_unpack_dims(b, shape);
+    return build_broadcast(b, build_reshape(b, op_operand(op, 1), NO_DIMS), dims);
+}
+
+static Value *lower_empty(Builder *b, const Op *op) {
+    Dims dims = build_unpack_dims(b, tf_operand_of_rank(b, op, 0, 1));
+    return tf_zeros(b, tf_result_dtype(op, "dtype", 0, DT_F32), dims);
+}
+
+static Value *lower_zeros_like(Builder *b, const Op *op) {
+    Value *x = op_operand(op, 0);
+    return tf_zeros(b, value_dtype(x), build_dims(b, x));
+}
+
+static Value *lower_ones_like(Builder *b, const Op *op) {
+    Value *x = op_operand(op, 0);
+    return build_broadcast(b, build_scalar_like(b, x, 1), build_dims(b, x));
+}
+
+static Value *range_count(Builder *b, Value *start, Value *limit, Value *delta) {
+    if (dtype_is_integer(value_dtype(start))) {
+        Value *step = build_cast(b, delta, DT_I64);
+        Value *span = build_sub(b, build_cast(b, limit, DT_I64), build_cast(b, start, DT_I64));
+        if (tf_size_is(step, 1)) {
+            // A negative count is iota's to refuse.
+            return span;
+        }
+        tf_check(b, tf_is_above(b, build_unary(b, SCALAR_ABS, step), 0), "delta must not be 0");
+        span = build_mul(b, span, build_unary(b, SCALAR_SIGN, step));
+        tf_check(b, tf_is_above(b, span, -1), "delta leads away from the limit");
+        return tf_ceil_div(b, span, build_unary(b, SCALAR_ABS, step));
+    }
+    Value *steps = build_div(b, build_sub(b, limit, start), delta);
+    Value *forward = build_less_equal(b, build_scalar_like(b, steps, 0), steps);
+    tf_check(b, build_and(b, forward, tf_is_below(b, tf_widen(b, steps), MAX_ELEMENTS)),
+             "delta does not lead to the limit");
+    return build_cast(b, build_unary(b, SCALAR_CEIL, steps), DT_I64);
+}
+
+static Value *lower_range(Builder *b, const Op *op) {
+    Value *start = build_reshape(b, op_operand(op, 0), NO_DIMS);
+    Value *limit = build_reshape(b, op_operand(op, 1), NO_DIMS);
+    Value *delta = build_reshape(b, op_operand(op, 2), NO_DIMS);
+    Value *sequence = build_iota(b, value_dtype(start), range_count(b, start, limit, delta));
+    if (!tf_size_is(delta, 1)) {
+        sequence = build_mul(b, sequence, delta);
+    }
+    return tf_size_is(start, 0) ? sequence : build_add(b, sequence, start);
+}
+
+static Value *lower_lin_space(Builder *b, const Op *op) {
+    Value *start = tf_operand_of_rank(b, op, 0, 0);
+    Value *stop = tf_operand_of_rank(b, op, 1, 0);
+    Value *count = tf_size_operand(b, op, 2);
+    tf_check(b, tf_is_above(b, count, 0), "the count must be positive");
+    DType dtype = value_dtype(start);
+    Value *gaps = build_max(b, tf_plus(b, count, -1), build_size(b, 1));
+    Value *step = build_div(b, build_sub(b, stop, start), build_cast(b, gaps, dtype));
+    Value *place = build_iota(b, DT_I64, count);
+    Value *inner = build_add(b, start, build_mul(b, step, build_cast(b, place, dtype)));
+    return build_select(b, build_equal(b, place, gaps), stop, inner);
+}
+
+static Value *lower_one_hot(Builder *b, const Op *op) {
+    Value *indices = op_operand(op, 0);
+    int rank = value_rank(indices) + 1;
+    build_require(b, op_int(op, "axis", -1) >= -1, "the axis must be -1 or more");
+    int axis = build_axis(b, op_int(op, "axis", -1), rank);
+    DType dtype = value_dtype(indices) == DT_I64 ? DT_I64 : DT_I32;
+    Value *classes = tf_along_axis(b, build_iota(b, dtype, tf_size_operand(b, op, 1)), axis, rank);
+    Value *hot = build_equal(b, build_expand(b, build_cast(b, indices, dtype), axis), classes);
+    return build_select(b, hot, tf_operand_of_rank(b, op, 2, 0), tf_operand_of_rank(b, op, 3, 0));
+}
+
+const Lowering tf_value_lowerings[] = {
+    {"tf.Const", lower_const},
+    {"tf.HostConst", lower_const},
+    {"tf.Identity", lower_identity},
+    {"tf.RefIdentity", lower_identity},
+    {"tf.Snapshot", lower_identity},
+    {"tf.DeepCopy", lower_identity},
+    {"tf.StopGradient", lower_identity},
+    {"tf.PreventGradient", lower_identity},
+    {"tf.GuaranteeConst", lower_identity},
+    {"tf.DebugGradientIdentity", lower_identity},
+    {"tf.PlaceholderWithDefault", lower_identity},
+    // The library never prints.
+    {"tf.Print", lower_identity},
+    {"tf.PrintV2", .many = lower_nothing},
+    {"tf.IdentityN", .many = lower_identity_n},
+    {"tf.NoOp", .many = lower_nothing},
+    {"tf.Placeholder", lower_placeholder},
+    {"tf.PlaceholderV2", lower_placeholder},
+    {"tf.Assert", .many = lower_assert},
+    {"tf.CheckNumerics", lower_check_numerics},
+    {"tf.CheckNumericsV2", lower_check_numerics},
+    {"tf.EnsureShape", lower_ensure_shape},
+    {"tf.Shape", lower_shape},
+    {"tf.ShapeN", .many = lower_shape_n},
+    {"tf.Size", lower_size},
+    {"tf.Rank", lower_rank},
+    {"tf.BroadcastArgs", lower_broadcast_args},
+    {"tf.BroadcastGradientArgs", .many = lower_broadcast_gradient_args},
+    {"tf.ConcatOffset", .many = lower_concat_offset},
+    {"tf.DataFormatDimMap", lower_data_format_dim_map},
+    {"tf.DataFormatVecPermute", lower_data_format_vec_permute},
+    {"tf.Fill", lower_fill},
+    {"tf.Empty", lower_empty},
+    {"tf.ZerosLike", lower_zeros_like},
+    {"tf.OnesLike", lower_ones_like},
+    {"tf.Range", lower_range},
+    {"tf.LinSpace", lower_lin_space},
+    {"tf.OneHot", lower_one_hot},
+    {0},
+};
