@@ -1,6 +1,4 @@
 // Slices, and updates of slices.
-#include "lower/tf/slicing.h"
-
 #include "lower/tf/common.h"
 
 static bool is_nonnegative(Builder *b, const Value *size) {
@@ -174,7 +172,8 @@ static Value *lower_strided_slice(Builder *b, const Op *op) {
     return build_reshape(b, apply_selection(b, x, s), s.result);
 }
 
-Value *tf_strided_update(Builder *b, const Op *op, Value *x, Value *update) {
+// x with `update` broadcast into the selected part.
+static Value *strided_update(Builder *b, const Op *op, Value *x, Value *update) {
     Dims dims = build_dims(b, x);
     Selection s = read_selection(b, op, dims);
     update = build_reshape(b, build_broadcast(b, update, s.result), s.sizes);
@@ -193,13 +192,13 @@ Value *tf_strided_update(Builder *b, const Op *op, Value *x, Value *update) {
 }
 
 static Value *lower_strided_update(Builder *b, const Op *op) {
-    return tf_strided_update(b, op, op_operand(op, 0), op_operand(op, 4));
+    return strided_update(b, op, op_operand(op, 0), op_operand(op, 4));
 }
 
 static Value *lower_strided_slice_grad(Builder *b, const Op *op) {
     Value *gradient = op_operand(op, 4);
     Dims dims = build_unpack_dims(b, tf_operand_of_rank(b, op, 0, 1));
-    return tf_strided_update(b, op, tf_zeros(b, value_dtype(gradient), dims), gradient);
+    return strided_update(b, op, tf_zeros(b, value_dtype(gradient), dims), gradient);
 }
 
 // ---- XLA's slices, which clamp their starts ----

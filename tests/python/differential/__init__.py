@@ -1,0 +1,1 @@
+"""Each supported op against eager TensorFlow, on randomly drawn operands and attributes."""
