@@ -40,7 +40,7 @@ static Value *apply_fused(Builder *b, const Op *op, String name, Value *x, int *
 }
 
 static Value *lower_fused(Builder *b, const Op *op) {
-    static const char *const heads[] = {"tf.MatMul", "tf.Conv2D", "tf.DepthwiseConv2dNative"};
+    static const char *const heads[] = {"tf.MatMul", "tf.Conv2D"};
     Value *x = tf_apply(b, heads[lowering_variant(op)],
                         VALUES(op_operand(op, 0), op_operand(op, 1)), op->attrs);
     const Attr *names = op_require_attr(op, "fused_ops", ATTR_ARRAY);
@@ -75,7 +75,6 @@ static Value *lower_fused_resize_conv(Builder *b, const Op *op) {
 const Lowering tf_fused_lowerings[] = {
     {"tf._FusedMatMul", lower_fused, .variant = 0},
     {"tf._FusedConv2D", lower_fused, .variant = 1},
-    {"tf.FusedDepthwiseConv2dNative", lower_fused, .variant = 2},
     {"tf.FusedPadConv2D", lower_fused_pad_conv},
     {"tf.FusedResizeAndPadConv2D", lower_fused_resize_conv},
     {0},
