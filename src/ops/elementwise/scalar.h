@@ -1,0 +1,21 @@
+// The types and the meaning of each scalar op, applied to dense runs of elements.
+#pragma once
+
+#include "ir/program.h"
+
+// The result's type, or DT_NONE where the op does not take these. A cast gives `target`.
+DType scalar_result_type(ScalarOp op, const DType *operands, DType target);
+
+typedef struct ScalarCall {
+    ScalarOp op;
+    DType from, to; // `from` is the type of the last operand
+    const void *operands[3];
+    void *out; // may be an operand of the same type
+    size_t count;
+    Arena *strings; // for joined strings
+} ScalarCall;
+
+// Only integer division and powers fail.
+MUST_CHECK Status scalar_apply(const ScalarCall *call);
+// Converts between plain types as SCALAR_CAST does.
+void scalar_cast(DType from, const void *data, DType to, void *out, size_t count);

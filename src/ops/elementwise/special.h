@@ -1,0 +1,13 @@
+// The special functions that the C library lacks, in double precision.
+#pragma once
+
+double special_digamma(double x);
+// The regularised incomplete gamma functions, lower and upper.
+double special_igamma(double a, double x);
+double special_igammac(double a, double x);
+// The inverse of the standard normal distribution function.
+double special_ndtri(double p);
+// Hurwitz's zeta function.
+double special_zeta(double s, double q);
+// Unlike lgamma(), this writes no global.
+double special_lgamma(double x);

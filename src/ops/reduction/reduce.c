@@ -1,0 +1,126 @@
+// `rn.reduce`: sums, products, means and extremes over a set of axes.
+#include "ops/elementwise/scalar.h"
+#include "ops/movement/strided.h"
+#include "ops/reduction/reduction.h"
+
+Axes op_axes(const Op *op) {
+    Ints listed = op_ints(op, "axes");
+    Axes axes = 0;
+    for (int i = 0; i < listed.count; i++) {
+        // An axis that no tensor has stays visible to `infer`.
+        axes |= 1u << (listed.at[i] >= 0 && listed.at[i] < MAX_RANK ? listed.at[i] : MAX_RANK);
+    }
+    return axes;
+}
+
+static Status infer_reduce(Inference *in) {
+    TRY(require_reduction(in, BASIC_KINDS | KIND(MEAN)));
+    Shape shape = in->operands[0]->shape;
+    Axes axes = op_axes(in->op);
+    REQUIRE(axes >> shape.rank == 0, RN_INVALID_ARGUMENT, "%s lacks an axis that is to be reduced",
+            describe_type(in->operands[0]).text);
+    for (int axis = 0; axis < shape.rank; axis++) {
+        shape.dims[axis] = axes >> axis & 1 ? 1 : shape.dims[axis];
+    }
+    return infer_moved(in, &shape, type_quant_axis(in->operands[0]));
+}
+
+// A walk that visits the reduced axes first.
+static Strided reduced_first(const Shape *shape, Axes axes) {
+    int64_t permutation[MAX_RANK], count = 0;
+    for (unsigned kept = 0; kept < 2; kept++) {
+        for (int axis = 0; axis < shape->rank; axis++) {
+            if ((axes >> axis & 1) != kept) {
+                permutation[count++] = axis;
+            }
+        }
+    }
+    return strided_transpose(shape, permutation);
+}
+
+static Status divide_sums(DType dtype, char *sums, int64_t count, int64_t terms) {
+    if (terms == 0 && dtype < DT_F16) {
+        return OK;
+    }
+    double divisor[2];
+    scalar_cast(DT_I64, &terms, dtype, divisor, 1);
+    for (int64_t i = 0; i < count; i++) {
+        char *sum = sums + i * dtype_size(dtype);
+        TRY(scalar_apply(&(ScalarCall){SCALAR_DIV, dtype, dtype, {sum, divisor}, sum, 1}));
+    }
+    return OK;
+}
+
+static Status eval_reduce(Evaluation *e) {
+    const Tensor *x = &e->operands[0], *out = &e->results[0];
+    Reduction kind = op_reduction(e->op);
+    int64_t width = tensor_count(out);
+    if (width == 0) {
+        return OK;
+    }
+    int64_t terms = tensor_count(x) / width;
+    DType wide = reduction_wide_type(x->dtype);
+    if (kind == REDUCE_MEAN && x->dtype < DT_F16) {
+        wide = dtype_is_signed(x->dtype) ? DT_I64 : DT_U64;
+    }
+    size_t row_bytes = width * dtype_size(wide);
+    char *rows = arena_buffer(e->scratch, (terms ? terms : 1) * row_bytes);
+    void *ordered = arena_buffer(e->scratch, tensor_bytes(x));
+    Strided layout = reduced_first(&x->shape, op_axes(e->op));
+    strided_gather(&layout, x, ordered);
+    reduction_fill(kind, wide, false, rows, terms ? 0 : width);
+    scalar_cast(x->dtype, ordered, wide, rows, terms * width);
+    for (int64_t left = terms; left > 1; left -= left / 2) {
+        reduction_combine(kind, wide, rows, rows + (left - left / 2) * row_bytes, rows,
+                          left / 2 * width);
+    }
+    if (kind == REDUCE_MEAN) {
+        TRY(divide_sums(wide, rows, width, terms));
+    }
+    scalar_cast(wide, rows, out->dtype, out->data, width);
+    return OK;
+}
+
+static void reduce_facts(const Inference *in, Size *facts) {
+    static Size (*const COMBINE[])(Symbols *, Size, Size) = {size_add, size_mul, size_min,
+                                                             size_max};
+    const Type *x = in->operands[0];
+    Reduction kind = op_reduction(in->op);
+    if (!in->facts[0] || kind == REDUCE_MEAN || (x->dtype != DT_I32 && x->dtype != DT_I64)) {
+        return;
+    }
+    int64_t width = shape_count(&in->results[0].shape);
+    Strided layout = reduced_first(&x->shape, op_axes(in->op));
+    for (int64_t i = 0; i < shape_count(&x->shape); i++) {
+        Size term = in->facts[0][strided_offset(&layout, i)];
+        Size total = i < width ? term : COMBINE[kind](in->symbols, facts[i % width], term);
+        bool wraps = x->dtype == DT_I32 && size_is_known(total) && total != (int32_t)total;
+        facts[i % width] = wraps ? SIZE_UNKNOWN : total;
+    }
+}
+
+static const OpDef reduce_op = {
+    .name = "rn.reduce",
+    .operands = 1,
+    .results = 1,
+    .infer = infer_reduce,
+    .eval = eval_reduce,
+    .cost = cost_per_element,
+    .identity = identity_if_same_type,
+    .facts = reduce_facts,
+};
+
+const OpDef *const reduce_ops[] = {&reduce_op, NULL};
+
+Value *build_reduce(Builder *b, Reduction kind, Value *x, Axes axes, bool keep_dims) {
+    Ints listed = {0};
+    for (int axis = 0; axis <= MAX_RANK; axis++) {
+        if (axes >> axis & 1) {
+            listed.at[listed.count++] = axis;
+        }
+    }
+    Value *reduced = build_value(b, &reduce_op, VALUES(x),
+                                 ATTRS({"kind", reduction_attr(b, kind)},
+                                       {"axes", attr_ints(b->arena, listed.at, listed.count)}));
+    return keep_dims ? reduced : build_squeeze(b, reduced, axes);
+}
