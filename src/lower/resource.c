@@ -43,8 +43,9 @@ void build_resource_write(Builder *b, Value *handle, Value *value) {
     if (type->dtype == DT_VARIANT) {
         build_fail(b, RN_UNSUPPORTED, "variable \"%s\" holds a list or an optional", name.data);
     }
-    build_require(b, type->dtype == value_dtype(value) && shape_compatible(&type->shape, value_shape(value)),
-                  "variable \"%s\" of %s cannot hold %s", name.data, describe_type(type).text,
-                  describe_type(value->type).text);
+    build_require(
+        b, type->dtype == value_dtype(value) && shape_compatible(&type->shape, value_shape(value)),
+        "variable \"%s\" of %s cannot hold %s", name.data, describe_type(type).text,
+        describe_type(value->type).text);
     build_variable_write(b, name, value);
 }

@@ -137,4 +137,3 @@ Value *build_truth(Builder *b, Value *x) {
     }
     return build_binary(b, SCALAR_NOT_EQUAL, x, build_zero(b, value_dtype(x)));
 }
-

@@ -27,7 +27,8 @@ Value *build_list_set(Builder *b, Value *list, Value *index, Value *x, ListWrite
 Value *build_list_scatter(Builder *b, Value *list, Value *indices, Value *x, ListWrite how);
 // A reader's results, for one of the ops with a {type}. Their ranks must follow.
 Values build_list_read(Builder *b, const OpDef *def, Values operands, const Type *declared);
-Value *build_list_gather(Builder *b, Value *list, Value *indices, Value *shape, const Type *declared);
+Value *build_list_gather(Builder *b, Value *list, Value *indices, Value *shape,
+                         const Type *declared);
 // The list without its last element, and that element.
 void build_list_pop(Builder *b, Value *list, Value *shape, const Type *declared, Value **rest,
                     Value **last);

@@ -59,7 +59,8 @@ static void lower_scatter(Builder *b, const Op *op, Value **results) {
 static void lower_unpack(Builder *b, const Op *op, Value **results) {
     Value *x = op_operand(op, 1);
     Value *indices = build_iota(b, DT_I32, build_dim(b, x, 0));
-    give_list(b, op, results, build_list_scatter(b, list_operand(b, op), indices, x, write_mode(op)));
+    give_list(b, op, results,
+              build_list_scatter(b, list_operand(b, op), indices, x, write_mode(op)));
 }
 
 static void lower_split(Builder *b, const Op *op, Value **results) {
@@ -114,13 +115,15 @@ static void lower_close(Builder *b, const Op *op, Value **results) {
 }
 
 static Value *lower_stack(Builder *b, const Op *op) {
-    return build_list_new(b, op_dtype(op, "elem_type", DT_F32), build_size(b, 0), build_size(b, -1));
+    return build_list_new(b, op_dtype(op, "elem_type", DT_F32), build_size(b, 0),
+                          build_size(b, -1));
 }
 
 static void lower_push(Builder *b, const Op *op, Value **results) {
     Value *list = list_operand(b, op);
     results[0] = op_operand(op, 1);
-    results[op->result_count - 1] = build_value(b, &list_push_op, VALUES(list, results[0]), NO_ATTRS);
+    results[op->result_count - 1] =
+        build_value(b, &list_push_op, VALUES(list, results[0]), NO_ATTRS);
 }
 
 static void lower_pop(Builder *b, const Op *op, Value **results) {

@@ -117,8 +117,9 @@ static void lower_concat(Builder *b, const Op *op, Value **results) {
     bool is_v2 = op->operand_count > 1;
     const Attr *declared = op_attr(op, "element_shape");
     bool has_shape = declared && declared->kind == ATTR_SHAPE;
-    Value *shape = is_v2 ? op_operand(op, 1)
-                         : build_declared_shape(b, has_shape ? &declared->type->shape : &UNKNOWN_SHAPE);
+    Value *shape =
+        is_v2 ? op_operand(op, 1)
+              : build_declared_shape(b, has_shape ? &declared->type->shape : &UNKNOWN_SHAPE);
     Value *lengths = is_v2 ? op_operand(op, 2) : build_declared_shape(b, &SCALAR_SHAPE);
     Values both = build_list_read(b, &list_concat_op, VALUES(op_operand(op, 0), shape, lengths),
                                   declared_type(op, 0));

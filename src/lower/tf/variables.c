@@ -49,7 +49,8 @@ static Value *lower_gather_nd(Builder *b, const Op *op) {
 }
 
 // Subtraction adds the negative; division divides by the product of all divisors for a place.
-static Value *build_scatter_with(Builder *b, ScalarOp how, Value *x, Value *indices, Value *updates) {
+static Value *build_scatter_with(Builder *b, ScalarOp how, Value *x, Value *indices,
+                                 Value *updates) {
     switch (how) {
     case SCALAR_ADD:
         return build_scatter(b, REDUCE_SUM, x, indices, updates);

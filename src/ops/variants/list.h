@@ -36,5 +36,6 @@ Shape list_element_shape(const List *list);
 
 // These recurse into nested variants. An element that is not set counts as zeros.
 MUST_CHECK Status list_add(Arena *arena, const List *x, const List *y, List *sum);
-MUST_CHECK Status list_add_items(Arena *arena, const Tensor *x, const Tensor *y, const Tensor **sum);
+MUST_CHECK Status list_add_items(Arena *arena, const Tensor *x, const Tensor *y,
+                                 const Tensor **sum);
 List list_zeros(Arena *arena, const List *list);

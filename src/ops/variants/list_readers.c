@@ -15,8 +15,8 @@ static Status infer_element(Inference *in, int shape_operand, Type *element) {
     if (op_code(in->op) == OP_LIST_CONCAT && declared.rank > 0) {
         declared.dims[0] = SIZE_UNKNOWN;
     }
-    REQUIRE(element->dtype == dtype && shape_refine(&element->shape, &declared), RN_INVALID_ARGUMENT,
-            "the list holds %s, not %s", describe_type(element).text,
+    REQUIRE(element->dtype == dtype && shape_refine(&element->shape, &declared),
+            RN_INVALID_ARGUMENT, "the list holds %s, not %s", describe_type(element).text,
             describe(dtype, &declared).text);
     if (dtype == DT_VARIANT && element->shape.rank == RANK_UNKNOWN) {
         element->shape = SCALAR_SHAPE;
@@ -104,7 +104,8 @@ static Status unset_shape(Evaluation *e, const List *list, int shape_operand, Sh
 
 static Status check_unset_shape(const Shape *shape) {
     REQUIRE(shape_is_static(shape), RN_INVALID_ARGUMENT,
-            "no element is set, and the shape %s is not fully known", describe(DT_NONE, shape).text);
+            "no element is set, and the shape %s is not fully known",
+            describe(DT_NONE, shape).text);
     return OK;
 }
 

@@ -64,13 +64,15 @@ static Status infer_set(Inference *in) {
     Size index = infer_size(in, 1);
     bool is_known = size_is_known(index) && size_is_known(length) && index < MAX_ELEMENTS;
     return infer_with_element(in, in->operands[2],
-                              is_known && op_bool(in->op, "grow", false) ? int_max(length, index + 1)
-                                                                         : length_after_write(in));
+                              is_known && op_bool(in->op, "grow", false)
+                                  ? int_max(length, index + 1)
+                                  : length_after_write(in));
 }
 
 static Status infer_push(Inference *in) {
     Size length = list_type_of(in->operands[0]).length;
-    return infer_with_element(in, in->operands[1], size_is_known(length) ? length + 1 : SIZE_UNKNOWN);
+    return infer_with_element(in, in->operands[1],
+                              size_is_known(length) ? length + 1 : SIZE_UNKNOWN);
 }
 
 static Status infer_scatter(Inference *in) {

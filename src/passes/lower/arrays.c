@@ -106,7 +106,8 @@ static Status thread_regions(Threading *t, Op *op) {
     for (int region = 0; region < op->region_count; region++) {
         Block *block = op_body(op, region);
         for (size_t i = 0; i < arrays.count; i++) {
-            arrays.at[i]->current = is_loop ? block_add_argument(block, t->list_type) : before.at[i];
+            arrays.at[i]->current =
+                is_loop ? block_add_argument(block, t->list_type) : before.at[i];
         }
         TRY(thread_block(t, block));
         if (!is_loop || region == 1) {
@@ -127,7 +128,7 @@ static Status thread_regions(Threading *t, Op *op) {
 
 static Status thread_block(Threading *t, Block *block) {
     REQUIRE(block->last, RN_INVALID_MODEL, "a region is empty");
-    FOR_EACH_OP(op, block) {
+    FOR_EACH_OP (op, block) {
         ArrayRole role = array_role(op);
         if (control_kind(op)) {
             TRY(thread_regions(t, op));
