@@ -1,7 +1,19 @@
 // Building lists and optionals.
 #include "lower/variants.h"
 
+// The write that put the only element into a list, as the gradient of a read does; else NULL.
+static const Op *only_write(const Value *list) {
+    const Op *set = value_op(list, OP_LIST_SET);
+    bool is_only = set && list_type_of(op_operand(set, 0)->type).is_blank;
+    return is_only && !op_bool(set, "grow", false) ? set : NULL;
+}
+
 Value *build_variant_add(Builder *b, Value *x, Value *y) {
+    const Op *set = only_write(y) ? only_write(y) : only_write(x);
+    if (set) {
+        return build_list_set(b, only_write(y) ? x : y, op_operand(set, 1), op_operand(set, 2),
+                              (ListWrite){.add = true});
+    }
     return build_value(b, &variant_add_op, VALUES(x, y), NO_ATTRS);
 }
 

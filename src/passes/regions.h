@@ -1,8 +1,24 @@
-// Editing ops that have regions.
+// Reading and editing ops that have regions.
 #pragma once
 
-#include "ir/ir.h"
+#include "ops/build.h"
+
+// Whether the value is defined in none of the op's regions.
+bool value_is_outside(const Value *value, const Op *op);
+bool op_is_loop(const Op *op);
+// Whether any op in the function's own block has a region.
+bool function_has_regions(const Op *function);
 
 void op_add_operands(Op *op, Values more);
-// Replaces the op by one with the same regions and `count` more results, and returns that.
+// `keep` has a flag for each operand.
+void op_keep_operands(Op *op, const bool *keep);
+// Each replaces the op by one with the same regions, and returns that.
 Op *op_with_more_results(Op *op, const Type *type, int count);
+Op *op_keep_results(Op *op, const bool *keep);
+
+Builder builder_after(Op *op);
+// A size that equals a known number or a symbol, from values that are defined before the builder's
+// place. NULL where there is none near.
+Value *build_size_of(Builder *b, Size size);
+// The same for all of a shape.
+bool build_dims_of(Builder *b, const Shape *shape, Dims *dims);
