@@ -152,4 +152,3 @@ Builder builder_after(Op *op) {
     b.before = op->next;
     return b;
 }
-

@@ -81,7 +81,7 @@ static Value *build_filled(Builder *b, const Op *scan, Value *buffer, Value *row
 static bool find_old_row(Builder *outer, const Op *scan, const Op *update, int axis, Affine written,
                          Op **gather) {
     *gather = NULL;
-    FOR_EACH_USE(use, op_operand(update, 0)) {
+    FOR_EACH_USE (use, op_operand(update, 0)) {
         Affine read;
         Op *op = use->op;
         if (op == update && use_index(use) == 0) {
@@ -89,8 +89,9 @@ static bool find_old_row(Builder *outer, const Op *scan, const Op *update, int a
         }
         if (*gather || op_code(op) != OP_GATHER || use_index(use) != 0 ||
             op->block != update->block || op_int(op, "axis", 0) != axis ||
-            value_rank(op_operand(op, 1)) != 0 || !scan_affine(outer, scan, op_operand(op, 1), &read) ||
-            read.step != written.step || !read.offset->facts || !written.offset->facts ||
+            value_rank(op_operand(op, 1)) != 0 ||
+            !scan_affine(outer, scan, op_operand(op, 1), &read) || read.step != written.step ||
+            !read.offset->facts || !written.offset->facts ||
             !size_same(read.offset->facts[0], written.offset->facts[0])) {
             return false;
         }
@@ -103,7 +104,8 @@ static void write_rows(Op **scan, int index) {
     Builder outer = builder_before(*scan);
     Value *next = op_operand(scan_yield(*scan), index);
     Op *update = value_op(next, OP_UPDATE_SLICE);
-    if (!update || op_operand(update, 0) != scan_argument(*scan, index) || !value_has_one_use(next)) {
+    if (!update || op_operand(update, 0) != scan_argument(*scan, index) ||
+        !value_has_one_use(next)) {
         return;
     }
     Dims starts;
@@ -166,7 +168,7 @@ static Status slice_scan(Op *scan, void *context) {
             share_last_value(scan, i);
         }
     }
-    FOR_EACH_OP(op, op_body(scan, 0)) {
+    FOR_EACH_OP (op, op_body(scan, 0)) {
         if (op_code(op) == OP_GATHER && value_is_outside(op_operand(op, 0), scan)) {
             read_gather(scan, op);
         } else if (op_code(op) == OP_SLICE && value_is_outside(op_operand(op, 0), scan)) {

@@ -33,7 +33,8 @@ static Value *build_bounded(Builder *b, Value *x) {
     if (value_dtype(x) == DT_I32 || is_dimension) {
         return size;
     }
-    return build_max(b, build_min(b, size, build_size(b, INT64_MAX / 4)), build_size(b, -INT64_MAX / 4));
+    return build_max(b, build_min(b, size, build_size(b, INT64_MAX / 4)),
+                     build_size(b, -INT64_MAX / 4));
 }
 
 // The trips for which `low < high` (or `<=`) holds, where one side counts and the other is fixed.
@@ -81,7 +82,7 @@ static bool can_be_scan(const Op *loop) {
             return false;
         }
     }
-    FOR_EACH_OP(op, op_body(loop, 0)) {
+    FOR_EACH_OP (op, op_body(loop, 0)) {
         if (op_effects(op) & (OP_WRITES_STATE | OP_CHECKS)) {
             return false;
         }
@@ -112,11 +113,12 @@ static Op *replace_by_scan(Builder *b, Op *loop, Value *count) {
         Value *argument = block_add_argument(inner.block, old_body->arguments.at[i]->type);
         if (steps[i]) {
             argument = build_counter(&inner, op_operand(loop, i), steps[i], index);
-            value_replace(op_result(loop, i), build_counter(b, op_operand(loop, i), steps[i], count));
+            value_replace(op_result(loop, i),
+                          build_counter(b, op_operand(loop, i), steps[i], count));
         }
         value_replace(old_body->arguments.at[i], argument);
     }
-    FOR_EACH_OP(op, old_body) {
+    FOR_EACH_OP (op, old_body) {
         op_insert(op, inner.block, NULL);
     }
     op_replace(loop, build_finish(scan));

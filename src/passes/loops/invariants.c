@@ -24,7 +24,8 @@ static bool can_fail(const Op *op) {
     case OP_MAP:
         return map_can_fail(op);
     case OP_SLICE:
-        return !value_constant(op_operand(op, 1)) || !shape_is_static(value_shape(op_operand(op, 0)));
+        return !value_constant(op_operand(op, 1)) ||
+               !shape_is_static(value_shape(op_operand(op, 0)));
     case OP_CONST:
     case OP_DIM:
     case OP_IOTA:
@@ -83,7 +84,7 @@ void hoist_invariants(Op *loop) {
     for (int region = 0; region < loop->region_count; region++) {
         bool runs = always_runs(loop, region);
         barred &= runs ? ~(unsigned)OP_CHECKS : ~0U;
-        FOR_EACH_OP(op, op_body(loop, region)) {
+        FOR_EACH_OP (op, op_body(loop, region)) {
             if (op->next && op->region_count == 0 && operands_are_outside(op, loop) &&
                 !(op_effects(op) & barred) && (runs || !can_fail(op))) {
                 op_insert(op, loop->block, loop);

@@ -53,7 +53,7 @@ static Status need_operands(Op *op, void *context) {
 
 static void find_needed(Liveness *l) {
     for (int region = 0; region < l->loop->region_count; region++) {
-        FOR_EACH_OP(op, op_body(l->loop, region)) {
+        FOR_EACH_OP (op, op_body(l->loop, region)) {
             bool is_test = !op->next && op->block != l->body;
             if (is_test || (op_effects(op) & (OP_WRITES_STATE | OP_CHECKS))) {
                 reach(l, op);
@@ -79,8 +79,10 @@ static void forward_unchanged(Liveness *l) {
     for (int i = 0; i < l->carried; i++) {
         Value *initial = op_operand(l->loop, i);
         Value *next = op_operand(l->body->last, i);
-        bool same_constant = value_constant(next) && value_constant(next) == value_constant(initial);
-        if (next != l->body->arguments.at[l->first_argument + i] && next != initial && !same_constant) {
+        bool same_constant =
+            value_constant(next) && value_constant(next) == value_constant(initial);
+        if (next != l->body->arguments.at[l->first_argument + i] && next != initial &&
+            !same_constant) {
             continue;
         }
         for (int region = 0; region < l->loop->region_count; region++) {
@@ -150,7 +152,7 @@ static bool prune_case(Arena *scratch, Op *op) {
 
 static bool prune_block(Arena *scratch, Block *block) {
     bool changed = false;
-    FOR_EACH_OP_REVERSED(op, block) {
+    FOR_EACH_OP_REVERSED (op, block) {
         if (op_is_dead(op)) {
             op_erase(op);
             continue;

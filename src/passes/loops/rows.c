@@ -65,9 +65,10 @@ static Value *hoist_concat(Hoisting *h, const Op *op) {
     Value **parts = NEW_ARRAY(h->scratch, Value *, op->operand_count);
     for (int i = 0; i < op->operand_count; i++) {
         Value *part = op_operand(op, i);
-        parts[i] = whole_of(h, part)
-                       ? whole_of(h, part)
-                       : build_broadcast(b, part, with_first(scan_count(h->scan), build_dims(b, part)));
+        parts[i] =
+            whole_of(h, part)
+                ? whole_of(h, part)
+                : build_broadcast(b, part, with_first(scan_count(h->scan), build_dims(b, part)));
     }
     return build_concat(b, (Values){parts, op->operand_count}, (int)op_int(op, "axis", 0) + 1);
 }
@@ -79,7 +80,8 @@ static Value *hoist_gather(Hoisting *h, const Op *op) {
     if (op_int(op, "batch_dims", 0) != 0 || !is_fixed(h, x)) {
         return NULL;
     }
-    return build_move_axis(&h->outer, build_gather(&h->outer, x, whole_of(h, indices), axis, 0), axis, 0);
+    return build_move_axis(&h->outer, build_gather(&h->outer, x, whole_of(h, indices), axis, 0),
+                           axis, 0);
 }
 
 // For an op whose first axis is a batch: the trips join that.
@@ -133,7 +135,8 @@ static Value *hoist_first_operand(Hoisting *h, const Op *op, Value *x) {
         if (!build_dims_of(b, value_shape(op_result(op, 0)), &dims)) {
             return NULL;
         }
-        return build_slice(b, x, with_first(build_size(b, 0), build_unpack_dims(b, op_operand(op, 1))),
+        return build_slice(b, x,
+                           with_first(build_size(b, 0), build_unpack_dims(b, op_operand(op, 1))),
                            with_first(count, dims), given.count ? shifted : given);
     default:
         return NULL;
@@ -169,7 +172,8 @@ static Value *hoist_op(Hoisting *h, const Op *op) {
     case OP_GATHER:
         return hoist_gather(h, op);
     default:
-        return fixed_from(h, op, 1) ? hoist_first_operand(h, op, whole_of(h, op_operand(op, 0))) : NULL;
+        return fixed_from(h, op, 1) ? hoist_first_operand(h, op, whole_of(h, op_operand(op, 0)))
+                                    : NULL;
     }
 }
 
@@ -223,7 +227,7 @@ static bool is_view_of_row(const Hoisting *h, const Op *op) {
 }
 
 static void pass_rows_in(Hoisting *h) {
-    FOR_EACH_OP_REVERSED(op, op_body(h->scan, 0)) {
+    FOR_EACH_OP_REVERSED (op, op_body(h->scan, 0)) {
         Value *whole = op->result_count == 1 ? whole_of(h, op_result(op, 0)) : NULL;
         if (op_is_dead(op)) {
             op_erase(op);
@@ -256,8 +260,9 @@ static Status hoist_scan(Op *scan, void *scratch) {
     value_map_set(&h.wholes, scan_index(scan), build_iota(&h.outer, DT_I64, count));
     for (int i = scan_carried_count(scan); i < scan->operand_count - 1; i++) {
         if (value_rank(op_operand(scan, i)) < MAX_RANK) {
-            value_map_set(&h.wholes, scan_argument(scan, i),
-                          build_slice_axis(&h.outer, op_operand(scan, i), 0, build_size(&h.outer, 0), count));
+            value_map_set(
+                &h.wholes, scan_argument(scan, i),
+                build_slice_axis(&h.outer, op_operand(scan, i), 0, build_size(&h.outer, 0), count));
         }
     }
     for (Op *op = op_body(scan, 0)->first; op;) {

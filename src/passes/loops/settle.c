@@ -29,7 +29,8 @@ static void settle_growth(Op *scan, int index, Op *change) {
         if (!scan_affine(&outer, scan, place, &affine) || affine.step != 1) {
             return;
         }
-        length = build_max(&outer, length, build_add(&outer, build_lowest(&outer, scan, affine), count));
+        length =
+            build_max(&outer, length, build_add(&outer, build_lowest(&outer, scan, affine), count));
     }
     op_set_operand(scan, index, build_list_resize(&outer, initial, length));
     Value *item = op_operand(change, change->operand_count - 1);
@@ -51,7 +52,7 @@ static void settle_popping(Op *scan, int index, Op *change) {
     if (!is_last_index(op_operand(change, 1), list)) {
         return;
     }
-    FOR_EACH_USE(use, list) {
+    FOR_EACH_USE (use, list) {
         OpCode code = op_code(use->op);
         bool reads_last = code == OP_LIST_GET && is_last_index(op_operand(use->op, 1), list);
         if (use->op != change && !reads_last && code != OP_LIST_LENGTH && code != OP_LIST_SHAPE) {
@@ -61,7 +62,7 @@ static void settle_popping(Op *scan, int index, Op *change) {
     Builder outer = builder_before(scan);
     Value *initial = op_operand(scan, index);
     Value *length = build_list_length(&outer, initial);
-    FOR_EACH_USE(use, list) {
+    FOR_EACH_USE (use, list) {
         if (op_code(use->op) == OP_LIST_LENGTH) {
             Builder inner = builder_before(use->op);
             op_replace(use->op, VALUES(build_sub(&inner, length, scan_index(scan))));
@@ -78,7 +79,8 @@ void settle_lists(Op *scan) {
     for (int i = 0; i < scan_carried_count(scan) && !op_bool(scan, "reverse", false); i++) {
         Op *change = sole_change(scan, i);
         OpCode code = change ? op_code(change) : OP_OTHER;
-        bool grows = code == OP_LIST_PUSH || (code == OP_LIST_SET && op_bool(change, "grow", false));
+        bool grows =
+            code == OP_LIST_PUSH || (code == OP_LIST_SET && op_bool(change, "grow", false));
         if (grows && value_has_one_use(scan_argument(scan, i))) {
             settle_growth(scan, i, change);
         } else if (code == OP_LIST_RESIZE) {

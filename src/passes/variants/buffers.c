@@ -48,7 +48,8 @@ static Value *resize_rows(Builder *b, Value *buffer, Value *length) {
     if (value_size(buffer, 0) == 0) {
         return added;
     }
-    return build_concat(b, VALUES(build_slice_axis(b, buffer, 0, build_size(b, 0), kept), added), 0);
+    return build_concat(b, VALUES(build_slice_axis(b, buffer, 0, build_size(b, 0), kept), added),
+                        0);
 }
 
 static Values concat_rows(Builder *b, Value *buffer) {

@@ -1,10 +1,10 @@
 // The `decompose-lists` pass: a list whose elements all have one shape becomes a tensor with a row
 // for each. Lists that pass into one another form a family, which changes as a whole or not at all.
 #include "ops/variants/variant.h"
-#include "passes/variants/buffers.h"
 #include "passes/dead.h"
 #include "passes/lower/lower.h"
 #include "passes/regions.h"
+#include "passes/variants/buffers.h"
 
 typedef struct Family {
     struct Family *merged_into;
@@ -184,7 +184,7 @@ static Status check_new_list(Op *op, void *context) {
 }
 
 static void sink_new_lists(Block *block) {
-    FOR_EACH_OP_REVERSED(op, block) {
+    FOR_EACH_OP_REVERSED (op, block) {
         for (int region = 0; region < op->region_count; region++) {
             sink_new_lists(op_body(op, region));
         }
@@ -222,7 +222,7 @@ static void rewrite_block(Decomposition *d, Block *block) {
     for (size_t i = 0; i < block->arguments.count; i++) {
         retype(d, block->arguments.at[i]);
     }
-    FOR_EACH_OP(op, block) {
+    FOR_EACH_OP (op, block) {
         for (int region = 0; region < op->region_count; region++) {
             rewrite_block(d, op_body(op, region));
         }

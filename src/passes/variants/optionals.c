@@ -65,7 +65,8 @@ static Value *add_optionals(Builder *b, const Op *x, const Op *y) {
     Value **sums = NEW_ARRAY(b->arena, Value *, x->operand_count);
     for (int i = 1; i < x->operand_count; i++) {
         bool is_nested = value_dtype(op_operand(x, i)) == DT_VARIANT;
-        sums[i - 1] = (is_nested ? build_variant_add : build_add)(b, op_operand(x, i), op_operand(y, i));
+        sums[i - 1] =
+            (is_nested ? build_variant_add : build_add)(b, op_operand(x, i), op_operand(y, i));
     }
     return build_optional(b, op_operand(x, 0), (Values){sums, (size_t)x->operand_count - 1});
 }
