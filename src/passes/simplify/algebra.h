@@ -1,0 +1,16 @@
+// The guards and results of algebra.rules.
+#pragma once
+
+#include "passes/rewrite/rule.h"
+
+// Whether a constant repeats a power of two whose reciprocal is a normal number in any float type.
+bool is_power_of_two(const Value *value);
+// Whether `to` holds every value of `from`.
+bool cast_is_exact(DType from, DType to);
+// Whether two integer scalars are certainly equal.
+bool same_size(const Value *a, const Value *b);
+
+bool has_needless_broadcast(const Value *map);
+Value *without_broadcasts(Builder *b, const Value *map);
+// The scalar in the shape that a movement op gives; NULL where that shape is not at hand.
+Value *repeat_like(Builder *b, Value *scalar, const Value *moved);
