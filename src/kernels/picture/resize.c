@@ -1,0 +1,95 @@
+// Resizing pictures by tables of taps: along each row first, then between rows.
+#include "kernels/bytes.h"
+#include "kernels/kernel.h"
+#include "kernels/picture/params.h"
+
+VEC_BEGIN
+
+DEFINE_KERNEL(resize_nearest) {
+    const ResizeParams *p = call->params;
+    const ResizeTap *rows = call->buffers[2], *columns = call->buffers[3];
+    ptrdiff_t size = p->element_size, in_step = p->in_stride * size,
+              out_step = p->out_stride * size;
+    ptrdiff_t width = p->out_width, bytes = p->channels * size;
+    for (uint32_t task = call->begin; task < call->end; task++) {
+        ptrdiff_t y = task % p->out_height;
+        ptrdiff_t row = (ptrdiff_t)(task / p->out_height) * p->in_height + rows[y].index;
+        const char *x = (const char *)call->buffers[0] + row * p->in_width * in_step;
+        char *out = (char *)call->buffers[1] + (ptrdiff_t)task * width * out_step;
+        if (task > call->begin && y > 0 && rows[y].index == rows[y - 1].index &&
+            out_step == bytes) {
+            memcpy(out, out - width * bytes, width * bytes);
+            continue;
+        }
+        for (ptrdiff_t i = 0; i < width; i++) {
+            bytes_copy(out + i * out_step, x + columns[i].index * in_step, bytes);
+        }
+    }
+    return KERNEL_OK;
+}
+
+// Writes a dense line, and up to a vector past it.
+static void resize_line(const ResizeParams *p, const ResizeTap *taps, const float *x, float *line) {
+    ptrdiff_t stride = p->in_stride, channels = p->channels;
+    for (int i = 0; i < p->out_width; i++, taps += p->column_taps, line += channels) {
+        for (ptrdiff_t c = 0; c < channels; c += VEC_LANES) {
+            Vec sum = vec_load_up_to(x + taps[0].index * stride + c, channels - c);
+            if (p->interpolates) {
+                Vec next = vec_load_up_to(x + taps[1].index * stride + c, channels - c);
+                sum += (next - sum) * taps[1].weight;
+            } else {
+                sum *= taps[0].weight;
+                for (int t = 1; t < p->column_taps && taps[t].index >= 0; t++) {
+                    sum += vec_load_up_to(x + taps[t].index * stride + c, channels - c) *
+                           taps[t].weight;
+                }
+            }
+            vec_store(line + c, sum);
+        }
+    }
+}
+
+// out = first + (second - first) * weight, or first + second * weight; `first` may be NULL.
+static void resize_blend(const ResizeParams *p, float *out, const float *first,
+                         ptrdiff_t first_stride, const float *second, float weight) {
+    bool dense = p->out_stride == p->channels, interpolates = p->interpolates;
+    ptrdiff_t pixels = dense ? 1 : p->out_width;
+    ptrdiff_t run = (ptrdiff_t)p->channels * (dense ? p->out_width : 1);
+    for (ptrdiff_t i = 0; i < pixels; i++, out += p->out_stride, second += run) {
+        for (ptrdiff_t c = 0; c < run; c += VEC_LANES) {
+            Vec base = first ? vec_load_up_to(first + i * first_stride + c, run - c) : vec_zero();
+            Vec term = vec_load(second + c);
+            vec_store_up_to(out + c, base + (interpolates ? term - base : term) * weight, run - c);
+        }
+    }
+}
+
+DEFINE_KERNEL(resize_filter) {
+    const ResizeParams *p = call->params;
+    ptrdiff_t length = (ptrdiff_t)p->out_width * p->channels + RESIZE_SLACK, held[2] = {-1, -1};
+    for (uint32_t task = call->begin; task < call->end; task++) {
+        const ResizeTap *taps =
+            (const ResizeTap *)call->buffers[2] + (ptrdiff_t)(task % p->out_height) * p->row_taps;
+        float *out = (float *)call->buffers[1] + (ptrdiff_t)task * p->out_width * p->out_stride;
+        const float *previous = NULL;
+        for (int t = 0; t < p->row_taps && taps[t].index >= 0; t++) {
+            // Neighbouring rows take different halves of the scratch, where they stay for reuse.
+            ptrdiff_t row = (ptrdiff_t)(task / p->out_height) * p->in_height + taps[t].index;
+            float *line = (float *)call->scratch + (row & 1) * length;
+            if (held[row & 1] != row) {
+                const float *x = (const float *)call->buffers[0] + row * p->in_width * p->in_stride;
+                resize_line(p, call->buffers[3], x, line);
+                held[row & 1] = row;
+            }
+            if (!p->interpolates) {
+                resize_blend(p, out, t ? out : NULL, p->out_stride, line, taps[t].weight);
+            } else if (t == 1) {
+                resize_blend(p, out, previous, p->channels, line, taps[t].weight);
+            }
+            previous = line;
+        }
+    }
+    return KERNEL_OK;
+}
+
+VEC_END
