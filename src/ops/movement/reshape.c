@@ -14,6 +14,22 @@ static Size product_without(Symbols *symbols, const Shape *shape, int skipped, b
     return product;
 }
 
+// Whatever its formula, a size of the operand is not negative, nor is a part or a multiple of one.
+static bool cannot_be_negative(Symbols *symbols, const Shape *from, Size size) {
+    bool certain = size_is_nonnegative(symbols, size);
+    if (certain || !symbols || !size_is_symbol(size)) {
+        return certain;
+    }
+    SizeFormula formula = size_formula(symbols, size);
+    Size whole = formula.op == SIZE_FLOOR_DIV && formula.b > 0 ? formula.a : size;
+    for (int axis = 0; !certain && axis < from->rank; axis++) {
+        Size own = from->dims[axis];
+        certain = own == size || own == whole ||
+                  (axis > 0 && size_mul(symbols, from->dims[axis - 1], own) == size);
+    }
+    return certain;
+}
+
 // Works out the one size that is, or may be, -1.
 static Status resolve_free_size(Symbols *symbols, const Shape *from, Shape *to) {
     int free_axis = -1, doubtful = 0, doubtful_axis = -1;
@@ -23,14 +39,14 @@ static Status resolve_free_size(Symbols *symbols, const Shape *from, Shape *to) 
             REQUIRE(size == -1, RN_INVALID_ARGUMENT, "size %" PRId64 " is negative", size);
             REQUIRE(free_axis < 0, RN_INVALID_ARGUMENT, "only one size may be -1");
             free_axis = axis;
-        } else if (!size_is_nonnegative(symbols, size)) {
+        } else if (!cannot_be_negative(symbols, from, size)) {
             doubtful++;
             doubtful_axis = axis;
         }
     }
     if (free_axis < 0 && doubtful) {
         for (int axis = 0; axis < to->rank; axis++) {
-            if (!size_is_nonnegative(symbols, to->dims[axis])) {
+            if (!cannot_be_negative(symbols, from, to->dims[axis])) {
                 to->dims[axis] = SIZE_UNKNOWN;
             }
         }

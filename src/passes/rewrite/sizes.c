@@ -114,9 +114,17 @@ static bool is_size(const Value *value) {
 
 Value *sizes_resolve(SizeSources *sources, Op *op) {
     Value *result = op->results;
-    if (op->result_count != 1 || !is_size(result) || !result->facts ||
+    if (op->result_count != 1 || value_rank(result) != 0 || !result->facts ||
         !size_is_symbol(result->facts[0])) {
         return NULL;
+    }
+    if (!is_size(result)) {
+        // An element of a narrower shape vector, whose packing can then go.
+        Resolver r = {sources, builder_before(op), op};
+        Value *size = op_code(op) == OP_MAP || !is_available(&r, result->facts[0])
+                          ? NULL
+                          : build_symbol(&r, result->facts[0]);
+        return size ? build_cast(&r.b, size, value_dtype(result)) : NULL;
     }
     Source *source = source_of(sources, result->facts[0]);
     Value *better = value_is_in_scope(source->scalar, op) ? source->scalar : NULL;
