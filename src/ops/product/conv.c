@@ -1,6 +1,6 @@
 // rn.conv and rn.conv_transpose: convolutions over 1 to 3 axes.
+#include "ops/product/steps.h"
 #include "ops/product/sums.h"
-#include "ops/window.h"
 
 enum { FIRST_SPACE_OPERAND = PRODUCT_BIAS + 1 };
 
@@ -141,16 +141,20 @@ static double cost_conv_transpose(const Inference *in) {
 
 static const OpDef conv_op = {
     .name = "rn.conv",
-    .operands = 3,
+    .flags = OP_WRITES_ROWS,
+    .operands = VARIADIC,
+    .min_operands = PRODUCT_RESIDUAL,
     .results = 1,
     .infer = infer_conv,
     .eval = eval_conv,
     .cost = cost_conv,
+    .prepare = conv_prepare,
+    .bind = conv_bind,
 };
 
 static const OpDef conv_transpose_op = {
     .name = "rn.conv_transpose",
-    .flags = OP_SIZED,
+    .flags = OP_SIZED | OP_WRITES_ROWS,
     .operands = VARIADIC,
     .min_operands = FIRST_SPACE_OPERAND + 1,
     .results = 1,
@@ -158,6 +162,8 @@ static const OpDef conv_transpose_op = {
     .infer = infer_conv_transpose,
     .eval = eval_conv_transpose,
     .cost = cost_conv_transpose,
+    .prepare = conv_transpose_prepare,
+    .bind = conv_transpose_bind,
 };
 
 const OpDef *const conv_ops[] = {&conv_op, &conv_transpose_op, NULL};

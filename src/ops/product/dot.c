@@ -1,5 +1,5 @@
 // rn.dot: matrix products.
-#include "ops/build.h"
+#include "ops/product/steps.h"
 #include "ops/product/sums.h"
 
 // The sizes of a matrix operand: along the sum, and across it.
@@ -92,11 +92,15 @@ static double cost_dot(const Inference *in) {
 
 static const OpDef dot_op = {
     .name = "rn.dot",
-    .operands = 3,
+    .flags = OP_WRITES_ROWS,
+    .operands = VARIADIC,
+    .min_operands = PRODUCT_RESIDUAL,
     .results = 1,
     .infer = infer_dot,
     .eval = eval_dot,
     .cost = cost_dot,
+    .prepare = dot_prepare,
+    .bind = dot_bind,
 };
 
 const OpDef *const dot_ops[] = {&dot_op, NULL};

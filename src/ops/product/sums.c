@@ -1,6 +1,8 @@
 // Checks and wide sums for the descriptors of products.
 #include "ops/product/sums.h"
 
+#include "ops/product/epilogue.h"
+
 #include <complex.h>
 
 enum { ROWS_BETWEEN_POLLS = 64 };
@@ -20,7 +22,7 @@ Status product_infer_type(Inference *in) {
             RN_INVALID_ARGUMENT, "a bias of %s does not suit a result of %s",
             describe(DT_NONE, bias).text, describe(DT_NONE, result).text);
     in->results[0].dtype = dtype;
-    return OK;
+    return epilogue_infer(in);
 }
 
 static void convert(DType to_type, void *to, size_t at, const Tensor *from, size_t index) {
@@ -87,8 +89,21 @@ Status sums_poll(const Sums *sums, int64_t row) {
     return e->poll && row % ROWS_BETWEEN_POLLS == ROWS_BETWEEN_POLLS - 1 ? e->poll(e) : OK;
 }
 
+static void finish_floats(const Evaluation *e, const double *sums) {
+    Epilogue epilogue = op_epilogue(e->op);
+    const float *residual = op_has_residual(e->op) ? e->operands[PRODUCT_RESIDUAL].data : NULL;
+    float *result = e->results[0].data;
+    for (int64_t i = 0, count = tensor_count(&e->results[0]); i < count; i++) {
+        result[i] = (float)epilogue_apply(&epilogue, residual ? sums[i] + residual[i] : sums[i]);
+    }
+}
+
 void sums_end(const Sums *sums) {
     const Tensor *result = &sums->evaluation->results[0];
+    if (result->dtype == DT_F32) {
+        finish_floats(sums->evaluation, sums->result);
+        return;
+    }
     Tensor wide = {sums->dtype, result->shape, sums->result};
     for (size_t i = 0, count = (size_t)tensor_count(result); i < count; i++) {
         convert(result->dtype, result->data, i, &wide, i);

@@ -24,5 +24,5 @@ void sums_add(const Sums *sums, int64_t to, int64_t from, int64_t first, int64_t
               int64_t count);
 // Lets a long evaluation be interrupted, every so many rows.
 MUST_CHECK Status sums_poll(const Sums *sums, int64_t row);
-// Writes the op's result.
+// Writes the op's result, after its epilogue.
 void sums_end(const Sums *sums);

@@ -1,0 +1,117 @@
+// Products with too few columns to fill a vector, whose lanes run along the sum instead. It takes
+// GemmParams, with one task for each block of rows, and weights that lie column by column.
+#include "kernels/kernel.h"
+#include "kernels/product/epilogue.h"
+#include "kernels/product/rows.h"
+
+VEC_BEGIN
+
+enum { THIN_ROWS = 4, THIN_COLUMNS = 2 };
+
+VEC_INLINE void thin_step(int columns, Vec sums[THIN_COLUMNS][THIN_ROWS], const float *const *x,
+                          ptrdiff_t k, const float *weights, ptrdiff_t depth, int count) {
+    VEC_UNROLL
+    for (int i = 0; i < THIN_ROWS; i++) {
+        Vec values = vec_load_up_to(x[i] + k, count);
+        VEC_UNROLL
+        for (int j = 0; j < columns; j++) {
+            sums[j][i] = vec_fma(values, vec_load_up_to(weights + j * depth, count), sums[j][i]);
+        }
+    }
+}
+
+// The sum of each of four vectors, in the first four lanes.
+VEC_INLINE Vec thin_totals(const Vec *v) {
+    VecMask odd = vec_int_equal(vec_iota() & 1, vec_int_splat(1));
+    VecMask upper = vec_int_equal(vec_iota() & 2, vec_int_splat(2));
+    Vec a = vec_select(odd, v[1], v[0]) + vec_swap_lanes(vec_select(odd, v[0], v[1]), 1);
+    Vec b = vec_select(odd, v[3], v[2]) + vec_swap_lanes(vec_select(odd, v[2], v[3]), 1);
+    Vec totals = vec_select(upper, b, a) + vec_swap_lanes(vec_select(upper, a, b), 2);
+    VEC_UNROLL
+    for (int distance = 4; distance < VEC_LANES; distance *= 2) {
+        totals += vec_swap_lanes(totals, distance);
+    }
+    return totals;
+}
+
+// Adds to totals[column][row], for all rows of the block.
+VEC_INLINE void thin_columns(int columns, const GemmBlock *block, const int32_t *sources,
+                             const PanelRun *runs, int32_t run_count, const float *first_weights,
+                             ptrdiff_t depth, float totals[][GEMM_MAX_BLOCK + VEC_LANES]) {
+    for (int32_t row = 0; row < block->rows; row += THIN_ROWS) {
+        Vec sums[THIN_COLUMNS][THIN_ROWS];
+        const float *x[THIN_ROWS];
+        VEC_UNROLL
+        for (int i = 0; i < THIN_ROWS; i++) {
+            x[i] = block->x + sources[least_of(row + i, block->rows - 1)];
+            sums[0][i] = sums[1][i] = vec_zero();
+        }
+        const float *weights = first_weights;
+        for (const PanelRun *run = runs; run < runs + run_count; run++) {
+            ptrdiff_t k = run->begin;
+            for (; k + VEC_LANES <= run->end; k += VEC_LANES, weights += VEC_LANES) {
+                thin_step(columns, sums, x, k, weights, depth, VEC_LANES);
+            }
+            if (k < run->end) {
+                int rest = (int)(run->end - k) & (VEC_LANES - 1);
+                thin_step(columns, sums, x, k, weights, depth, rest);
+                weights += rest;
+            }
+        }
+        VEC_UNROLL
+        for (int j = 0; j < columns; j++) {
+            Vec total = thin_totals(sums[j]) + vec_load_part(&totals[j][row], THIN_ROWS);
+            memcpy(&totals[j][row], &total, THIN_ROWS * sizeof(float));
+        }
+    }
+}
+
+static void thin_finish(const Epilogue *epilogue, const GemmBlock *block, int32_t column,
+                        const float *totals) {
+    float bias = block->bias[column * epilogue->bias_step];
+    for (ptrdiff_t row = 0; row < block->rows; row++) {
+        float sum = totals[row] + bias;
+        if (block->residual) {
+            sum += block->residual[row * epilogue->residual_stride + column];
+        }
+        sum = epilogue->low > sum ? epilogue->low : sum;
+        sum = epilogue->high < sum ? epilogue->high : sum;
+        block->result[row * epilogue->result_stride + column] = sum;
+    }
+}
+
+DEFINE_KERNEL(gemm_thin) {
+    const GemmParams *p = call->params;
+    int32_t sources[GEMM_MAX_BLOCK];
+    PanelRun runs[GEMM_MAX_BLOCK];
+    float totals[THIN_COLUMNS][GEMM_MAX_BLOCK + VEC_LANES];
+    for (uint32_t task = call->begin; task < call->end; task++) {
+        GemmBlock block = gemm_locate(p, call->buffers, task, sources);
+        for (int32_t column = 0; column < p->columns; column += THIN_COLUMNS) {
+            int32_t columns = least_of(THIN_COLUMNS, p->columns - column);
+            for (int32_t j = 0; j < columns; j++) {
+                memset(totals[j], 0, (size_t)(block.rows + THIN_ROWS) * sizeof(float));
+            }
+            for (int32_t k = 0, end; k < p->depth; k = end) {
+                end = k + least_of(p->depth_block, p->depth - k);
+                int32_t run_count = gemm_list_runs(p, k, end, runs);
+                const float *weights = block.weights + (ptrdiff_t)column * p->depth + k;
+                if (columns == THIN_COLUMNS) {
+                    thin_columns(THIN_COLUMNS, &block, sources, runs, run_count, weights, p->depth, totals);
+                } else {
+                    thin_columns(1, &block, sources, runs, run_count, weights, p->depth, totals);
+                }
+            }
+            for (int32_t j = 0; j < columns; j++) {
+                thin_finish(&p->epilogue, &block, column + j, totals[j]);
+            }
+        }
+        if (p->epilogue.activation) {
+            epilogue_activate(&p->epilogue, block.result, block.rows, p->epilogue.result_stride,
+                              p->columns);
+        }
+    }
+    return KERNEL_OK;
+}
+
+VEC_END

@@ -1,0 +1,157 @@
+// Chooses the panels and blocks of products from the machine's vectors and caches.
+#include "ops/product/gemm.h"
+
+#include "base/checked.h"
+#include "ops/product/sums.h"
+
+enum {
+    // Blocks of rows that let threads keep to their own rows, where rereading weights is free.
+    SHARED_ROW_BLOCKS = 4,
+    // The cycles of a horizontal sum and a scalar ending, as vector multiply-adds.
+    THIN_OVERHEAD = 8,
+};
+
+int32_t kernel_count(int64_t count) {
+    if (count < -MAX_ELEMENTS || count > MAX_ELEMENTS) {
+        status_unwind(fail(RN_INVALID_ARGUMENT, "a product needs more than %d elements at once",
+                           MAX_ELEMENTS));
+    }
+    return (int32_t)count;
+}
+
+int64_t even_block(int64_t count, int64_t most, int64_t unit) {
+    int64_t blocks = divide_up(int_max(count, 1), int_max(most / unit, 1) * unit);
+    return round_up(divide_up(int_max(count, 1), blocks), unit);
+}
+
+bool strided_axes(StridedAxis *to, int capacity, const int64_t *sizes, const int64_t *steps,
+                  int rank) {
+    for (int i = 0; i < capacity; i++) {
+        to[i] = (StridedAxis){1, 0};
+    }
+    int at = capacity;
+    for (int axis = rank - 1; axis >= 0; axis--) {
+        if (sizes[axis] == 1) {
+            continue;
+        }
+        if (at < capacity && steps[axis] == (int64_t)to[at].size * to[at].step) {
+            to[at].size = kernel_count(to[at].size * sizes[axis]);
+        } else if (at > 0) {
+            to[--at] = (StridedAxis){(int32_t)sizes[axis], kernel_count(steps[axis])};
+        } else {
+            return false;
+        }
+    }
+    return true;
+}
+
+PackParams gemm_layout(const Machine *machine, PackParams source, int64_t run_length) {
+    int64_t depth = source.depth.size;
+    int64_t columns = source.columns.size;
+    int64_t vectors = divide_up(columns, machine->lanes);
+    int64_t panel = TILE_PANEL_VECTORS(machine->registers);
+    // A last panel of one vector runs slowly, which matters where there are few others.
+    if (panel == 2 && (vectors == 3 || vectors == 5 || vectors == 9)) {
+        panel = 3;
+    }
+    int64_t thin_work = depth / run_length * divide_up(run_length, machine->lanes) * 3 / 2;
+    bool thin = vectors == 1 && columns * (thin_work + THIN_OVERHEAD) < depth;
+    source.panel_width = thin ? 1 : (int32_t)(panel * machine->lanes);
+    return source;
+}
+
+int64_t gemm_matrix_size(const Machine *machine, const PackParams *layout) {
+    return layout->depth.size *
+           round_up(layout->columns.size, int_min(layout->panel_width, machine->lanes));
+}
+
+static int64_t matrix_count(const PackParams *layout) {
+    int64_t count = 1;
+    for (int axis = 0; axis < layout->batch_rank; axis++) {
+        count *= layout->batch[axis].size;
+    }
+    return count;
+}
+
+static int64_t panel_count(const PackParams *layout) {
+    return matrix_count(layout) * divide_up(layout->columns.size, layout->panel_width);
+}
+
+void prepare_run(const Preparation *p, KernelId kernel, const void *params, int64_t tasks,
+                 void *from, void *to) {
+    KernelCall call = {params, (void *[]){from, to}, .end = (uint32_t)tasks};
+    kernel_function(p->machine->isa, kernel)(&call);
+}
+
+Packed gemm_pack_constant(Preparation *p, const PackParams *layout) {
+    const Constant *source = value_constant(op_operand(p->op, PRODUCT_WEIGHTS));
+    int32_t count = kernel_count(matrix_count(layout) * gemm_matrix_size(p->machine, layout));
+    bool fresh;
+    Packed packed = prepare_packed(p, source, (String){(const char *)layout, sizeof *layout},
+                                   (size_t)count, sizeof(float), &fresh);
+    if (fresh) {
+        prepare_run(p, KERNEL_pack_panels, layout, panel_count(layout),
+                    (void *)constant_borrow(source, p->scratch), packed.data);
+    }
+    prepare_consume(p, PRODUCT_WEIGHTS);
+    return packed;
+}
+
+Ref gemm_pack_step(Binder *binder, const PackParams *layout, Ref source) {
+    int32_t count = kernel_count(matrix_count(layout) * gemm_matrix_size(binder->machine, layout));
+    Ref packed = bind_temporary(binder, (size_t)count * sizeof(float));
+    bind_step(binder, &(StepSpec){KERNEL_pack_panels, STEP_PARAMS(*layout),
+                                  STEP_BUFFERS(source, packed), .tasks = panel_count(layout),
+                                  .cycles = count / 2.0});
+    return packed;
+}
+
+static void choose_blocks(const Machine *machine, GemmParams *p, int64_t matrices) {
+    
+    int64_t l2 = (int64_t)(machine->cpu.l2_bytes / sizeof(float));
+    int64_t vectors = divide_up(int_min(p->columns, p->panel_width), machine->lanes);
+    int64_t height = TILE_ROWS(machine->registers, vectors);
+    int64_t weights = (int64_t)p->depth * p->columns;
+    // The depth's blocks decide the order of each sum, so they must not depend on the rows.
+    p->depth_block = (int32_t)even_block(p->depth, GEMM_MAX_BLOCK, 8);
+    // The block of x stays in L2 while the panels pass. Where the weights stay there too, blocks
+    // cost nothing, and can be short enough for the result's lines to stay as well.
+    int64_t rows = l2 / 2 / p->depth_block;
+    if (weights <= l2 / 4) {
+        rows = int_max(l2 / 2 / (p->depth_block + p->columns), 4 * height);
+        if (matrices == 1 && p->rows >= 4 * SHARED_ROW_BLOCKS * height) {
+            rows = int_min(rows, round_up(divide_up(p->rows, SHARED_ROW_BLOCKS), height));
+        }
+    }
+    p->row_block = (int32_t)even_block(p->rows, int_min(rows, GEMM_MAX_BLOCK), height);
+    p->task_width = p->panel_width == 1 ? p->columns : p->panel_width;
+    if (p->rows <= TILE_FEW_ROWS && p->panel_width > 1) {
+        int64_t panels = divide_up(TILE_MAX_VECTORS * machine->lanes, p->panel_width);
+        p->task_width = (int32_t)(panels * p->panel_width);
+    }
+}
+
+void gemm_step(Binder *binder, GemmParams *params, const PackParams *layout, Ref x, Ref weights,
+               const Ending *ending) {
+    params->depth = layout->depth.size;
+    params->columns = layout->columns.size;
+    params->panel_width = layout->panel_width;
+    params->epilogue = ending->epilogue;
+    int64_t matrices = 1;
+    for (int axis = 0; axis < params->batch_rank; axis++) {
+        matrices *= params->batch[axis].size;
+    }
+    choose_blocks(binder->machine, params, matrices);
+    double vectors = (double)(matrices * divide_up(params->columns, binder->machine->lanes));
+    bind_step(binder,
+              &(StepSpec){
+                  layout->panel_width == 1 ? KERNEL_gemm_thin : KERNEL_gemm,
+                  STEP_PARAMS(*params),
+                  STEP_BUFFERS(x, weights, ending->bias, ending->residual, ending->result),
+                  .tasks = matrices * divide_up(params->rows, params->row_block) *
+                           divide_up(params->columns, params->task_width),
+                  // One row is bound by reading the weights.
+                  .cycles = vectors * (params->depth / 2.0 * (params->rows + 1.0) +
+                                       params->rows * epilogue_cycles(&ending->epilogue)),
+              });
+}

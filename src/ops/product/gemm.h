@@ -1,0 +1,30 @@
+// Packs weights and plans steps for the gemm kernels, on behalf of dot and the convolutions.
+#pragma once
+
+#include "ops/product/epilogue.h"
+
+// How matrices lie in an operand, and how they are to be packed. `panel_width` is left to this.
+PackParams gemm_layout(const Machine *machine, PackParams source, int64_t run_length);
+// The floats in one packed matrix.
+int64_t gemm_matrix_size(const Machine *machine, const PackParams *layout);
+
+// Packs the op's weights, a constant of at least one element. `layout` describes its dense form.
+Packed gemm_pack_constant(Preparation *p, const PackParams *layout);
+// A step that packs weights which are only known at run time.
+Ref gemm_pack_step(Binder *binder, const PackParams *layout, Ref source);
+// Runs all tasks of a kernel that needs no scratch, while preparing.
+void prepare_run(const Preparation *p, KernelId kernel, const void *params, int64_t tasks,
+                 void *from, void *to);
+
+// Emits the product. `params` has its rows, row axes, runs and batch; this adds the rest.
+void gemm_step(Binder *binder, GemmParams *params, const PackParams *layout, Ref x, Ref weights,
+               const Ending *ending);
+
+// Fills `to`, which has room for `capacity` axes, with the axes that visit the same offsets as
+// `sizes` and `steps`, merged where they can be and aligned to the end. False if they do not fit.
+bool strided_axes(StridedAxis *to, int capacity, const int64_t *sizes, const int64_t *steps,
+                  int rank);
+// Narrows a count of elements for a kernel, or unwinds.
+int32_t kernel_count(int64_t count);
+// The even size of the fewest blocks of at most `most` that hold `count`, as a multiple of `unit`.
+int64_t even_block(int64_t count, int64_t most, int64_t unit);

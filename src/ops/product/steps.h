@@ -1,0 +1,36 @@
+// The `prepare` and `bind` of the float32 products.
+#pragma once
+
+#include "ops/product/gemm.h"
+#include "ops/window.h"
+
+// Constant weights, packed.
+typedef struct PackedWeights {
+    PackParams layout;
+    Packed panels;
+    Packed expanded; // for Winograd; may be empty
+} PackedWeights;
+
+// The op's weights if they are float32, constant and not empty; else NULL.
+const Constant *product_constant_weights(const Op *op);
+// The weights that `prepare` packed, or else a step that packs them by `layout` from `source`.
+Ref product_weights(Binder *binder, const PackParams *layout, Ref source);
+// Whether the kernels take the op at these shapes.
+bool product_has_kernel(const Binder *binder);
+
+MUST_CHECK Status dot_prepare(Preparation *p, const void **prepared);
+bool dot_bind(Binder *binder);
+MUST_CHECK Status conv_prepare(Preparation *p, const void **prepared);
+bool conv_bind(Binder *binder);
+MUST_CHECK Status conv_transpose_prepare(Preparation *p, const void **prepared);
+bool conv_transpose_bind(Binder *binder);
+
+// Whether each group of an rn.conv has one input channel, and there are several.
+bool conv_is_depthwise(const Op *op, const Shape *filter);
+ConvShape conv_shape(const WindowGeometry *geometry, int64_t channels, int64_t pixel_stride);
+
+// Expands a packed filter ahead of time, if Winograd may use it and it stays small.
+Packed winograd_prepare(Preparation *p, const Shape *filter, const PackedWeights *weights);
+// Emits the convolution of one group if Winograd suits it and saves time.
+bool winograd_bind(Binder *binder, const ConvShape *shape, const PackParams *layout, const View *x,
+                   Ref weights);

@@ -1,0 +1,199 @@
+// Moves the elementwise ops that follow a float32 product into its epilogue.
+#include "base/checked.h"
+#include "ops/product/steps.h"
+#include "ops/product/sums.h"
+#include "passes/pass.h"
+
+#include <math.h>
+
+// A product, and what it has taken in so far.
+typedef struct Chain {
+    Op *product;
+    Value *bias, *residual; // may be NULL
+    Epilogue epilogue;
+    Value *end; // what the product now computes, but for a reshape
+    ARRAY(Op *) taken;
+} Chain;
+
+static Activation activation_of(ScalarOp op) {
+    switch (op) {
+    case SCALAR_SIGMOID:
+        return ACTIVATION_SIGMOID;
+    case SCALAR_TANH:
+        return ACTIVATION_TANH;
+    case SCALAR_SWISH:
+        return ACTIVATION_SWISH;
+    case SCALAR_HARD_SWISH:
+        return ACTIVATION_HARD_SWISH;
+    case SCALAR_GELU:
+        return ACTIVATION_GELU;
+    case SCALAR_GELU_TANH:
+        return ACTIVATION_GELU_TANH;
+    default:
+        return ACTIVATION_NONE;
+    }
+}
+
+static bool shape_same(const Shape *a, const Shape *b) {
+    bool same = a->rank == b->rank;
+    for (int axis = 0; same && axis < a->rank; axis++) {
+        same = size_same(a->dims[axis], b->dims[axis]);
+    }
+    return same;
+}
+
+static Value *other_operand(const Op *op, const Value *value) {
+    return op_operand(op, op_operand(op, 0) == value);
+}
+
+static bool takes_residual(const Op *product) {
+    return op_code(product) == OP_DOT ||
+           (op_code(product) == OP_CONV &&
+            !conv_is_depthwise(product, value_shape(op_operand(product, PRODUCT_WEIGHTS))));
+}
+
+static bool take_addend(Chain *chain, Value *addend) {
+    const Value *product = op_result(chain->product, 0);
+    const Value *end = chain->end;
+    if (chain->epilogue.clamps || value_rank(end) == 0) {
+        return false;
+    }
+    if (!chain->bias && value_rank(addend) == 1 && value_constant(addend) &&
+        size_same(value_size(addend, 0), value_size(product, -1)) &&
+        size_same(value_size(end, -1), value_size(product, -1))) {
+        chain->bias = addend;
+        return true;
+    }
+    // Past a reshape, the residual must be reshaped back without asking the product for its sizes.
+    int free_sizes = 0;
+    for (int axis = 0; axis < value_rank(product); axis++) {
+        free_sizes += value_size(product, axis) <= 0;
+    }
+    if (!chain->residual && takes_residual(chain->product) &&
+        shape_same(value_shape(addend), value_shape(end)) &&
+        (free_sizes <= 1 || shape_same(value_shape(product), value_shape(end)))) {
+        chain->residual = addend;
+        return true;
+    }
+    return false;
+}
+
+static bool take_bound(Chain *chain, ScalarOp op, const Value *operand) {
+    Epilogue *epilogue = &chain->epilogue;
+    double bound;
+    if (!value_is_splat(operand, &bound) || !(bound >= epilogue->low && bound <= epilogue->high)) {
+        return false;
+    }
+    *(op == SCALAR_MAX ? &epilogue->low : &epilogue->high) = (float)bound;
+    epilogue->clamps = true;
+    return true;
+}
+
+// Takes the one op that uses the chain's end, if the epilogue can still do what it does.
+static bool take_user(Chain *chain, Op *user) {
+    if (op_code(user) == OP_RESHAPE) {
+        return true;
+    }
+    ScalarOp scalar = op_scalar(user);
+    if (scalar == SCALAR_NONE ||
+        !shape_same(value_shape(op_result(user, 0)), value_shape(chain->end))) {
+        return false;
+    }
+    if (scalar == SCALAR_ADD) {
+        return take_addend(chain, other_operand(user, chain->end));
+    }
+    if (scalar == SCALAR_MAX || scalar == SCALAR_MIN) {
+        return take_bound(chain, scalar, other_operand(user, chain->end));
+    }
+    chain->epilogue.activation = activation_of(scalar);
+    return chain->epilogue.activation != ACTIVATION_NONE;
+}
+
+static void rewrite(const Chain *chain) {
+    Op *product = chain->product;
+    Value *result = op_result(product, 0);
+    Op *last = chain->end->op;
+    Builder b = builder_before(last);
+    if (chain->bias) {
+        op_set_operand(product, PRODUCT_BIAS,
+                       build_add(&b, op_operand(product, PRODUCT_BIAS), chain->bias));
+    }
+    if (chain->residual) {
+        Value *residual = chain->residual;
+        if (!shape_same(value_shape(residual), value_shape(result))) {
+            Dims dims = NO_DIMS;
+            for (int axis = 0; axis < value_rank(result); axis++) {
+                dims_push(&dims, build_size(&b, int_max(value_size(result, axis), -1)));
+            }
+            residual = build_reshape(&b, residual, dims);
+        }
+        op_set_operands(product, VALUES(op_operand(product, PRODUCT_X), op_operand(product, PRODUCT_WEIGHTS),
+                                        op_operand(product, PRODUCT_BIAS), residual));
+    }
+    const Epilogue *epilogue = &chain->epilogue;
+    op_set_attr(product, "low", epilogue->low > -INFINITY ? attr_float(b.arena, epilogue->low) : NULL);
+    op_set_attr(product, "high", epilogue->high < INFINITY ? attr_float(b.arena, epilogue->high) : NULL);
+    op_set_attr(product, "activation",
+                epilogue->activation ? attr_text(b.arena, activation_names[epilogue->activation]) : NULL);
+    // The product and the reshapes move down to where the new operands are ready.
+    op_insert(product, last->block, last);
+    for (size_t i = 0; i < chain->taken.count; i++) {
+        Op *op = chain->taken.at[i];
+        if (op_code(op) == OP_RESHAPE) {
+            op_insert(op, last->block, last);
+            result = op_result(op, 0);
+        } else {
+            op_replace(op, VALUES(result));
+        }
+    }
+}
+
+static void fuse_product(Arena *scratch, Op *product) {
+    Chain chain = {product, .epilogue = op_epilogue(product), .end = op_result(product, 0)};
+    if (chain.epilogue.clamps || chain.epilogue.activation || op_has_residual(product)) {
+        return;
+    }
+    while (!chain.epilogue.activation && value_has_one_use(chain.end)) {
+        Op *user = chain.end->uses->op;
+        if (user->block != product->block || !take_user(&chain, user)) {
+            break;
+        }
+        ARRAY_PUSH(scratch, chain.taken, user);
+        chain.end = op_result(user, 0);
+    }
+    while (value_op(chain.end, OP_RESHAPE)) {
+        chain.end = op_operand(chain.taken.at[--chain.taken.count], 0);
+    }
+    if (chain.taken.count > 0) {
+        rewrite(&chain);
+    }
+}
+
+typedef struct Products {
+    Arena *arena;
+    ARRAY(Op *) found;
+} Products;
+
+static Status find_product(Op *op, void *context) {
+    Products *products = context;
+    OpCode code = op_code(op);
+    if ((code == OP_DOT || code == OP_CONV || code == OP_CONV_TRANSPOSE) &&
+        value_dtype(op_result(op, 0)) == DT_F32) {
+        ARRAY_PUSH(products->arena, products->found, op);
+    }
+    return OK;
+}
+
+static Status fuse_epilogues(PassContext *context, Op *function) {
+    Products products = {context->scratch};
+    TRY(op_walk(function, find_product, &products));
+    // Backwards: where two products are added, the later one takes the sum and neither moves far.
+    for (size_t i = products.found.count; i-- > 0;) {
+        fuse_product(context->scratch, products.found.at[i]);
+    }
+    return OK;
+}
+
+const Pass fuse_epilogues_pass = {
+    "fuse-epilogues", "Moves biases, residuals, clamps and activations into float32 products",
+    .on_function = fuse_epilogues};
