@@ -127,14 +127,18 @@ static void rewrite(const Chain *chain) {
             }
             residual = build_reshape(&b, residual, dims);
         }
-        op_set_operands(product, VALUES(op_operand(product, PRODUCT_X), op_operand(product, PRODUCT_WEIGHTS),
-                                        op_operand(product, PRODUCT_BIAS), residual));
+        op_set_operands(product,
+                        VALUES(op_operand(product, PRODUCT_X), op_operand(product, PRODUCT_WEIGHTS),
+                               op_operand(product, PRODUCT_BIAS), residual));
     }
     const Epilogue *epilogue = &chain->epilogue;
-    op_set_attr(product, "low", epilogue->low > -INFINITY ? attr_float(b.arena, epilogue->low) : NULL);
-    op_set_attr(product, "high", epilogue->high < INFINITY ? attr_float(b.arena, epilogue->high) : NULL);
+    op_set_attr(product, "low",
+                epilogue->low > -INFINITY ? attr_float(b.arena, epilogue->low) : NULL);
+    op_set_attr(product, "high",
+                epilogue->high < INFINITY ? attr_float(b.arena, epilogue->high) : NULL);
     op_set_attr(product, "activation",
-                epilogue->activation ? attr_text(b.arena, activation_names[epilogue->activation]) : NULL);
+                epilogue->activation ? attr_text(b.arena, activation_names[epilogue->activation])
+                                     : NULL);
     // The product and the reshapes move down to where the new operands are ready.
     op_insert(product, last->block, last);
     for (size_t i = 0; i < chain->taken.count; i++) {

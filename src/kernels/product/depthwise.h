@@ -46,7 +46,8 @@ VEC_INLINE void depthwise_tile(int taps, int stride, bool whole, const Depthwise
             for (int tap = 0; tap < taps; tap++) {
                 weights[tap] = vec_load(source->weights + tap * tap_stride + c);
             }
-            uintptr_t from = (uintptr_t)source->pixels + (uintptr_t)(origin * step + c) * sizeof(float);
+            uintptr_t from =
+                (uintptr_t)source->pixels + (uintptr_t)(origin * step + c) * sizeof(float);
             VEC_UNROLL
             for (int j = 0; j < (DEPTHWISE_PIXELS - 1) * stride + taps; j++) {
                 if (whole || __builtin_expect(present >> j & 1, 1)) {
@@ -121,7 +122,8 @@ VEC_INLINE void depthwise_any_tile(const DepthwiseJob *job, ptrdiff_t x, int pix
             VEC_UNROLL
             for (int i = 0; i < DEPTHWISE_PIXELS; i++) {
                 if ((size_t)at < (size_t)width->input) {
-                    sums[i] = vec_fma(vec_load_up_to(source->pixels + from, count), weights, sums[i]);
+                    sums[i] =
+                        vec_fma(vec_load_up_to(source->pixels + from, count), weights, sums[i]);
                 }
                 at += stride;
                 from += stride * job->pixel_stride;
@@ -131,7 +133,8 @@ VEC_INLINE void depthwise_any_tile(const DepthwiseJob *job, ptrdiff_t x, int pix
     VEC_UNROLL
     for (int i = 0; i < DEPTHWISE_PIXELS; i++) {
         if (i < pixels) {
-            epilogue_store(job->epilogue, job->result + (x + i) * job->result_stride + c, sums[i], NULL, count);
+            epilogue_store(job->epilogue, job->result + (x + i) * job->result_stride + c, sums[i],
+                           NULL, count);
         }
     }
 }

@@ -12,10 +12,9 @@ static void gemm_sweep(const GemmParams *p, const GemmBlock *block, PanelJob *jo
     const Epilogue *epilogue = &p->epilogue;
     const bool opens = k == 0;
     const bool closes = k_end == p->depth;
-    const int32_t wide =
-        block->rows <= TILE_FEW_ROWS && p->panel_width == PANEL_VECTORS * VEC_LANES
-            ? PANEL_WIDE_VECTORS(block->rows) * VEC_LANES
-            : INT32_MAX;
+    const int32_t wide = block->rows <= TILE_FEW_ROWS && p->panel_width == PANEL_VECTORS * VEC_LANES
+                             ? PANEL_WIDE_VECTORS(block->rows) * VEC_LANES
+                             : INT32_MAX;
     job->clamps = closes && epilogue->clamps;
     job->addend_stride = opens ? epilogue->residual_stride : epilogue->result_stride;
     for (int32_t column = first; column < end; column += job->columns) {
@@ -33,10 +32,11 @@ static void gemm_sweep(const GemmParams *p, const GemmBlock *block, PanelJob *jo
         if (job->columns == wide) {
             panel_multiply_wide(job, block->rows);
         } else {
-            ptrdiff_t next = column + job->columns < end
-                                 ? (ptrdiff_t)(column + p->panel_width) * p->depth + (ptrdiff_t)k * p->panel_width
-                             : closes ? 0
-                                      : (ptrdiff_t)first * p->depth + (ptrdiff_t)k_end * p->panel_width;
+            ptrdiff_t next =
+                column + job->columns < end ? (ptrdiff_t)(column + p->panel_width) * p->depth +
+                                                  (ptrdiff_t)k * p->panel_width
+                : closes ? 0
+                         : (ptrdiff_t)first * p->depth + (ptrdiff_t)k_end * p->panel_width;
             job->ahead.address = (uintptr_t)block->weights + (uintptr_t)next * sizeof(float);
             panel_multiply(job, block->rows);
         }
@@ -61,7 +61,8 @@ DEFINE_KERNEL(gemm) {
     for (uint32_t task = call->begin; task < call->end;) {
         uint32_t first = task % across;
         uint32_t count = across - first < call->end - task ? across - first : call->end - task;
-        int32_t end = first + count == across ? p->columns : (int32_t)(first + count) * p->task_width;
+        int32_t end =
+            first + count == across ? p->columns : (int32_t)(first + count) * p->task_width;
         GemmBlock block = gemm_locate(p, call->buffers, task / across, sources);
         job.x = block.x;
         // The block's tiles share the fetching of the next panel.

@@ -39,7 +39,8 @@ DEFINE_KERNEL(overlap_add) {
     const ptrdiff_t stride = epilogue->result_stride;
     const ptrdiff_t step = p->shape.pixel_stride;
     for (int32_t index = (int32_t)call->begin; index < (int32_t)call->end; index++) {
-        float *line = (float *)call->buffers[BUFFER_RESULT] + (ptrdiff_t)index * width->input * stride;
+        float *line =
+            (float *)call->buffers[BUFFER_RESULT] + (ptrdiff_t)index * width->input * stride;
         for (ptrdiff_t c = 0; c < channels; c += VEC_LANES) {
             Vec bias = epilogue_bias(epilogue, call->buffers[BUFFER_BIAS], c, channels - c);
             for (ptrdiff_t x = 0; x < width->input; x++) {
@@ -53,8 +54,10 @@ DEFINE_KERNEL(overlap_add) {
                 ptrdiff_t y = overlap_source(height, index % height->input, j);
                 if (y >= 0) {
                     const float *from = call->buffers[BUFFER_X];
-                    from += ((image * depth->output + z) * height->output + y) * width->output * step;
-                    overlap_line(p, line, from + (i * height->taps + j) * width->taps * channels, step);
+                    from +=
+                        ((image * depth->output + z) * height->output + y) * width->output * step;
+                    overlap_line(p, line, from + (i * height->taps + j) * width->taps * channels,
+                                 step);
                 }
             }
         }

@@ -97,7 +97,8 @@ DEFINE_KERNEL(gemm_thin) {
                 int32_t run_count = gemm_list_runs(p, k, end, runs);
                 const float *weights = block.weights + (ptrdiff_t)column * p->depth + k;
                 if (columns == THIN_COLUMNS) {
-                    thin_columns(THIN_COLUMNS, &block, sources, runs, run_count, weights, p->depth, totals);
+                    thin_columns(THIN_COLUMNS, &block, sources, runs, run_count, weights, p->depth,
+                                 totals);
                 } else {
                     thin_columns(1, &block, sources, runs, run_count, weights, p->depth, totals);
                 }

@@ -32,7 +32,8 @@ VEC_INLINE WinogradTile winograd_locate(const WinogradParams *p, int32_t index) 
 }
 
 // Bit i tells whether first + i * dilation is from 0 to `size`.
-VEC_INLINE unsigned winograd_inside(ptrdiff_t first, ptrdiff_t dilation, ptrdiff_t size, int count) {
+VEC_INLINE unsigned winograd_inside(ptrdiff_t first, ptrdiff_t dilation, ptrdiff_t size,
+                                    int count) {
     if (first >= 0 && first + (count - 1) * dilation < size) {
         return (1u << count) - 1;
     }
@@ -61,7 +62,8 @@ VEC_INLINE WinogradPatch winograd_source(const WinogradParams *p, const Winograd
         z += (p->square ? plane : plane / height->taps) * depth->dilation;
         y += (p->square ? 0 : plane % height->taps) * height->dilation;
     }
-    unsigned lines = winograd_inside(y, height->dilation, height->input, p->square ? WINOGRAD_SPAN : 1);
+    unsigned lines =
+        winograd_inside(y, height->dilation, height->input, p->square ? WINOGRAD_SPAN : 1);
     return (WinogradPatch){
         (((ptrdiff_t)tile->image * depth->input + z) * height->input + y) * width->input + x,
         (ptrdiff_t)height->dilation * width->input, width->dilation,
@@ -76,7 +78,8 @@ VEC_INLINE WinogradPatch winograd_target(const WinogradParams *p, const Winograd
     return (WinogradPatch){
         (slice * height->output + tile->at[1]) * width->output + tile->at[2],
         (ptrdiff_t)height->dilation * width->output, width->dilation,
-        winograd_inside(tile->at[1], height->dilation, height->output, p->square ? WINOGRAD_OUTPUTS : 1),
+        winograd_inside(tile->at[1], height->dilation, height->output,
+                        p->square ? WINOGRAD_OUTPUTS : 1),
         winograd_inside(tile->at[2], width->dilation, width->output, WINOGRAD_OUTPUTS)};
 }
 
@@ -95,9 +98,12 @@ VEC_INLINE void winograd_read(bool square, bool whole, const float *x, const Win
         VEC_UNROLL
         for (int j = 0; j < WINOGRAD_SPAN; j++) {
             ptrdiff_t at = line + j * patch->across;
-            d[j] = whole ? vec_load(x + at) : present >> j & 1 ? vec_load_up_to(x + at, count) : vec_zero();
+            d[j] = whole              ? vec_load(x + at)
+                   : present >> j & 1 ? vec_load_up_to(x + at, count)
+                                      : vec_zero();
         }
-        winograd_inputs(d, square ? (float *)&half[0][i] : to, square ? WINOGRAD_SPAN * VEC_LANES : step);
+        winograd_inputs(d, square ? (float *)&half[0][i] : to,
+                        square ? WINOGRAD_SPAN * VEC_LANES : step);
     }
     const int columns = square ? WINOGRAD_SPAN : 0;
     VEC_ROLLED
@@ -150,7 +156,8 @@ static void winograd_expand_line(bool square, int line, const float *taps, ptrdi
         VEC_UNROLL
         for (int j = 0; j < WINOGRAD_TAPS; j++) {
             const float *tap = taps + j * tap_step + at;
-            Vec even = winograd_add(vec_load(tap), third, vec_load(tap + 2 * WINOGRAD_TAPS * tap_step));
+            Vec even =
+                winograd_add(vec_load(tap), third, vec_load(tap + 2 * WINOGRAD_TAPS * tap_step));
             g[j] = winograd_add(even, second, vec_load(tap + WINOGRAD_TAPS * tap_step));
         }
         winograd_taps(g, to + at, step);
@@ -191,9 +198,10 @@ DEFINE_KERNEL(winograd_expand) {
         ptrdiff_t step = p->planes * panel.tap_step;
         for (int32_t plane = 0; plane < p->planes; plane++) {
             for (int line = 0; line < winograd_lines(p); line++) {
-                winograd_expand_line(p->square, line, packed + plane * panel.plane_step,
-                                     panel.tap_step, panel.tap_step,
-                                     expanded + line * WINOGRAD_SPAN * step + plane * panel.tap_step, step);
+                winograd_expand_line(
+                    p->square, line, packed + plane * panel.plane_step, panel.tap_step,
+                    panel.tap_step, expanded + line * WINOGRAD_SPAN * step + plane * panel.tap_step,
+                    step);
             }
         }
     }
@@ -273,8 +281,8 @@ static void winograd_multiply(WinogradJob *job, const RowSplit *split, int32_t v
 }
 
 // Fills the sums of a block of `count` tiles for one panel.
-static void winograd_sum(const WinogradParams *p, const KernelCall *call, const WinogradPanel *panel,
-                         int32_t count) {
+static void winograd_sum(const WinogradParams *p, const KernelCall *call,
+                         const WinogradPanel *panel, int32_t count) {
     float *scratch = call->scratch;
     const int32_t channels = p->shape.channels;
     const int32_t vectors = panel->width / VEC_LANES;
@@ -287,7 +295,8 @@ static void winograd_sum(const WinogradParams *p, const KernelCall *call, const 
         .ahead = {(uintptr_t)scratch, 0},
     };
     if (p->expanded) {
-        const float *expanded = (const float *)call->buffers[WINOGRAD_BUFFER_EXPANDED] + panel->expanded_at;
+        const float *expanded =
+            (const float *)call->buffers[WINOGRAD_BUFFER_EXPANDED] + panel->expanded_at;
         job.sums = scratch + p->sums_at;
         job.weight_step = p->planes * panel->tap_step;
         job.positions = winograd_lines(p) * WINOGRAD_SPAN;
@@ -299,7 +308,8 @@ static void winograd_sum(const WinogradParams *p, const KernelCall *call, const 
         }
         return;
     }
-    // Meanwhile the next panel arrives: a row of each tap while the tiles pass a row of each position.
+    // Meanwhile the next panel arrives: a row of each tap while the tiles pass a row of each
+    // position.
     int32_t passes = parts_in(count, split.height) * (p->square ? 4 : 2);
     job.ahead = (Lookahead){(uintptr_t)(packed + p->planes * panel->plane_step),
                             (uintptr_t)parts_in(panel->width * (int32_t)sizeof(float), passes)};
@@ -336,7 +346,8 @@ typedef struct WinogradOutput {
 VEC_INLINE void winograd_store(const WinogradOutput *out, ptrdiff_t pixel, Vec sum) {
     const Epilogue *epilogue = out->epilogue;
     epilogue_store(epilogue, out->result + pixel * epilogue->result_stride, sum + out->bias,
-                   out->residual ? out->residual + pixel * epilogue->residual_stride : NULL, out->count);
+                   out->residual ? out->residual + pixel * epilogue->residual_stride : NULL,
+                   out->count);
 }
 
 // Returns whether all outputs were finite. It is `whole` as in winograd_read().
@@ -354,7 +365,8 @@ VEC_INLINE bool winograd_write(bool square, bool whole, const float *sums, ptrdi
         }
     }
     const Epilogue epilogue = *out->epilogue;
-    const WinogradOutput own = {out->bias, &epilogue, out->residual, out->result, whole ? VEC_LANES : out->count};
+    const WinogradOutput own = {out->bias, &epilogue, out->residual, out->result,
+                                whole ? VEC_LANES : out->count};
     Vec total = vec_zero();
     ptrdiff_t line = patch->first;
     const int lines = square ? WINOGRAD_OUTPUTS : 1;
@@ -390,9 +402,11 @@ static void winograd_redo(const WinogradParams *p, const float *x, const float *
                 if (!(source.lines >> i & source.columns >> j & 1)) {
                     continue;
                 }
-                const float *pixel = x + (source.first + i * source.down + j * source.across) * p->shape.pixel_stride;
+                const float *pixel = x + (source.first + i * source.down + j * source.across) *
+                                             p->shape.pixel_stride;
                 for (ptrdiff_t c = 0; c < p->shape.channels; c++) {
-                    sums[at] = vec_fma(vec_splat(pixel[c]), vec_load(weights + c * panel->width), sums[at]);
+                    sums[at] = vec_fma(vec_splat(pixel[c]), vec_load(weights + c * panel->width),
+                                       sums[at]);
                 }
             }
         }
@@ -415,8 +429,9 @@ VEC_INLINE void winograd_write_tile(bool square, const WinogradParams *p, void *
     float *result = (float *)buffers[BUFFER_RESULT] + panel->column;
     for (int32_t j = 0; j < panel->columns; j += VEC_LANES) {
         int32_t count = panel->columns - j;
-        WinogradOutput out = {epilogue_bias(&p->epilogue, buffers[BUFFER_BIAS], panel->column + j, count),
-                              &p->epilogue, residual ? residual + panel->column + j : NULL, result + j, count};
+        WinogradOutput out = {
+            epilogue_bias(&p->epilogue, buffers[BUFFER_BIAS], panel->column + j, count),
+            &p->epilogue, residual ? residual + panel->column + j : NULL, result + j, count};
         bool finite = inside && count >= VEC_LANES
                           ? winograd_write(square, true, sums + j, p->sum_step, patch, &out)
                           : winograd_write(square, false, sums + j, p->sum_step, patch, &out);
@@ -428,7 +443,8 @@ VEC_INLINE void winograd_write_tile(bool square, const WinogradParams *p, void *
     const ptrdiff_t stride = p->epilogue.result_stride;
     for (int i = 0; p->epilogue.activation && patch->columns && patch->lines >> i & 1; i++) {
         epilogue_activate(&p->epilogue, result + (patch->first + i * patch->down) * stride,
-                          __builtin_popcount(patch->columns), patch->across * stride, panel->columns);
+                          __builtin_popcount(patch->columns), patch->across * stride,
+                          panel->columns);
     }
 }
 

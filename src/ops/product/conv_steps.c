@@ -58,8 +58,10 @@ Status conv_prepare(Preparation *p, const void **prepared) {
 // Repeats each channel, so that each output has an input of its own.
 static Ref repeat_channels(Binder *binder, const View *x, ConvShape *shape, int64_t outputs) {
     int64_t pixels = shape_product(&x->shape, 0, x->shape.rank - 1);
-    View from = {DT_F32, SHAPE(pixels, shape->channels, outputs / shape->channels),
-                 {shape->pixel_stride, 1, 0}, x->ref};
+    View from = {DT_F32,
+                 SHAPE(pixels, shape->channels, outputs / shape->channels),
+                 {shape->pixel_stride, 1, 0},
+                 x->ref};
     size_t bytes = (size_t)kernel_count(pixels * outputs) * sizeof(float);
     View to = view_dense(DT_F32, &from.shape, bind_temporary(binder, bytes));
     bind_copy(binder, &from, &to);
@@ -78,15 +80,15 @@ static void bind_depthwise(Binder *binder, const View *x, ConvShape shape) {
         shape, (int32_t)even_block(width, DEPTHWISE_TASK_ELEMENTS / outputs, DEPTHWISE_PIXELS),
         ending.epilogue};
     double taps = (double)shape_product(&filter->shape, 0, result->rank - 2);
-    bind_step(binder,
-              &(StepSpec){
-                  KERNEL_depthwise,
-                  STEP_PARAMS(params),
-                  STEP_BUFFERS(input, filter->ref, ending.bias, (Ref){0}, ending.result),
-                  .tasks = output_lines(&shape, result->dims[0]) * divide_up(width, params.task_pixels),
-                  .cycles = (double)shape_count(result) / binder->machine->lanes *
-                            (0.7 * taps + epilogue_cycles(&ending.epilogue)),
-              });
+    bind_step(binder, &(StepSpec){
+                          KERNEL_depthwise,
+                          STEP_PARAMS(params),
+                          STEP_BUFFERS(input, filter->ref, ending.bias, (Ref){0}, ending.result),
+                          .tasks = output_lines(&shape, result->dims[0]) *
+                                   divide_up(width, params.task_pixels),
+                          .cycles = (double)shape_count(result) / binder->machine->lanes *
+                                    (0.7 * taps + epilogue_cycles(&ending.epilogue)),
+                      });
 }
 
 // Where a window reaches past the input, makes a copy with the padding in it.
@@ -104,9 +106,10 @@ static Ref pad_input(Binder *binder, const View *x, ConvShape *shape) {
         return x->ref;
     }
     Ref padded = bind_temporary(binder, (size_t)kernel_count(count) * sizeof(float));
-    bind_step(binder, &(StepSpec){KERNEL_conv_pad, STEP_PARAMS(params), STEP_BUFFERS(x->ref, padded),
-                                  .tasks = output_lines(&params, x->shape.dims[0]),
-                                  .cycles = (double)count / 4});
+    bind_step(binder,
+              &(StepSpec){KERNEL_conv_pad, STEP_PARAMS(params), STEP_BUFFERS(x->ref, padded),
+                          .tasks = output_lines(&params, x->shape.dims[0]),
+                          .cycles = (double)count / 4});
     for (int i = 0; i < MAX_SPATIAL; i++) {
         shape->axes[i].input = params.axes[i].output;
     }
@@ -165,8 +168,8 @@ bool conv_bind(Binder *binder) {
     }
     const PackedWeights *packed = binder->prepared;
     PackParams layout = packed ? packed->layout : conv_layout(binder->machine, binder->op, filter);
-    Ref weights =
-        product_weights(binder, &layout, packed ? (Ref){0} : bind_dense(binder, PRODUCT_WEIGHTS)->ref);
+    Ref weights = product_weights(binder, &layout,
+                                  packed ? (Ref){0} : bind_dense(binder, PRODUCT_WEIGHTS)->ref);
     if (!winograd_bind(binder, &shape, &layout, x, weights)) {
         bind_direct(binder, x, shape, &layout, weights);
     }
@@ -192,7 +195,8 @@ Status conv_transpose_prepare(Preparation *p, const void **prepared) {
     return OK;
 }
 
-// Each pixel meets all taps in one product, which wastes nothing at any stride; then they are summed.
+// Each pixel meets all taps in one product, which wastes nothing at any stride; then they are
+// summed.
 bool conv_transpose_bind(Binder *binder) {
     if (!product_has_kernel(binder)) {
         return false;
@@ -205,8 +209,9 @@ bool conv_transpose_bind(Binder *binder) {
     int32_t count = kernel_count((int64_t)pixels * layout.columns.size);
     Ref parts = {0};
     if (pixels > 0) {
-        Ref weights = product_weights(
-            binder, &layout, binder->prepared ? (Ref){0} : bind_dense(binder, PRODUCT_WEIGHTS)->ref);
+        Ref weights =
+            product_weights(binder, &layout,
+                            binder->prepared ? (Ref){0} : bind_dense(binder, PRODUCT_WEIGHTS)->ref);
         parts = bind_temporary(binder, (size_t)count * sizeof(float));
         GemmParams params = {.rows = pixels, .run_length = layout.depth.size};
         strided_axes(params.row_axes, GEMM_ROW_AXES, (int64_t[]){pixels},
@@ -217,8 +222,8 @@ bool conv_transpose_bind(Binder *binder) {
     Window window = op_window(binder->op);
     WindowGeometry forward = window_geometry(&window, result, &x->shape, filter->dims);
     Ending ending = epilogue_bind(binder, NULL);
-    OverlapParams params = {conv_shape(&forward, result->dims[result->rank - 1], layout.columns.size),
-                            ending.epilogue};
+    OverlapParams params = {
+        conv_shape(&forward, result->dims[result->rank - 1], layout.columns.size), ending.epilogue};
     bind_step(binder,
               &(StepSpec){KERNEL_overlap_add, STEP_PARAMS(params),
                           STEP_BUFFERS(parts, (Ref){0}, ending.bias, (Ref){0}, ending.result),

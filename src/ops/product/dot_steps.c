@@ -8,7 +8,8 @@ _Static_assert(GEMM_MAX_BATCH_RANK == MAX_RANK - 2, "every leading axis has room
 
 const Constant *product_constant_weights(const Op *op) {
     const Constant *weights = value_constant(op_operand(op, PRODUCT_WEIGHTS));
-    return weights && weights->type->dtype == DT_F32 && constant_count(weights) > 0 ? weights : NULL;
+    return weights && weights->type->dtype == DT_F32 && constant_count(weights) > 0 ? weights
+                                                                                    : NULL;
 }
 
 Ref product_weights(Binder *binder, const PackParams *layout, Ref source) {
@@ -79,9 +80,9 @@ static bool describe_rows(const Binder *binder, const View *x, const PackParams 
     int64_t weights_step = gemm_matrix_size(binder->machine, layout);
     for (int axis = batch_rank - 1; axis >= 0; axis--) {
         int64_t matrices = axis >= y_missing ? layout->batch[axis - y_missing].size : 1;
-        params->batch[axis] = (GemmBatchAxis){(int32_t)result->dims[axis], (int32_t)x_steps[axis],
-                                              matrices > 1 ? (int32_t)weights_step : 0,
-                                              (int32_t)row_step};
+        params->batch[axis] =
+            (GemmBatchAxis){(int32_t)result->dims[axis], (int32_t)x_steps[axis],
+                            matrices > 1 ? (int32_t)weights_step : 0, (int32_t)row_step};
         row_step *= result->dims[axis];
         weights_step *= matrices;
     }

@@ -100,14 +100,14 @@ Packed gemm_pack_constant(Preparation *p, const PackParams *layout) {
 Ref gemm_pack_step(Binder *binder, const PackParams *layout, Ref source) {
     int32_t count = kernel_count(matrix_count(layout) * gemm_matrix_size(binder->machine, layout));
     Ref packed = bind_temporary(binder, (size_t)count * sizeof(float));
-    bind_step(binder, &(StepSpec){KERNEL_pack_panels, STEP_PARAMS(*layout),
-                                  STEP_BUFFERS(source, packed), .tasks = panel_count(layout),
-                                  .cycles = count / 2.0});
+    bind_step(binder,
+              &(StepSpec){KERNEL_pack_panels, STEP_PARAMS(*layout), STEP_BUFFERS(source, packed),
+                          .tasks = panel_count(layout), .cycles = count / 2.0});
     return packed;
 }
 
 static void choose_blocks(const Machine *machine, GemmParams *p, int64_t matrices) {
-    
+
     int64_t l2 = (int64_t)(machine->cpu.l2_bytes / sizeof(float));
     int64_t vectors = divide_up(int_min(p->columns, p->panel_width), machine->lanes);
     int64_t height = TILE_ROWS(machine->registers, vectors);
@@ -143,15 +143,14 @@ void gemm_step(Binder *binder, GemmParams *params, const PackParams *layout, Ref
     }
     choose_blocks(binder->machine, params, matrices);
     double vectors = (double)(matrices * divide_up(params->columns, binder->machine->lanes));
-    bind_step(binder,
-              &(StepSpec){
-                  layout->panel_width == 1 ? KERNEL_gemm_thin : KERNEL_gemm,
-                  STEP_PARAMS(*params),
-                  STEP_BUFFERS(x, weights, ending->bias, ending->residual, ending->result),
-                  .tasks = matrices * divide_up(params->rows, params->row_block) *
-                           divide_up(params->columns, params->task_width),
-                  // One row is bound by reading the weights.
-                  .cycles = vectors * (params->depth / 2.0 * (params->rows + 1.0) +
-                                       params->rows * epilogue_cycles(&ending->epilogue)),
-              });
+    bind_step(binder, &(StepSpec){
+                          layout->panel_width == 1 ? KERNEL_gemm_thin : KERNEL_gemm,
+                          STEP_PARAMS(*params),
+                          STEP_BUFFERS(x, weights, ending->bias, ending->residual, ending->result),
+                          .tasks = matrices * divide_up(params->rows, params->row_block) *
+                                   divide_up(params->columns, params->task_width),
+                          // One row is bound by reading the weights.
+                          .cycles = vectors * (params->depth / 2.0 * (params->rows + 1.0) +
+                                               params->rows * epilogue_cycles(&ending->epilogue)),
+                      });
 }

@@ -10,8 +10,8 @@ static const double output_cycles[] = {14, 110};
 static const double expand_cycles[] = {8, 60};
 
 enum {
-LINE_FLOATS = 16,
-LONG_BLOCK = 64, // tiles, beside whose products the expansion of weights takes a twentieth
+    LINE_FLOATS = 16,
+    LONG_BLOCK = 64, // tiles, beside whose products the expansion of weights takes a twentieth
 };
 
 static bool has_three_taps(const ConvAxis *axis) {
@@ -47,11 +47,12 @@ Packed winograd_prepare(Preparation *p, const Shape *filter, const PackedWeights
     }
     bool fresh;
     Packed expanded = prepare_packed(p, value_constant(op_operand(p->op, PRODUCT_WEIGHTS)),
-                                     string_from(params.square ? "winograd 2" : "winograd 1"), count,
-                                     sizeof(float), &fresh);
+                                     string_from(params.square ? "winograd 2" : "winograd 1"),
+                                     count, sizeof(float), &fresh);
     if (fresh) {
-        prepare_run(p, KERNEL_winograd_expand, &params, divide_up(params.columns, params.panel_width),
-                    weights->panels.data, expanded.data);
+        prepare_run(p, KERNEL_winograd_expand, &params,
+                    divide_up(params.columns, params.panel_width), weights->panels.data,
+                    expanded.data);
     }
     return expanded;
 }
@@ -78,7 +79,7 @@ static int32_t spread(int64_t floats) {
 
 // Returns the floats of scratch.
 static int64_t choose_blocks(const Machine *machine, WinogradParams *p) {
-    
+
     int64_t l2 = (int64_t)(machine->cpu.l2_bytes / sizeof(float));
     int64_t positions = position_count(p);
     int64_t width = int_min(round_up(p->columns, machine->lanes), p->panel_width);
@@ -86,8 +87,8 @@ static int64_t choose_blocks(const Machine *machine, WinogradParams *p) {
     p->padded_channels = (int32_t)round_up(p->shape.channels, machine->lanes);
     int64_t depth = (int64_t)p->planes * p->padded_channels;
     // With weights ready a block is short and stays in cache. Else it must repay their expansion.
-    int64_t block = p->expanded ? int_max(l2 / 4 / (positions * (depth + width)), 2 * height)
-                                : LONG_BLOCK;
+    int64_t block =
+        p->expanded ? int_max(l2 / 4 / (positions * (depth + width)), 2 * height) : LONG_BLOCK;
     p->block = (int32_t)even_block(p->tile_count, int_min(block, WINOGRAD_MAX_BLOCK), height);
     p->channel_block = (int32_t)even_block(p->shape.channels, l2 / 5 / WINOGRAD_SPAN / width, 1);
     int64_t tiles = int_min(p->block, p->tile_count);
@@ -130,7 +131,8 @@ bool winograd_bind(Binder *binder, const ConvShape *shape, const PackParams *lay
     bind_step(binder, &(StepSpec){
                           KERNEL_winograd,
                           STEP_PARAMS(params),
-                          STEP_BUFFERS(x->ref, weights, ending.bias, ending.residual, ending.result, expanded),
+                          STEP_BUFFERS(x->ref, weights, ending.bias, ending.residual, ending.result,
+                                       expanded),
                           .tasks = divide_up(params.tile_count, params.block) *
                                    divide_up(params.columns, params.panel_width),
                           .scratch_bytes = (size_t)scratch * sizeof(float),
