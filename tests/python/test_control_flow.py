@@ -1,0 +1,227 @@
+"""Loops, branches, lists and their gradients, in both of TensorFlow's forms, against TensorFlow."""
+
+import contextlib
+
+import numpy as np
+import pytest
+import runnel
+import tensorflow as tf
+
+v1 = tf.compat.v1
+PROGRAMS = {}
+
+
+def program(function):
+    """Enters a function of x: float32[steps, batch, 3], and n: an int32 from 0 to steps."""
+    PROGRAMS[function.__name__] = function
+    return function
+
+
+def weights(*shape):
+    return tf.constant(np.random.default_rng(shape).normal(0, 0.5, shape), tf.float32)
+
+
+def repeat(count, body, *initial, **options):
+    """Calls body(i, *values) `count` times."""
+
+    def step(i, *values):
+        return i + 1, *tf.nest.flatten(body(i, *values))
+
+    return tf.while_loop(lambda i, *_: i < count, step, (0, *initial), **options)[1:]
+
+
+def with_gradient(y, x):
+    return y, tf.convert_to_tensor(tf.gradients(tf.reduce_sum(tf.sin(y)), x)[0])
+
+
+def cell(h, row):
+    return tf.tanh(tf.concat([row, h], 1) @ weights(7, 4) + weights(4))
+
+
+def zero_state(x):
+    return tf.zeros([tf.shape(x)[1], 4])
+
+
+@program
+def joint_product_cell(x, n):
+    return tf.scan(cell, x, zero_state(x))
+
+
+@program
+def reversed_scan(x, n):
+    return tf.scan(cell, x, zero_state(x), reverse=True)
+
+
+@program
+def some_trips(x, n):
+    def body(i, h, out):
+        h = cell(h, x[i])
+        return h, out.write(i, h)
+
+    array = tf.TensorArray(tf.float32, tf.shape(x)[0] + 1).write(n, zero_state(x))
+    h, out = repeat(n, body, zero_state(x), array)
+    return h, out.gather(tf.range(n + 1))
+
+
+@program
+def strided_counter(x, n):
+    return tf.while_loop(
+        lambda i, total: i >= 0, lambda i, total: (i - 2, total + x[i]), (n - 1, x[0])
+    )
+
+
+@program
+def columns_by_index(x, n):
+    return repeat(3, lambda i, total: total * 0.5 + x[:, :, i], x[:, :, 0])
+
+
+@program
+def invariant_that_fails_without_trips(x, n):
+    return repeat(n, lambda i, total: total + x[:n][0], x[0])
+
+
+@program
+def stops_on_data(x, n):
+    return tf.while_loop(lambda y: tf.reduce_sum(y * y) > 0.01, lambda y: [y * 0.7], [x])
+
+
+@program
+def growing_value(x, n):
+    shapes = (tf.TensorShape([]), tf.TensorShape([None, None, 3]))
+    return repeat(n, lambda i, y: tf.concat([y, x[i:]], 0), x[:0], shape_invariants=shapes)
+
+
+@program
+def growing_array(x, n):
+    array = tf.TensorArray(tf.float32, 0, dynamic_size=True).write(0, x[0])
+    return repeat(n, lambda i, out: out.write(i + 1, x[i] * 2), array)[0].stack()
+
+
+@program
+def ragged_array(x, n):
+    array = tf.TensorArray(tf.float32, n + 1, infer_shape=False)
+    return repeat(n + 1, lambda i, out: out.write(i, x[: i + 1]), array)[0].concat()
+
+
+@program
+def array_read_back(x, n):
+    array = tf.TensorArray(tf.float32, n + 1, clear_after_read=False).write(0, x[0])
+    return repeat(n, lambda i, out: out.write(i + 1, out.read(i) + x[i]), array)[0].stack()
+
+
+@program
+def array_split_and_gather(x, n):
+    array = tf.TensorArray(tf.float32, 2, infer_shape=False).split(x, [n, tf.shape(x)[0] - n])
+    rows = tf.TensorArray(tf.float32, tf.shape(x)[0]).unstack(x)
+    return array.read(1), array.size(), with_gradient(rows.gather([0]), x)
+
+
+@program
+def nested_maps(x, n):
+    return tf.map_fn(lambda row: tf.map_fn(lambda y: tf.nn.softmax(y) + tf.reduce_max(row), row), x)
+
+
+@program
+def map_of_strings(x, n):
+    return tf.map_fn(lambda row: tf.as_string(tf.argmax(row, 1)) + "!", x, tf.string)
+
+
+@program
+def branches_of_different_shapes(x, n):
+    return tf.cond(n > 2, lambda: x[:n], lambda: tf.concat([x, x], 1))
+
+
+@program
+def branch_in_loop(x, n):
+    def body(i, h):
+        return tf.cond(i < n, lambda: cell(h, x[i]), lambda: h)
+
+    return with_gradient(repeat(tf.shape(x)[0], body, zero_state(x))[0], x)
+
+
+@program
+def switch_case(x, n):
+    return tf.switch_case(n, [lambda: x, lambda: -x, lambda: x * x])
+
+
+@program
+def gradient_of_branch(x, n):
+    return with_gradient(tf.cond(n > 2, lambda: tf.tanh(x) * x, lambda: tf.exp(x)), x)
+
+
+@program
+def gradient_of_scan(x, n):
+    return with_gradient(tf.scan(cell, x, zero_state(x)), x)
+
+
+@program
+def gradient_of_open_loop(x, n):
+    y = tf.while_loop(lambda y: tf.reduce_max(y) > 0.2, lambda y: [tf.sin(y) * 0.7], [x])[0]
+    return with_gradient(y, x)
+
+
+@program
+def gradient_of_nested_loops(x, n):
+    def outer(i, y):
+        return repeat(i + 1, lambda j, z: tf.sin(z) * x, y)
+
+    return with_gradient(repeat(n, outer, x)[0], x)
+
+
+@contextlib.contextmanager
+def control_flow(version):
+    (v1.disable_control_flow_v2 if version == 1 else v1.enable_control_flow_v2)()
+    try:
+        with tf.Graph().as_default():
+            yield
+    finally:
+        v1.enable_control_flow_v2()
+
+
+def compare(function, shape, calls):
+    x = v1.placeholder(tf.float32, shape, "x")
+    n = v1.placeholder(tf.int32, [], "n")
+    names = [tf.identity(y).name for y in tf.nest.flatten(function(x, n))]
+    definition = x.graph.as_graph_def().SerializeToString()
+    model = runnel.load(definition, inputs=["x:0", "n:0"], outputs=names)
+    with v1.Session() as session:
+        for steps, batch, count in calls:
+            values = np.random.default_rng(steps).normal(size=[steps, batch, 3])
+            feeds = {"x:0": values.astype(np.float32), "n:0": np.int32(count)}
+            actual = model.run(feeds)
+            for name, expected in zip(names, session.run(names, feeds), strict=True):
+                assert actual[name].shape == np.shape(expected)
+                if actual[name].dtype == object:
+                    assert actual[name].tolist() == expected.tolist()
+                else:
+                    np.testing.assert_allclose(actual[name], expected, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_with_free_sizes(name, version):
+    with control_flow(version):
+        compare(PROGRAMS[name], [None, None, 3], [(5, 2, 3), (1, 4, 0), (9, 1, 9), (5, 2, 1)])
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_with_fixed_sizes(name):
+    with control_flow(2):
+        compare(PROGRAMS[name], [5, 2, 3], [(5, 2, 3), (5, 2, 0), (5, 2, 5)])
+
+
+def test_second_derivative_adds_nested_variants():
+    def second(x, n):
+        first = gradient_of_nested_loops(gradient_of_branch(x, n)[0], n)[1]
+        return tf.gradients(tf.reduce_sum(first * first), x)
+
+    with control_flow(2):
+        compare(second, [None, 2, 3], [(3, 2, 2), (4, 2, 3)])
+
+
+def test_index_past_a_list_is_an_error():
+    def past(x, n):
+        return repeat(n, lambda i, y: y + x[i], x[0])
+
+    with control_flow(2), pytest.raises(runnel.Error, match="range|outside|fit"):
+        compare(past, [None, 2, 3], [(3, 2, 4)])
