@@ -1,5 +1,6 @@
 // The types of rn.case, rn.while and rn.scan. The plan runs them: see plan/control.c.
 #include "ops/build.h"
+#include "ops/variants/variant.h"
 
 static Status find_yield(const Op *op, int region, size_t arguments, int values, const Op **yield) {
     const Block *block = op_body(op, region);
@@ -15,22 +16,6 @@ static bool is_scalar(const Type *type, DType dtype) {
     return type->dtype == dtype && type->shape.rank == 0;
 }
 
-// The most exact type that covers both.
-static Type join(Arena *arena, Type a, const Type *b) {
-    a.shape.rank = a.shape.rank == b->shape.rank ? a.shape.rank : RANK_UNKNOWN;
-    for (int i = 0; i < a.shape.rank; i++) {
-        a.shape.dims[i] = a.shape.dims[i] == b->shape.dims[i] ? a.shape.dims[i] : SIZE_UNKNOWN;
-    }
-    a.part_count = a.part_count == b->part_count ? a.part_count : 0;
-    const Type **parts = NEW_ARRAY(arena, const Type *, a.part_count);
-    for (int i = 0; i < a.part_count; i++) {
-        Type part = join(arena, *a.parts[i], b->parts[i]);
-        parts[i] = type_copy(arena, &part);
-    }
-    a.parts = parts;
-    return a;
-}
-
 static Status infer_case(Inference *in) {
     const Op *op = in->op;
     REQUIRE(is_scalar(in->operands[0], DT_I32) && op->region_count > 0, RN_INVALID_MODEL,
@@ -43,7 +28,7 @@ static Status infer_case(Inference *in) {
             REQUIRE(region == 0 || type->dtype == in->results[i].dtype, RN_INVALID_MODEL,
                     "branches give %s and %s", dtype_name(in->results[i].dtype),
                     dtype_name(type->dtype));
-            in->results[i] = region == 0 ? *type : join(in->arena, in->results[i], type);
+            in->results[i] = region == 0 ? *type : *type_widen(in->arena, &in->results[i], type);
         }
     }
     return OK;

@@ -12,7 +12,9 @@ static const Type *refined(Arena *arena, const Type *declared, const Type *found
         return declared;
     }
     const Type *element = list_type_of(found).element;
-    const Type *part = element ? element : found->dtype == DT_RESOURCE && found->part_count == 1 ? found->parts[0] : NULL;
+    const Type *part = element                                                 ? element
+                       : found->dtype == DT_RESOURCE && found->part_count == 1 ? found->parts[0]
+                                                                               : NULL;
     if (part && declared->part_count <= 1) {
         const Type **parts = NEW(arena, const Type *);
         const Type *unknown = type_tensor(arena, part->dtype, UNKNOWN_SHAPE);
@@ -48,14 +50,14 @@ static void apply_to_value(Inferrer *in, Value *value) {
     if (found && root->type && value_dtype(value) == DT_VARIANT) {
         found = type_with_shape(arena, root->escapes ? value->type : root->type, found->shape);
     }
-    FOR_EACH_USE(use, value) {
+    FOR_EACH_USE (use, value) {
         if (OP_IS(use->op, "tf_executor.NextIteration.Sink")) {
             return;
         }
     }
     const Type *declared = value->type;
     value->type = refined(arena, declared, found);
-    FOR_EACH_USE(use, value) {
+    FOR_EACH_USE (use, value) {
         if (!takes_any_type(use->op)) {
             cast_operand(use->op, use_index(use), declared);
         }
@@ -101,7 +103,9 @@ static void retype_function(Op *function) {
     const Type **parts = NEW_ARRAY(arena, const Type *, old->part_count);
     for (int i = 0; i < old->part_count; i++) {
         int result = i - old->input_count;
-        parts[i] = result < 0 ? body->arguments.at[i]->type : end ? op_operand(end, result)->type : old->parts[i];
+        parts[i] = result < 0 ? body->arguments.at[i]->type
+                   : end      ? op_operand(end, result)->type
+                              : old->parts[i];
     }
     const Type *type = type_function(arena, parts, old->input_count, parts + old->input_count,
                                      old->part_count - old->input_count);
@@ -114,7 +118,8 @@ static Status reconcile(Op *op, void *context) {
     const Op *parent = op_parent(op);
     const Op *callee = op_code(op) == OP_CALL
                            ? module_find(module, op_require_attr(op, "callee", ATTR_SYMBOL)->string)
-                           : op_code(op) == OP_RETURN ? parent : NULL;
+                       : op_code(op) == OP_RETURN ? parent
+                                                  : NULL;
     const Attr *signature = callee ? op_attr(callee, "function_type") : NULL;
     if (signature && signature->kind == ATTR_TYPE) {
         const Type *type = signature->type;
@@ -122,7 +127,8 @@ static Status reconcile(Op *op, void *context) {
         for (int i = 0; i < op->operand_count && first + i < type->part_count; i++) {
             cast_operand(op, i, type->parts[first + i]);
         }
-    } else if (OP_IS(op, "tf_executor.yield", "tf_device.return") && !OP_IS(parent, "tf_device.replicate")) {
+    } else if (OP_IS(op, "tf_executor.yield", "tf_device.return") &&
+               !OP_IS(parent, "tf_device.replicate")) {
         for (int i = 0; i < op->operand_count && i < parent->result_count; i++) {
             cast_operand(op, i, op_result(parent, i)->type);
         }
@@ -132,9 +138,10 @@ static Status reconcile(Op *op, void *context) {
 
 static Status retype_call(Op *op, void *context) {
     Inferrer *in = context;
-    const Op *callee = op_code(op) == OP_CALL
-                           ? module_find(in->module, op_require_attr(op, "callee", ATTR_SYMBOL)->string)
-                           : NULL;
+    const Op *callee =
+        op_code(op) == OP_CALL
+            ? module_find(in->module, op_require_attr(op, "callee", ATTR_SYMBOL)->string)
+            : NULL;
     const Op *end = callee && op_code(callee) == OP_FUNC ? only_return(callee) : NULL;
     for (int i = 0; end && i < op->result_count && i < end->operand_count; i++) {
         finding_of(in, op_result(op, i))->type = finding_of(in, op_operand(end, i))->type;
@@ -156,7 +163,7 @@ void infer_apply(Inferrer *in) {
     Op *root = in->module->root;
     status_unwind_if(op_walk(root, retype_call, in));
     status_unwind_if(op_walk(root, apply_to_op, in));
-    FOR_EACH_OP(op, module_body(in->module)) {
+    FOR_EACH_OP (op, module_body(in->module)) {
         if (op_code(op) == OP_FUNC) {
             retype_function(op);
         }
@@ -196,7 +203,7 @@ static Status infer_shapes(PassContext *context) {
     Op *holder = op_create(module, &(OpSpec){module->coded[OP_FUNC], .region_count = 1});
     Builder twins = builder_at_end(region_add_block(&holder->regions[0]), (Location){0});
     Inferrer in = {module, context->scratch, twins, empty, empty, empty};
-    FOR_EACH_OP(op, module_body(module)) {
+    FOR_EACH_OP (op, module_body(module)) {
         String name = op_string(op, "sym_name", "");
         bool is_entry = op_attr(op, ENTRY_KEY) || op_attr(op, "tf_saved_model.exported_names") ||
                         !table_get(&callers.understood, name) || table_get(&callers.other, name);

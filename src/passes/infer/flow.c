@@ -88,7 +88,8 @@ static Values enter_function(Inferrer *in, Block *body, Values arguments) {
 }
 
 static Block *body_named(Inferrer *in, const Attr *symbol) {
-    const Op *function = symbol && symbol->kind == ATTR_SYMBOL ? module_find(in->module, symbol->string) : NULL;
+    const Op *function =
+        symbol && symbol->kind == ATTR_SYMBOL ? module_find(in->module, symbol->string) : NULL;
     return function && function->region_count ? function->regions[0].first : NULL;
 }
 
@@ -132,7 +133,9 @@ static Values infer_loop(Inferrer *in, Op *op, Block *test, Block *body) {
 static Values infer_branches(Inferrer *in, Op *op) {
     const Attr *named = op_attr(op, "branches");
     bool is_if = OP_IS(op, "tf.If");
-    size_t count = is_if ? 2 : named && named->kind == ATTR_ARRAY ? named->array.count : (size_t)op->region_count;
+    size_t count = is_if                                ? 2
+                   : named && named->kind == ATTR_ARRAY ? named->array.count
+                                                        : (size_t)op->region_count;
     Values operands = op_operands(op, op->operand_count > 0);
     Values results = NO_VALUES;
     bool changed;
@@ -141,8 +144,9 @@ static Values infer_branches(Inferrer *in, Op *op) {
                         : named && named->kind == ATTR_ARRAY ? body_named(in, named->array.at[i])
                                                              : op->regions[i].first;
         Values yielded = visit(in, branch, twins_of(in, operands), operands, op_results(op));
-        results = i == 0 || yielded.count < results.count ? yielded
-                                                          : join_twins(in, results, yielded, &changed);
+        results = i == 0 || yielded.count < results.count
+                      ? yielded
+                      : join_twins(in, results, yielded, &changed);
     }
     return results;
 }
@@ -163,7 +167,8 @@ static Values infer_structure(Inferrer *in, Op *op) {
         return visit(in, body, twins_of(in, operands), operands, op_results(op));
     }
     if (OP_IS(op, "tf.While")) {
-        return infer_loop(in, op, body_named(in, op_attr(op, "cond")), body_named(in, op_attr(op, "body")));
+        return infer_loop(in, op, body_named(in, op_attr(op, "cond")),
+                          body_named(in, op_attr(op, "body")));
     }
     if (OP_IS(op, "tf.WhileRegion", "rn.while") && op->region_count == 2) {
         return infer_loop(in, op, op->regions[0].first, op->regions[1].first);
@@ -172,8 +177,8 @@ static Values infer_structure(Inferrer *in, Op *op) {
         return infer_branches(in, op);
     }
     Values results = NO_VALUES;
-    bool runs_in_place =
-        OP_IS(op, "tf_executor.graph", "tf_executor.island", "tf_device.launch", "tf_device.cluster");
+    bool runs_in_place = OP_IS(op, "tf_executor.graph", "tf_executor.island", "tf_device.launch",
+                               "tf_device.cluster");
     for (int i = 0; i < op->region_count; i++) {
         results = visit(in, op->regions[i].first, NO_VALUES, NO_VALUES,
                         runs_in_place ? op_results(op) : NO_VALUES);
@@ -182,7 +187,7 @@ static Values infer_structure(Inferrer *in, Op *op) {
 }
 
 static void infer_block(Inferrer *in, Block *block) {
-    FOR_EACH_OP(op, block) {
+    FOR_EACH_OP (op, block) {
         if (!op->region_count && !op_is_understood_call(op)) {
             if (op->next || op->result_count) {
                 infer_plain_op(in, op);

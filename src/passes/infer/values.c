@@ -40,7 +40,8 @@ void infer_unite(Inferrer *in, const Value *x, const Value *y) {
 Value *infer_opaque(Inferrer *in, const Type *type) {
     if (type->dtype == DT_VARIANT && type->part_count == 1 && !type_is_optional(type)) {
         ListType list = {type->parts[0], SIZE_UNKNOWN};
-        type = type_with_shape(in->module->arena, list_type_make(in->module->arena, list), type->shape);
+        type = type_with_shape(in->module->arena, list_type_make(in->module->arena, list),
+                               type->shape);
     }
     return block_add_argument(in->twins.block, type_with_symbols(in->module, type));
 }
@@ -58,7 +59,8 @@ static Value *with_declared(Inferrer *in, Value *twin, const Type *declared) {
         both.parts = declared->parts;
         both.part_count = declared->part_count;
     }
-    return type_equal(&both, twin->type) ? twin : infer_opaque(in, type_copy(in->module->arena, &both));
+    return type_equal(&both, twin->type) ? twin
+                                         : infer_opaque(in, type_copy(in->module->arena, &both));
 }
 
 void infer_set(Inferrer *in, const Value *value, Value *twin) {
@@ -149,7 +151,8 @@ static Value *result_by_name(Inferrer *in, const Op *op, int index) {
         return resource->part_count == 1 ? infer_opaque(in, resource->parts[0]) : NULL;
     }
     const Attr *value = OP_IS(op, "arith.constant") ? op_attr(op, "value") : NULL;
-    return value && value->kind == ATTR_CONSTANT ? build_constant(&in->twins, value->constant) : NULL;
+    return value && value->kind == ATTR_CONSTANT ? build_constant(&in->twins, value->constant)
+                                                 : NULL;
 }
 
 static bool holds_same_elements(const Value *x, const Value *y) {
@@ -165,7 +168,9 @@ void infer_plain_op(Inferrer *in, Op *op) {
     for (int i = 0; i < op->result_count; i++) {
         Value *result = op_result(op, i);
         Value *twin = (size_t)i < lowered.count ? lowered.at[i] : result_by_name(in, op, i);
-        int rank = OP_IS(op, "tf.Size", "tf.Rank") ? 0 : OP_IS(op, "tf.Shape") ? 1 : implied_rank(op);
+        int rank = OP_IS(op, "tf.Size", "tf.Rank") ? 0
+                   : OP_IS(op, "tf.Shape")         ? 1
+                                                   : implied_rank(op);
         if (!twin && rank != RANK_UNKNOWN) {
             twin = infer_opaque(in, type_of_rank(in, result->type, rank));
         }

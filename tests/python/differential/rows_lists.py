@@ -87,7 +87,9 @@ def list_scatter(d):
 
     def program(x, indices):
         shape = tf.shape(x)[1:]
-        return stacked(getattr(raw, d.op)(tensor=x, indices=indices, element_shape=shape, **more), x)
+        return stacked(
+            getattr(raw, d.op)(tensor=x, indices=indices, element_shape=shape, **more), x
+        )
 
     x = rows(d)
     return Program(program, x, d.either(places(d, len(x))))
