@@ -1,0 +1,100 @@
+// Packed weights lie end to end, in the order of their use, on huge pages once there are enough.
+#include "ops/weights.h"
+
+#include "base/checked.h"
+#include "base/pages.h"
+
+enum {
+    // A model with less than this is not worth a huge page of memory.
+    SMALL_MODEL = 192 << 10,
+    // Only the pages that are written count, so a block can be generous.
+    BLOCK_BYTES = 32 << 20,
+};
+
+typedef struct Pages {
+    void *start;
+    size_t bytes;
+} Pages;
+
+struct Weights {
+    Arena *arena;
+    Table shared;
+    char *cursor;
+    size_t room, total;
+};
+
+Weights *weights_create(Arena *arena) {
+    Weights *weights = NEW(arena, Weights);
+    weights->arena = weights->shared.arena = arena;
+    return weights;
+}
+
+size_t weights_bytes(const Weights *weights) {
+    return weights->total;
+}
+
+static void free_pages(void *handle) {
+    Pages *pages = handle;
+    pages_free(pages->start, pages->bytes);
+}
+
+static void *allocate(Weights *weights, size_t bytes) {
+    size_t padded = (size_t)round_up((int64_t)bytes, CACHE_LINE);
+    weights->total += padded;
+    if (weights->total <= SMALL_MODEL || !pages_come_zeroed(BLOCK_BYTES)) {
+        return memset(arena_buffer(weights->arena, bytes + CACHE_LINE), 0, bytes + CACHE_LINE);
+    }
+    if (padded + CACHE_LINE > weights->room) {
+        Pages *pages = NEW(weights->arena, Pages);
+        pages->bytes = (size_t)int_max((int64_t)padded + CACHE_LINE, BLOCK_BYTES);
+        pages->start = pages_allocate(pages->bytes);
+        arena_defer(weights->arena, free_pages, pages);
+        weights->cursor = pages->start;
+        weights->room = pages->bytes;
+    }
+    weights->cursor += padded;
+    weights->room -= padded;
+    return weights->cursor - padded;
+}
+
+Packed prepare_packed(Preparation *p, const Constant *source, String form, size_t count,
+                      size_t element_size, bool *fresh) {
+    Weights *weights = p->weights;
+    int64_t bytes = 0;
+    if (!CHECKED_MUL(count, element_size, &bytes) || bytes > INT64_MAX / 2) {
+        status_unwind(status_out_of_memory());
+    }
+    *fresh = true;
+    if (!source) {
+        return (Packed){allocate(weights, bytes), bytes, element_size};
+    }
+    Text key = {.arena = p->scratch};
+    text_append(&key, &source, sizeof source);
+    text_append(&key, &bytes, sizeof bytes);
+    text_append(&key, form.data, form.size);
+    Packed *packed = table_get(&weights->shared, (String){key.data, key.size});
+    *fresh = !packed;
+    if (!packed) {
+        packed = NEW(weights->arena, Packed);
+        *packed = (Packed){allocate(weights, bytes), bytes, element_size};
+        table_set(&weights->shared, (String){key.data, key.size}, packed);
+    }
+    return *packed;
+}
+
+void weights_stop_sharing(Weights *weights) {
+    weights->shared = (Table){.arena = weights->arena};
+}
+
+void prepare_consume(Preparation *p, int operand) {
+    p->consumed |= operand < 64 ? (uint64_t)1 << operand : 0;
+}
+
+const void *weights_keep(Weights *weights, Constant *constant) {
+    if (!constant->data) {
+        void *data = allocate(weights, constant_bytes(constant));
+        constant_read(constant, data);
+        constant->data = data;
+    }
+    return constant->data;
+}

@@ -1,0 +1,14 @@
+// The memory that holds a model's packed weights.
+#pragma once
+
+#include "ops/bind.h"
+
+typedef struct Weights Weights;
+
+Weights *weights_create(Arena *arena);
+// All that has been handed out.
+size_t weights_bytes(const Weights *weights);
+// The constant's elements as they are, for as long as the model lives.
+const void *weights_keep(Weights *weights, Constant *constant);
+// After a fault: a packed form may be half filled, so none made so far is handed out again.
+void weights_stop_sharing(Weights *weights);
