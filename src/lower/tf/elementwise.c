@@ -1,5 +1,6 @@
 // Elementwise arithmetic, comparisons, selection and casts.
 #include "lower/tf/common.h"
+#include "lower/variants.h"
 
 #include <math.h>
 
@@ -65,11 +66,19 @@ static Value *lower_x_log_y(Builder *b, const Op *op) {
     return zero_where_zero(b, x, build_mul(b, x, log));
 }
 
+static Value *add_anything(Builder *b, Value *x, Value *y) {
+    return value_dtype(x) == DT_VARIANT ? build_variant_add(b, x, y) : build_add(b, x, y);
+}
+
+static Value *lower_add(Builder *b, const Op *op) {
+    return add_anything(b, op_operand(op, 0), op_operand(op, 1));
+}
+
 static Value *lower_add_n(Builder *b, const Op *op) {
     Value *sum = op_operand(op, 0);
     for (int i = 1; i < op->operand_count; i++) {
         tf_check_same_shape(b, op_operand(op, i), sum);
-        sum = build_add(b, sum, op_operand(op, i));
+        sum = add_anything(b, sum, op_operand(op, i));
     }
     return sum;
 }
@@ -276,8 +285,7 @@ const Lowering tf_elementwise_lowerings[] = {
     UNARY(Sqrt, SQRT),
     UNARY(Tan, TAN),
     UNARY(Tanh, TANH),
-    BINARY(Add, ADD),
-    BINARY(AddV2, ADD),
+
     BINARY(Atan2, ATAN2),
     BINARY(BitwiseAnd, AND),
     BINARY(BitwiseOr, OR),
@@ -320,6 +328,8 @@ const Lowering tf_elementwise_lowerings[] = {
     {"tf.Xdivy", lower_x_div_y, .variant = SCALAR_DIV},
     {"tf.Xlogy", lower_x_log_y, .variant = SCALAR_LOG},
     {"tf.Xlog1py", lower_x_log_y, .variant = SCALAR_LOG1P},
+    {"tf.Add", lower_add},
+    {"tf.AddV2", lower_add},
     {"tf.AddN", lower_add_n},
     {"tf.AccumulateNV2", lower_add_n},
     {"tf.ClipByValue", lower_clip_by_value},

@@ -1,6 +1,8 @@
 // The ops that round floats as quantisation would, and their gradients.
 #include "lower/tf/common.h"
 
+#include "ops/trained_range.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -52,6 +54,12 @@ static Nudged read_range(Builder *b, const Op *op, int input) {
 
 static Value *lower_fake_quant(Builder *b, const Op *op) {
     Nudged range = read_range(b, op, 0);
+    double min, max;
+    if (op_attr(op, KEEP_TRAINED_RANGE) && !value_constant(op_operand(op, 0)) &&
+        op_int(op, "num_bits", 8) == 8 && !op_bool(op, "narrow_range", false) &&
+        value_is_splat(range.min, &min) && value_is_splat(range.max, &max) && min < max) {
+        return build_trained_range(b, op_operand(op, 0), min, max);
+    }
     Value *clamped = build_max(b, build_min(b, op_operand(op, 0), range.max), range.min);
     Value *levels = build_mul(b, build_sub(b, clamped, range.min), range.inverse_scale);
     Value *zero =

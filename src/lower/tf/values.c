@@ -1,5 +1,6 @@
 // Constants, identities, checks, and tensors made from shapes and numbers.
 #include "lower/tf/common.h"
+#include "lower/variants.h"
 
 static Value *lower_const(Builder *b, const Op *op) {
     return build_constant(b, op_require_attr(op, "value", ATTR_CONSTANT)->constant);
@@ -234,6 +235,9 @@ static Value *lower_empty(Builder *b, const Op *op) {
 
 static Value *lower_zeros_like(Builder *b, const Op *op) {
     Value *x = op_operand(op, 0);
+    if (value_dtype(x) == DT_VARIANT) {
+        return build_variant_zeros(b, x);
+    }
     return tf_zeros(b, value_dtype(x), build_dims(b, x));
 }
 

@@ -1,0 +1,87 @@
+// Raising reductions, and the ops that work along the last axis.
+#include "passes/raise/raise.h"
+
+static Value *raise_reduce(Builder *b, const Op *op) {
+    static const char *const builtins[] = {
+        [REDUCE_SUM] = "tfl.sum",        [REDUCE_PRODUCT] = "tfl.reduce_prod",
+        [REDUCE_MIN] = "tfl.reduce_min", [REDUCE_MAX] = "tfl.reduce_max",
+        [REDUCE_MEAN] = "tfl.mean",
+    };
+    Value *x = op_operand(op, 0);
+    Reduction kind = op_reduction(op);
+    const char *name = builtins[kind];
+    if (value_dtype(x) == DT_BOOL) {
+        name = kind == REDUCE_MIN ? "tfl.reduce_all" : "tfl.reduce_any";
+    }
+    Ints axes = {0};
+    for (int i = 0; i < value_rank(x); i++) {
+        if (op_axes(op) >> i & 1) {
+            axes.at[axes.count++] = i;
+        }
+    }
+    return lite_value(b, name, VALUES(x, lite_ints(b, axes)), ATTRS({"keep_dims", attr_bool(true)}),
+                      result_type(op));
+}
+
+static Value *axis_of(Builder *b, const Op *op) {
+    return build_scalar(b, DT_I32, (double)op_int(op, "axis", 0));
+}
+
+static Value *raise_arg_reduce(Builder *b, const Op *op) {
+    return lite_value(b, op_reduction(op) == REDUCE_MIN ? "tfl.arg_min" : "tfl.arg_max",
+                      VALUES(op_operand(op, 0), axis_of(b, op)),
+                      ATTRS({"output_type", attr_dtype(b->arena, result_type(op)->dtype)}),
+                      result_type(op));
+}
+
+static Value *raise_cumulate(Builder *b, const Op *op) {
+    if (op_reduction(op) != REDUCE_SUM) {
+        build_fail(b, RN_UNSUPPORTED, "LiteRT's only running total is a sum");
+    }
+    return lite_value(b, "tfl.cumsum", VALUES(op_operand(op, 0), axis_of(b, op)), op->attrs,
+                      result_type(op));
+}
+
+static Value *raise_segment_reduce(Builder *b, const Op *op) {
+    static const char *const builtins[] = {
+        [REDUCE_SUM] = "tfl.unsorted_segment_sum",
+        [REDUCE_PRODUCT] = "tfl.unsorted_segment_prod",
+        [REDUCE_MIN] = "tfl.unsorted_segment_min",
+        [REDUCE_MAX] = "tfl.unsorted_segment_max",
+    };
+    if (op_reduction(op) > REDUCE_MAX) {
+        build_fail(b, RN_UNSUPPORTED, "LiteRT has no such reduction of segments");
+    }
+    Values operands = VALUES(op_operand(op, 0), build_cast(b, op_operand(op, 1), DT_I32),
+                             build_cast(b, op_operand(op, 2), DT_I32));
+    return lite_value(b, builtins[op_reduction(op)], operands, NO_ATTRS, result_type(op));
+}
+
+static Value *raise_softmax(Builder *b, const Op *op) {
+    return lite_value(b, op_bool(op, "log", false) ? "tfl.log_softmax" : "tfl.softmax",
+                      op_operands(op, 0), ATTRS({"beta", attr_float(b->arena, 1)}),
+                      result_type(op));
+}
+
+static Value *raise_norm(Builder *b, const Op *op) {
+    Value *x = op_operand(op, 0);
+    Axes last = 1U << (value_rank(x) - 1);
+    Value *centred = build_sub(b, x, build_reduce(b, REDUCE_MEAN, x, last, true));
+    Value *variance = build_reduce(b, REDUCE_MEAN, build_mul(b, centred, centred), last, true);
+    Value *padded = build_add(b, variance, build_scalar_like(b, x, op_float(op, "epsilon", 0)));
+    Value *normal = build_mul(b, centred, build_unary(b, SCALAR_RSQRT, padded));
+    return build_add(b, build_mul(b, normal, op_operand(op, 1)), op_operand(op, 2));
+}
+
+static Values raise_top_k(Builder *b, Op *op) {
+    const Type *types[] = {op_result(op, 0)->type, op_result(op, 1)->type};
+    Values operands = VALUES(op_operand(op, 0), build_cast(b, op_operand(op, 1), DT_I32));
+    return op_results(lite_op(b, "tfl.topk_v2", operands, NO_ATTRS, types, 2));
+}
+
+const Raising reduction_raisings[] = {
+    {"rn.reduce", raise_reduce},       {"rn.arg_reduce", raise_arg_reduce},
+    {"rn.cumulate", raise_cumulate},   {"rn.segment_reduce", raise_segment_reduce},
+    {"rn.softmax", raise_softmax},     {"rn.norm", raise_norm},
+    {"rn.top_k", .many = raise_top_k}, {0},
+};

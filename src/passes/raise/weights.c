@@ -1,0 +1,166 @@
+// Storing the weights of raised functions as float16 or int8, while computing stays in float.
+#include "passes/raise/quantize.h"
+
+#include "passes/raise/tflite.h"
+#include "passes/regions.h"
+
+#include <math.h>
+
+enum {
+    FEWEST_HALVED = 64,      // below this, the dequantising op takes more room than it saves
+    FEWEST_QUANTIZED = 1024, // as TensorFlow's converter: small weights cost accuracy for no gain
+    LARGEST_HALF = 65504,
+};
+
+static const Constant *float_constant(const Value *value) {
+    return value_dtype(value) == DT_F32 ? value_constant(value) : NULL;
+}
+
+const Weighted *weighted_find(const Op *op) {
+    static const Weighted table[] = {
+        {"tfl.conv_2d", 0, 1, 2, 0},
+        {"tfl.depthwise_conv_2d", 0, 1, 2, 3},
+        {"tfl.fully_connected", 0, 1, 2, 0},
+        {"tfl.transpose_conv", 2, 1, 3, 0},
+    };
+    for (const Weighted *row = table; row < table + COUNT_OF(table); row++) {
+        if (lite_op_is(op, row->name) && float_constant(op_operand(op, row->weights)) &&
+            float_constant(op_operand(op, row->bias))) {
+            return row;
+        }
+    }
+    return NULL;
+}
+
+Constant *quantize_symmetric(Arena *arena, const Constant *weights, int axis, const double *least) {
+    const Shape *shape = &weights->type->shape;
+    int64_t count = shape_count(shape);
+    int64_t channels = axis < 0 ? 1 : shape->dims[axis];
+    int64_t run = shape_product(shape, axis + 1, shape->rank);
+    Arena *scratch = arena_create(arena);
+    const float *data = constant_borrow(weights, scratch);
+    double *scales = NEW_ARRAY(arena, double, channels);
+    bool finite = true;
+    for (int64_t start = 0, c = 0; start < count; start += run, c = (c + 1) % channels) {
+        for (int64_t i = start; i < start + run; i++) {
+            scales[c] = fabsf(data[i]) > scales[c] ? fabsf(data[i]) : scales[c];
+            finite = finite && isfinite(data[i]);
+        }
+    }
+    // LiteRT refuses scales that vanish when they are multiplied.
+    const double smallest_scale = 1e-9;
+    for (int64_t c = 0; c < channels; c++) {
+        scales[c] = (float)fmax(fmax(scales[c] / INT8_MAX, least ? least[c] : 0), smallest_scale);
+    }
+    int8_t *stored = arena_buffer(arena, count);
+    for (int64_t start = 0, c = 0; finite && start < count; start += run, c = (c + 1) % channels) {
+        for (int64_t i = start; i < start + run; i++) {
+            stored[i] = (int8_t)lrint(data[i] / scales[c]);
+        }
+    }
+    arena_free(scratch);
+    Quant *quant = NEW(arena, Quant);
+    *quant = (Quant){DT_F32, 8,        -INT8_MAX, INT8_MAX,
+                     axis,   channels, scales,    NEW_ARRAY(arena, int64_t, channels)};
+    const Type *type = type_copy(arena, &(Type){TYPE_TENSOR, DT_I8, *shape, quant});
+    return finite ? constant_adopt(arena, type, stored) : NULL;
+}
+
+Value *lite_dequantize(Builder *b, Value *x) {
+    return lite_value(b, "tfl.dequantize", VALUES(x), NO_ATTRS,
+                      type_tensor(b->arena, DT_F32, *value_shape(x)));
+}
+
+Value *retype_result(Op *op, const Type *type) {
+    Builder b = builder_after(op);
+    Value *restored = lite_dequantize(&b, op->results);
+    value_replace(op->results, restored);
+    op_set_operand(restored->op, 0, op->results);
+    op->results->type = type;
+    return restored;
+}
+
+// ---- float16 ----
+
+// NULL where a value is too large.
+static Constant *halve(Arena *arena, const Constant *weights) {
+    Arena *scratch = arena_create(arena);
+    const float *data = constant_borrow(weights, scratch);
+    int64_t count = constant_count(weights);
+    uint16_t *stored = arena_buffer(arena, count * sizeof *stored);
+    bool fits = true;
+    for (int64_t i = 0; i < count; i++) {
+        stored[i] = half_from_float(data[i]);
+        fits = fits && !(fabsf(data[i]) > LARGEST_HALF);
+    }
+    arena_free(scratch);
+    return fits ? constant_adopt(arena, type_tensor(arena, DT_F16, weights->type->shape), stored)
+                : NULL;
+}
+
+static Status halve_constant(Op *op, void *cache) {
+    const Constant *weights = op_code(op) == OP_CONST ? float_constant(op->results) : NULL;
+    if (!weights || constant_count(weights) < FEWEST_HALVED) {
+        return OK;
+    }
+    Builder b = builder_before(op);
+    TableEntry *entry = table_entry(cache, KEY_OF(weights));
+    entry->value = entry->value ? entry->value : halve(b.arena, weights);
+    // Each user gets its own, since LiteRT's delegates look for it in the user's subgraph.
+    FOR_EACH_USE (use, op->results) {
+        Builder at = builder_before(use->op);
+        if (entry->value) {
+            op_set_operand(use->op, use_index(use),
+                           lite_dequantize(&at, build_constant(&at, entry->value)));
+        }
+    }
+    return OK;
+}
+
+void tflite_halve_weights(Op *function, Table *cache) {
+    status_unwind_if(op_walk(function, halve_constant, cache));
+    remove_unused(op_body(function, 0));
+}
+
+// ---- int8 weights, with activations that LiteRT quantises as it runs ----
+
+// Replaces a large float constant, and returns it; else NULL.
+static Constant *quantize_operand(Op *op, int operand, int axis, Table *cache) {
+    const Constant *weights = float_constant(op_operand(op, operand));
+    if (!weights || constant_count(weights) < FEWEST_QUANTIZED) {
+        return NULL;
+    }
+    Builder b = builder_before(op);
+    intptr_t key[] = {(intptr_t)weights, axis};
+    TableEntry *entry = table_entry(cache, KEY_OF(key));
+    entry->value = entry->value ? entry->value : quantize_symmetric(b.arena, weights, axis, NULL);
+    if (entry->value) {
+        op_set_operand(op, operand, build_constant(&b, entry->value));
+    }
+    return entry->value;
+}
+
+// Depthwise and transposed convolutions stay float: their weights are few, and LiteRT's mixed
+// kernels for them are slow.
+static Status quantize_op_weights(Op *op, void *cache) {
+    if (lite_op_is(op, "tfl.gather")) {
+        const Constant *table = quantize_operand(op, 0, -1, cache);
+        if (table) {
+            retype_result(op,
+                          type_with_shape(op->module->arena, table->type, result_type(op)->shape));
+        }
+    } else if (weighted_find(op) &&
+               (lite_op_is(op, "tfl.fully_connected") ||
+                (lite_op_is(op, "tfl.conv_2d") &&
+                 value_size(op_operand(op, 0), 3) == value_size(op_operand(op, 1), 3)))) {
+        if (quantize_operand(op, 1, 0, cache)) {
+            op_set_attr(op, "asymmetric_quantize_inputs", attr_bool(true));
+        }
+    }
+    return OK;
+}
+
+void tflite_quantize_weights(Op *function, Table *cache) {
+    status_unwind_if(op_walk(function, quantize_op_weights, cache));
+    remove_unused(op_body(function, 0));
+}
