@@ -194,12 +194,15 @@ static Value *map_identity(const Op *op) {
 
 const OpDef map_op = {
     .name = "rn.map",
+    .flags = OP_WRITES_ROWS,
     .operands = VARIADIC,
     .min_operands = 1,
     .results = VARIADIC,
     .infer = infer_map,
     .eval = eval_map,
     .cost = map_cost,
+    .prepare = prepare_map,
+    .bind = bind_map,
     .identity = map_identity,
     .facts = map_facts,
 };

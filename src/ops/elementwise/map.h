@@ -10,3 +10,5 @@ const Program *op_program(const Op *op);
 bool shape_broadcast(Shape *shape, const Shape *other);
 
 void map_facts(const Inference *in, Size *facts);
+MUST_CHECK Status prepare_map(Preparation *p, const void **prepared);
+bool bind_map(Binder *binder);

@@ -50,3 +50,8 @@ Values sized_operands(Builder *b, Values leading, Dims first, Dims second);
 View view_narrow(const View *view, int axis, int64_t start, int64_t size);
 // A view broadcast to a shape.
 View view_broadcast(const View *view, const Shape *shape);
+
+// Whether the scalar kernels take the type: see kernels/wide.h.
+static inline bool dtype_is_number(DType dtype) {
+    return dtype >= DT_BOOL && dtype <= DT_F64 && dtype != DT_F16 && dtype != DT_BF16;
+}

@@ -1,0 +1,190 @@
+// The accumulator machine: runs a program of steps over blocks that stay in vector registers.
+#include "kernels/map/functions.h"
+#include "kernels/map/narrow.h"
+#include "kernels/map/walk.h"
+
+VEC_BEGIN
+
+// Half of AVX2's registers; the rest serve as temporaries.
+enum { MAP_VECTORS = 8 };
+
+VEC_INLINE Vec map_bool(VecMask mask) {
+    return (Vec)vec_int_select(mask, vec_int_splat(1), vec_int_splat(0));
+}
+
+VEC_INLINE Vec map_not(Vec truth) {
+    return (Vec)((VecInt)truth ^ 1);
+}
+
+VEC_INLINE VecMask map_is_zero(Vec x) {
+    return vec_int_equal((VecInt)x, vec_int_splat(0));
+}
+
+// What int32 does not hold becomes its least value on every processor.
+VEC_INLINE Vec map_to_int(Vec x) {
+    VecMask fits = vec_less(vec_abs(x), vec_splat(0x1p31f));
+    return (Vec)vec_truncate_to_int(vec_select(fits, x, vec_splat(-0x1p31f)));
+}
+
+// In each of these, `x` is a vector of the accumulator.
+#define MAP_APPLY(opcode, expression)                                                              \
+    case opcode:                                                                                   \
+        VEC_ROLLED                                                                                 \
+        for (int v = 0; v < vectors; v++) {                                                        \
+            Vec x = block[v];                                                                      \
+            block[v] = (Vec)(expression);                                                          \
+        }                                                                                          \
+        break
+#define MAP_OTHER vec_load_up_to(other + v * step, lanes)
+
+// The long functions loop over memory, so that they have all registers to themselves.
+static __attribute__((noinline)) void map_function(MapOpcode opcode, Vec *block, int vectors,
+                                                   const float *other, ptrdiff_t step, int lanes) {
+    switch (opcode) {
+        MAP_APPLY(MAP_INT_NEG, -(VecUint)x);
+        MAP_APPLY(MAP_INT_ABS, vec_int_max((VecInt)x, (VecInt) - (VecUint)x));
+        MAP_APPLY(MAP_INT_SIGN, vec_int_min((VecInt)x, vec_int_splat(1)) | (VecInt)x >> 31);
+        MAP_APPLY(MAP_SIGN, vec_sign(x));
+        MAP_APPLY(MAP_FLOOR, vec_floor(x));
+        MAP_APPLY(MAP_CEIL, vec_ceil(x));
+        MAP_APPLY(MAP_ROUND, vec_round(x));
+        MAP_APPLY(MAP_SQRT, vec_sqrt(x));
+        MAP_APPLY(MAP_RSQRT, 1 / vec_sqrt(x));
+        MAP_APPLY(MAP_EXP, vec_exp(x));
+        MAP_APPLY(MAP_EXPM1, vec_expm1(x));
+        MAP_APPLY(MAP_LOG, vec_log(x));
+        MAP_APPLY(MAP_LOG1P, vec_log1p(x));
+        MAP_APPLY(MAP_SIN, vec_sin(x));
+        MAP_APPLY(MAP_COS, vec_cos(x));
+        MAP_APPLY(MAP_TAN, vec_tan(x));
+        MAP_APPLY(MAP_ASIN, vec_atan2(x, vec_cosine_of_sine(x)));
+        MAP_APPLY(MAP_ACOS, vec_atan2(vec_cosine_of_sine(x), x));
+        MAP_APPLY(MAP_ATAN, vec_atan2(x, vec_splat(1)));
+        MAP_APPLY(MAP_SINH, vec_hyperbolic(x, true));
+        MAP_APPLY(MAP_COSH, vec_hyperbolic(x, false));
+        MAP_APPLY(MAP_TANH, vec_tanh(x));
+        MAP_APPLY(MAP_ASINH, vec_asinh(x));
+        MAP_APPLY(MAP_ACOSH, vec_acosh(x));
+        MAP_APPLY(MAP_ATANH, vec_atanh(x));
+        MAP_APPLY(MAP_ERF, vec_erf(x));
+        MAP_APPLY(MAP_ERFC, vec_erfc(x));
+        MAP_APPLY(MAP_SIGMOID, vec_sigmoid(x));
+        MAP_APPLY(MAP_SOFTPLUS, vec_softplus(x));
+        MAP_APPLY(MAP_SWISH, vec_swish(x));
+        MAP_APPLY(MAP_HARD_SWISH, vec_hard_swish(x));
+        MAP_APPLY(MAP_GELU, vec_gelu(x));
+        MAP_APPLY(MAP_GELU_TANH, vec_gelu_tanh(x));
+        MAP_APPLY(MAP_POW, vec_pow(x, MAP_OTHER));
+        MAP_APPLY(MAP_ATAN2, vec_atan2(x, MAP_OTHER));
+        MAP_APPLY(MAP_REM, vec_remainder(x, MAP_OTHER));
+        MAP_APPLY(MAP_FLOOR_MOD, vec_floor_mod(x, MAP_OTHER));
+        MAP_APPLY(MAP_FLOOR_DIV, vec_floor(x / MAP_OTHER));
+    default:
+        break;
+    }
+}
+
+#define MAP_EACH(statement)                                                                        \
+    VEC_UNROLL                                                                                     \
+    for (int v = 0; v < vectors; v++) {                                                            \
+        statement;                                                                                 \
+    }
+#define MAP_STEP(opcode, expression)                                                               \
+    case opcode:                                                                                   \
+        MAP_EACH(x[v] = (Vec)(expression))                                                         \
+        break
+#define MAP_PLACE(slot) ((float *)(slot).data + (at & (slot).moves) + (ptrdiff_t)v * (slot).step)
+#define MAP_NARROW(size) (a.data + (at + v * VEC_LANES) * (size))
+#define MAP_A vec_load_up_to(MAP_PLACE(a), lanes)
+#define MAP_B vec_load_up_to(MAP_PLACE(slots[step->b]), lanes)
+
+// Runs the program on `vectors` vectors of `lanes` lanes from element `at`.
+VEC_INLINE void map_block(const MapStep *step, const MapStep *end, const MapSlot *slots,
+                          ptrdiff_t at, int vectors, int lanes) {
+    Vec x[MAP_VECTORS];
+    MAP_EACH(x[v] = vec_zero())
+    for (; step < end; step++) {
+        MapSlot a = slots[step->a];
+        switch ((MapOpcode)step->opcode) {
+            MAP_STEP(MAP_LOAD, MAP_A);
+            MAP_STEP(MAP_LOAD_I8, narrow_load(MAP_NARROW(1), 1, true, lanes));
+            MAP_STEP(MAP_LOAD_U8, narrow_load(MAP_NARROW(1), 1, false, lanes));
+            MAP_STEP(MAP_LOAD_I16, narrow_load(MAP_NARROW(2), 2, true, lanes));
+            MAP_STEP(MAP_LOAD_U16, narrow_load(MAP_NARROW(2), 2, false, lanes));
+            MAP_STEP(MAP_SELECT, vec_select(map_is_zero(x[v]), MAP_B, MAP_A));
+            MAP_STEP(MAP_ADD, x[v] + MAP_A);
+            MAP_STEP(MAP_SUB, x[v] - MAP_A);
+            MAP_STEP(MAP_SUB_FROM, MAP_A - x[v]);
+            MAP_STEP(MAP_MUL, x[v] * MAP_A);
+            MAP_STEP(MAP_MUL_ADD, x[v] * MAP_A + MAP_B);
+            MAP_STEP(MAP_DIV, x[v] / MAP_A);
+            MAP_STEP(MAP_DIV_INTO, MAP_A / x[v]);
+            MAP_STEP(MAP_MIN, vec_min(MAP_A, x[v]));
+            MAP_STEP(MAP_MAX, vec_max(MAP_A, x[v]));
+            MAP_STEP(MAP_EQUAL, map_bool(vec_equal(x[v], MAP_A)));
+            MAP_STEP(MAP_NOT_EQUAL, map_not(map_bool(vec_equal(x[v], MAP_A))));
+            MAP_STEP(MAP_LESS, map_bool(vec_less(x[v], MAP_A)));
+            MAP_STEP(MAP_LESS_EQUAL, map_bool(vec_less_equal(x[v], MAP_A)));
+            MAP_STEP(MAP_NEG, -x[v]);
+            MAP_STEP(MAP_ABS, vec_abs(x[v]));
+            MAP_STEP(MAP_TO_INT, map_to_int(x[v]));
+            MAP_STEP(MAP_TO_BOOL, map_not(map_bool(vec_equal(x[v], vec_zero()))));
+            MAP_STEP(MAP_INT_ADD, (VecUint)x[v] + (VecUint)MAP_A);
+            MAP_STEP(MAP_INT_SUB, (VecUint)x[v] - (VecUint)MAP_A);
+            MAP_STEP(MAP_INT_MUL, (VecUint)x[v] * (VecUint)MAP_A);
+            MAP_STEP(MAP_INT_MIN, vec_int_min((VecInt)x[v], (VecInt)MAP_A));
+            MAP_STEP(MAP_INT_MAX, vec_int_max((VecInt)x[v], (VecInt)MAP_A));
+            MAP_STEP(MAP_INT_EQUAL, map_bool(vec_int_equal((VecInt)x[v], (VecInt)MAP_A)));
+            MAP_STEP(MAP_INT_NOT_EQUAL, map_not(map_bool(vec_int_equal((VecInt)x[v], (VecInt)MAP_A))));
+            MAP_STEP(MAP_INT_LESS, map_bool(vec_int_less((VecInt)x[v], (VecInt)MAP_A)));
+            MAP_STEP(MAP_INT_LESS_EQUAL, map_not(map_bool(vec_int_less((VecInt)MAP_A, (VecInt)x[v]))));
+            MAP_STEP(MAP_AND, (VecInt)x[v] & (VecInt)MAP_A);
+            MAP_STEP(MAP_OR, (VecInt)x[v] | (VecInt)MAP_A);
+            MAP_STEP(MAP_XOR, (VecInt)x[v] ^ (VecInt)MAP_A);
+            MAP_STEP(MAP_INT_NOT, ~(VecInt)x[v]);
+            MAP_STEP(MAP_INT_IS_ZERO, map_bool(map_is_zero(x[v])));
+            MAP_STEP(MAP_INT_TO_BOOL, map_not(map_bool(map_is_zero(x[v]))));
+            MAP_STEP(MAP_INT_TO_FLOAT, vec_from_int((VecInt)x[v]));
+            MAP_STEP(MAP_WRAP_SIGNED, (VecInt)((VecUint)x[v] << step->b) >> step->b);
+            MAP_STEP(MAP_WRAP_UNSIGNED, (VecUint)x[v] & UINT32_MAX >> step->b);
+        case MAP_STORE:
+            MAP_EACH(vec_store_up_to((float *)a.data + (at & a.moves) + v * VEC_LANES, x[v], lanes))
+            break;
+        case MAP_STORE_8:
+            MAP_EACH(narrow_store(MAP_NARROW(1), (VecInt)x[v], 1, lanes))
+            break;
+        case MAP_STORE_16:
+            MAP_EACH(narrow_store(MAP_NARROW(2), (VecInt)x[v], 2, lanes))
+            break;
+        default: {
+            Vec block[MAP_VECTORS];
+            MAP_EACH(block[v] = x[v])
+            map_function(step->opcode, block, vectors, (float *)a.data + (at & a.moves), a.step, lanes);
+            MAP_EACH(x[v] = block[v])
+        }
+        }
+    }
+}
+
+static KernelFault map_run(const MapParams *p, const MapSlot *slots,
+                           ptrdiff_t count) {
+    const MapStep *steps = map_steps(p), *end = steps + p->step_count;
+    ptrdiff_t at = 0;
+    for (; at + MAP_VECTORS * VEC_LANES <= count; at += MAP_VECTORS * VEC_LANES) {
+        map_block(steps, end, slots, at, MAP_VECTORS, VEC_LANES);
+    }
+    if (at + MAP_VECTORS / 2 * VEC_LANES <= count) {
+        map_block(steps, end, slots, at, MAP_VECTORS / 2, VEC_LANES);
+        at += MAP_VECTORS / 2 * VEC_LANES;
+    }
+    for (; at < count; at += VEC_LANES) {
+        map_block(steps, end, slots, at, 1, count - at < VEC_LANES ? (int)(count - at) : VEC_LANES);
+    }
+    return KERNEL_OK;
+}
+
+DEFINE_KERNEL(map) {
+    return map_walk(call, map_run);
+}
+
+VEC_END

@@ -1,0 +1,144 @@
+// The parameters of the elementwise kernels.
+//
+// `map` is an accumulator machine: a block of 32-bit lanes stays in vector registers while a short
+// program runs over it. `map_wide` applies one op to integers or floats of any width.
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    MAP_MAX_RANK = 8,
+    MAP_MAX_OPERANDS = 24, // inputs and results
+    MAP_MAX_SLOTS = 96,    // those, and temporaries
+    MAP_BLOCK = 128,       // elements in the machine's block, at most
+    MAP_RUN = 1024,        // elements in a task, at most, where any operand is staged
+};
+
+// `a` and `b` are a step's slots. Bools are lanes of 0 or 1.
+typedef enum MapOpcode {
+    MAP_NONE,
+    MAP_LOAD,
+    MAP_LOAD_I8,
+    MAP_LOAD_U8,
+    MAP_LOAD_I16,
+    MAP_LOAD_U16,
+    MAP_STORE,
+    MAP_STORE_8,
+    MAP_STORE_16,
+    MAP_SELECT, // accumulator ? a : b
+    // On floats.
+    MAP_ADD,
+    MAP_SUB,
+    MAP_SUB_FROM,
+    MAP_MUL,
+    MAP_MUL_ADD, // rounds twice
+    MAP_DIV,
+    MAP_DIV_INTO,
+    MAP_MIN,
+    MAP_MAX,
+    MAP_EQUAL,
+    MAP_NOT_EQUAL,
+    MAP_LESS,
+    MAP_LESS_EQUAL,
+    MAP_NEG,
+    MAP_ABS,
+    MAP_TO_INT,
+    MAP_TO_BOOL,
+    // On integers.
+    MAP_INT_ADD,
+    MAP_INT_SUB,
+    MAP_INT_MUL,
+    MAP_INT_MIN,
+    MAP_INT_MAX,
+    MAP_INT_EQUAL,
+    MAP_INT_NOT_EQUAL,
+    MAP_INT_LESS,
+    MAP_INT_LESS_EQUAL,
+    MAP_AND,
+    MAP_OR,
+    MAP_XOR,
+    MAP_INT_NOT,
+    MAP_INT_IS_ZERO,
+    MAP_INT_TO_BOOL,
+    MAP_INT_TO_FLOAT,
+    MAP_WRAP_SIGNED, // drops `b` high bits
+    MAP_WRAP_UNSIGNED,
+    // Functions that run outside the registers.
+    MAP_INT_NEG,
+    MAP_INT_ABS,
+    MAP_INT_SIGN,
+    MAP_SIGN,
+    MAP_FLOOR,
+    MAP_CEIL,
+    MAP_ROUND,
+    MAP_SQRT,
+    MAP_RSQRT,
+    MAP_EXP,
+    MAP_EXPM1,
+    MAP_LOG,
+    MAP_LOG1P,
+    MAP_SIN,
+    MAP_COS,
+    MAP_TAN,
+    MAP_ASIN,
+    MAP_ACOS,
+    MAP_ATAN,
+    MAP_SINH,
+    MAP_COSH,
+    MAP_TANH,
+    MAP_ASINH,
+    MAP_ACOSH,
+    MAP_ATANH,
+    MAP_ERF,
+    MAP_ERFC,
+    MAP_SIGMOID,
+    MAP_SOFTPLUS,
+    MAP_SWISH,
+    MAP_HARD_SWISH,
+    MAP_GELU,
+    MAP_GELU_TANH,
+    MAP_POW,
+    MAP_ATAN2,
+    MAP_REM,
+    MAP_FLOOR_MOD,
+    MAP_FLOOR_DIV,
+    // For `map_wide` alone.
+    MAP_CAST,
+    MAP_INT_DIV,
+    MAP_INT_FLOOR_DIV,
+    MAP_INT_REM,
+    MAP_INT_FLOOR_MOD,
+    MAP_INT_POW,
+    MAP_SHIFT_LEFT,
+    MAP_SHIFT_RIGHT,
+    MAP_POPCOUNT,
+} MapOpcode;
+
+// For `map_wide`, `a` and `b` are the Number of the last input and of the result.
+typedef struct MapStep {
+    int32_t opcode, a, b;
+} MapStep;
+
+// How a run of elements reaches an operand.
+typedef enum MapAccess {
+    MAP_DIRECT,  // where it lies
+    MAP_UNIFORM, // one 32-bit element stands for all
+    MAP_STAGED,  // through a dense copy in scratch
+} MapAccess;
+
+typedef struct MapOperand {
+    int32_t access, element_size;
+    int32_t strides[MAP_MAX_RANK]; // in elements
+} MapOperand;
+
+// Buffers: the operands, inputs first. A task is a run: `run_rows` of the last axis but one by
+// `run_columns` of the last. Scratch holds MAP_BLOCK lanes for each temporary, then for each
+// operand a vector of 16 lanes if it is uniform, or MAP_RUN elements if it is staged.
+typedef struct MapParams {
+    int32_t input_count, operand_count, slot_count, step_count;
+    int32_t is_flat; // one row and nothing staged, so that runs may be joined
+    int32_t run_rows, run_columns;
+    int32_t rank; // at least 2
+    int32_t dims[MAP_MAX_RANK];
+    // There follow `operand_count` MapOperands, then the MapSteps.
+} MapParams;

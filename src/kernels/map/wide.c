@@ -1,0 +1,161 @@
+// One scalar op on 64-bit values: int64, float64, and the integer ops that vectors lack.
+#include "kernels/wide.h"
+#include "kernels/map/walk.h"
+
+VEC_BEGIN
+
+// What does not fit becomes what x86-64 makes of it, as in TensorFlow.
+VEC_INLINE int64_t wide_truncate(double x, Number to) {
+    if (to == NUMBER_U64 && x >= 0x1p63) {
+        return x < 0x1p64 ? (int64_t)(uint64_t)x : 0;
+    }
+    if (to == NUMBER_U32 || number_size(to) == 8) {
+        return x >= -0x1p63 && x < 0x1p63 ? (int64_t)x : INT64_MIN;
+    }
+    return to == NUMBER_BOOL ? x != 0 : x >= -0x1p31 && x < 0x1p31 ? (int64_t)x : INT32_MIN;
+}
+
+static void wide_cast(Number from, Number to, const Wide *x, Wide *out, ptrdiff_t count) {
+    switch (number_is_real(from) ? NUMBER_NONE : from == NUMBER_U64 ? from : to) {
+    case NUMBER_NONE:
+        WIDE_EACH(count, out[i].integer = wide_truncate(x[i].real, to));
+    case NUMBER_U64:
+        WIDE_EACH(count, out[i].real = to == NUMBER_F32 ? (float)x[i].natural : (double)x[i].natural);
+    case NUMBER_F32:
+        WIDE_EACH(count, out[i].real = (float)x[i].integer);
+    default:
+        WIDE_EACH(count, out[i].real = (double)x[i].integer);
+    }
+}
+
+VEC_INLINE int64_t wide_divide(Wide x, Wide y, MapOpcode opcode, bool is_signed) {
+    bool wants_quotient = opcode == MAP_INT_DIV || opcode == MAP_INT_FLOOR_DIV;
+    if (!is_signed) {
+        return (int64_t)(wants_quotient ? x.natural / y.natural : x.natural % y.natural);
+    }
+    if (y.integer == -1) {
+        return wants_quotient ? (int64_t)-x.natural : 0;
+    }
+    int64_t quotient = x.integer / y.integer, rest = x.integer % y.integer;
+    int64_t lowers = (opcode == MAP_INT_FLOOR_DIV || opcode == MAP_INT_FLOOR_MOD) & (rest != 0) &
+                     ((rest ^ y.integer) < 0);
+    return wants_quotient ? quotient - lowers : rest + (y.integer & -lowers);
+}
+
+static KernelFault wide_checked(MapOpcode opcode, bool is_signed, const Wide *x, const Wide *y,
+                                Wide *out, ptrdiff_t count) {
+    for (ptrdiff_t i = 0; opcode != MAP_INT_POW && i < count; i++) {
+        if (y[i].integer == 0) {
+            return KERNEL_DIVISION_BY_ZERO;
+        }
+        out[i].integer = wide_divide(x[i], y[i], opcode, is_signed);
+    }
+    for (ptrdiff_t i = 0; opcode == MAP_INT_POW && i < count; i++) {
+        if (is_signed && y[i].integer < 0) {
+            return KERNEL_NEGATIVE_POWER;
+        }
+        uint64_t power = 1, base = x[i].natural;
+        for (uint64_t exponent = y[i].natural; exponent; exponent >>= 1, base *= base) {
+            power *= exponent & 1 ? base : 1;
+        }
+        out[i].natural = power;
+    }
+    return KERNEL_OK;
+}
+
+VEC_INLINE int wide_shift(Wide y, bool is_signed, unsigned bits) {
+    return is_signed && y.integer < 0 ? 0 : (int)(y.natural < bits ? y.natural : bits - 1);
+}
+
+#define WIDE_STEP(opcode, field, expression)                                                       \
+    case opcode:                                                                                   \
+        WIDE_EACH(count, out[i].field = (expression))
+
+static KernelFault wide_apply(MapOpcode opcode, Number type, const Wide *x, const Wide *y,
+                              Wide *out, ptrdiff_t count) {
+    bool is_signed = type >= NUMBER_I8 && type <= NUMBER_I64;
+    int64_t bias = wide_order_bias(type);
+    unsigned bits = 8 * number_size(type);
+    switch (opcode) {
+        WIDE_STEP(MAP_ADD, real, x[i].real + y[i].real);
+        WIDE_STEP(MAP_SUB, real, x[i].real - y[i].real);
+        WIDE_STEP(MAP_MUL, real, x[i].real * y[i].real);
+        WIDE_STEP(MAP_DIV, real, x[i].real / y[i].real);
+        WIDE_STEP(MAP_MIN, real, wide_min(x[i].real, y[i].real));
+        WIDE_STEP(MAP_MAX, real, wide_max(x[i].real, y[i].real));
+        WIDE_STEP(MAP_EQUAL, integer, x[i].real == y[i].real);
+        WIDE_STEP(MAP_NOT_EQUAL, integer, x[i].real != y[i].real);
+        WIDE_STEP(MAP_LESS, integer, x[i].real < y[i].real);
+        WIDE_STEP(MAP_LESS_EQUAL, integer, x[i].real <= y[i].real);
+        WIDE_STEP(MAP_NEG, real, -x[i].real);
+        WIDE_STEP(MAP_ABS, integer, x[i].integer & INT64_MAX);
+        WIDE_STEP(MAP_INT_ADD, natural, x[i].natural + y[i].natural);
+        WIDE_STEP(MAP_INT_SUB, natural, x[i].natural - y[i].natural);
+        WIDE_STEP(MAP_INT_MUL, natural, x[i].natural * y[i].natural);
+        WIDE_STEP(MAP_INT_MIN, integer, (x[i].integer ^ bias) < (y[i].integer ^ bias) ? x[i].integer : y[i].integer);
+        WIDE_STEP(MAP_INT_MAX, integer, (x[i].integer ^ bias) < (y[i].integer ^ bias) ? y[i].integer : x[i].integer);
+        WIDE_STEP(MAP_INT_EQUAL, integer, x[i].integer == y[i].integer);
+        WIDE_STEP(MAP_INT_NOT_EQUAL, integer, x[i].integer != y[i].integer);
+        WIDE_STEP(MAP_INT_LESS, integer, (x[i].integer ^ bias) < (y[i].integer ^ bias));
+        WIDE_STEP(MAP_INT_LESS_EQUAL, integer, (x[i].integer ^ bias) <= (y[i].integer ^ bias));
+        WIDE_STEP(MAP_AND, natural, x[i].natural & y[i].natural);
+        WIDE_STEP(MAP_OR, natural, x[i].natural | y[i].natural);
+        WIDE_STEP(MAP_XOR, natural, x[i].natural ^ y[i].natural);
+        WIDE_STEP(MAP_INT_NOT, natural, ~x[i].natural);
+        WIDE_STEP(MAP_INT_NEG, natural, -x[i].natural);
+        WIDE_STEP(MAP_INT_ABS, natural, is_signed && x[i].integer < 0 ? -x[i].natural : x[i].natural);
+        WIDE_STEP(MAP_INT_SIGN, integer, is_signed && x[i].integer < 0 ? -1 : x[i].integer != 0);
+        WIDE_STEP(MAP_SHIFT_LEFT, natural, x[i].natural << wide_shift(y[i], is_signed, bits));
+        WIDE_STEP(MAP_SHIFT_RIGHT, integer, is_signed ? x[i].integer >> wide_shift(y[i], true, bits) : (int64_t)(x[i].natural >> wide_shift(y[i], false, bits)));
+        WIDE_STEP(MAP_POPCOUNT, integer, __builtin_popcountll(x[i].natural << (64 - bits)));
+    default:
+        return wide_checked(opcode, is_signed, x, y, out, count);
+    }
+    return KERNEL_OK;
+}
+
+static void wide_select(const uint8_t *condition, const Wide *x, const Wide *y, Wide *out,
+                        ptrdiff_t count) {
+    for (ptrdiff_t i = 0; i < count; i++) {
+        uint64_t mask = -(uint64_t)(condition[i] != 0);
+        out[i].natural = (x[i].natural & mask) | (y[i].natural & ~mask);
+    }
+}
+
+// The slots are the op's operands, then its result.
+static KernelFault wide_run(const MapParams *p, const MapSlot *slots,
+                            ptrdiff_t total) {
+    const MapStep *step = map_steps(p);
+    Number from = step->a, to = step->b;
+    const MapSlot *result = &slots[p->input_count], *last = result - 1;
+    const MapSlot *first = p->input_count > 1 ? last - 1 : last;
+    for (ptrdiff_t at = 0; at < total; at += WIDE_RUN) {
+        Wide room[2][WIDE_RUN];
+        ptrdiff_t count = total - at < WIDE_RUN ? total - at : WIDE_RUN;
+        char *place = result->data + at * number_size(to);
+        const Wide *x = wide_load(from, first->data + at * number_size(from), room[0], count);
+        const Wide *y = first == last ? x : wide_load(from, last->data + at * number_size(from), room[1], count);
+        Wide *out = number_size(to) == 8 ? (Wide *)place : room[0];
+        KernelFault fault = KERNEL_OK;
+        if (step->opcode == MAP_SELECT) {
+            wide_select((const uint8_t *)slots[0].data + at, x, y, out, count);
+        } else if (step->opcode != MAP_CAST) {
+            fault = wide_apply(step->opcode, from, x, y, out, count);
+        } else if (number_is_real(from) != number_is_real(to)) {
+            wide_cast(from, to, x, out, count);
+        } else {
+            out = (Wide *)x;
+        }
+        if (fault) {
+            return fault;
+        }
+        wide_store(to, place, out, count);
+    }
+    return KERNEL_OK;
+}
+
+DEFINE_KERNEL(map_wide) {
+    return map_walk(call, wide_run);
+}
+
+VEC_END

@@ -1,0 +1,160 @@
+// Binds a map: merges the axes that all operands step through alike, and cuts the rest into runs.
+#include "base/checked.h"
+#include "ops/elementwise/map_code.h"
+#include "ops/movement/movement.h"
+
+// Rows at least this long are runs by themselves; shorter ones are joined.
+enum { LONG_ROW = 192 };
+
+typedef struct MapCall {
+    MapParams params;
+    MapOperand operands[MAP_MAX_OPERANDS];
+    MapStep room_for_steps[MAP_MAX_STEPS];
+} MapCall;
+
+Status prepare_map(Preparation *p, const void **prepared) {
+    *prepared = map_translate(p->arena, p->op);
+    return OK;
+}
+
+static int axes_above_one(const Shape *shape) {
+    int count = 0;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        count += shape->dims[axis] > 1;
+    }
+    return count;
+}
+
+static void merge_axes(MapCall *call, const View *views) {
+    MapParams *p = &call->params;
+    const Shape *shape = &views[0].shape;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        int64_t size = shape->dims[axis];
+        if (size == 1) {
+            continue;
+        }
+        bool merges = p->rank > 0;
+        for (int i = 0; merges && i < p->operand_count; i++) {
+            merges = call->operands[i].strides[p->rank - 1] == size * views[i].strides[axis];
+        }
+        p->rank += !merges;
+        p->dims[p->rank - 1] = merges ? p->dims[p->rank - 1] * size : size;
+        for (int i = 0; i < p->operand_count; i++) {
+            call->operands[i].strides[p->rank - 1] = views[i].strides[axis];
+        }
+    }
+    if (p->rank < 2) {
+        p->dims[1] = p->rank ? p->dims[0] : 1;
+        p->dims[0] = 1;
+        for (int i = 0; i < p->operand_count; i++) {
+            call->operands[i].strides[1] = p->rank ? call->operands[i].strides[0] : 1;
+        }
+        p->rank = 2;
+    }
+}
+
+// Whether rows are better run where they lie than copied together.
+static bool runs_by_rows(const MapCall *call, int lanes) {
+    const MapParams *p = &call->params;
+    int width = p->dims[p->rank - 1];
+    bool copies = false;
+    for (int i = 0; i < p->operand_count; i++) {
+        const int32_t *strides = &call->operands[i].strides[p->rank - 2];
+        if (strides[1] != 0 && strides[1] != 1 && width * 4 <= MAP_RUN) {
+            return p->dims[p->rank - 2] == 1;
+        }
+        copies |= strides[0] != 0 && (strides[0] != width || strides[1] != 1);
+    }
+    return p->dims[p->rank - 2] == 1 || width > MAP_RUN / 2 ||
+           (copies && (width >= LONG_ROW || width % (8 * lanes) == 0));
+}
+
+// Returns the bytes of scratch.
+static size_t choose_runs(MapCall *call, const MapCode *code, int lanes) {
+    MapParams *p = &call->params;
+    int width = p->dims[p->rank - 1];
+    p->run_columns = int_min(width, MAP_RUN);
+    p->run_rows = 1;
+    if (!runs_by_rows(call, lanes)) {
+        int most = MAP_RUN / width, whole = MAP_BLOCK / int_min(width & -width, MAP_BLOCK);
+        p->run_rows = most < whole ? most : most / whole * whole;
+    }
+    p->is_flat = p->dims[0] == 1;
+    size_t scratch = (size_t)(p->slot_count - p->operand_count) * MAP_BLOCK * 4;
+    for (int i = 0; i < p->operand_count; i++) {
+        MapOperand *operand = &call->operands[i];
+        const int32_t *strides = &operand->strides[p->rank - 2];
+        bool regular = p->run_rows == 1 || strides[0] == width * strides[1];
+        bool spreads = code->kernel == KERNEL_map && operand->element_size == 4;
+        operand->access = regular && strides[1] == 1              ? MAP_DIRECT
+                          : regular && strides[1] == 0 && spreads ? MAP_UNIFORM
+                                                                  : MAP_STAGED;
+        p->is_flat &= operand->access != MAP_STAGED;
+        scratch += operand->access == MAP_STAGED ? MAP_RUN * operand->element_size : 64;
+    }
+    return scratch;
+}
+
+static const View *bind_map_result(Binder *binder, const MapCode *code, int result,
+                                   uint32_t *overwritten) {
+    const Type *type = &binder->types->results[result];
+    for (int input = 0; input < binder->op->operand_count; input++) {
+        const Type *candidate = binder->types->operands[input];
+        if ((code->may_overwrite[result] & ~*overwritten) >> input & 1 &&
+            dtype_size(candidate->dtype) == dtype_size(type->dtype) &&
+            shape_count(&candidate->shape) == shape_count(&type->shape)) {
+            const View *view = bind_result_over(binder, result, input);
+            if (view) {
+                *overwritten = UINT32_MAX; // once only: other inputs may be the same memory
+                return view;
+            }
+        }
+    }
+    return bind_result(binder, result);
+}
+
+// An input that is given twice could be overwritten under one name while read under the other.
+static uint32_t shared_inputs(const View *views, int count) {
+    uint32_t shared = 0;
+    for (int i = 0; i < count; i++) {
+        for (int k = 0; k < i; k++) {
+            shared |= views[i].ref.buffer == views[k].ref.buffer ? 1u << i | 1u << k : 0;
+        }
+    }
+    return shared;
+}
+
+bool bind_map(Binder *binder) {
+    const MapCode *code = binder->prepared;
+    const Shape *shape = &binder->types->results[0].shape;
+    if (!code || axes_above_one(shape) > MAP_MAX_RANK) {
+        return false;
+    }
+    int inputs = binder->op->operand_count, operands = inputs + binder->op->result_count;
+    MapCall call;
+    MapParams *p = &call.params;
+    *p = (MapParams){inputs, operands, code->slot_count, code->step_count};
+    View views[MAP_MAX_OPERANDS];
+    Ref refs[MAP_MAX_OPERANDS];
+    uint32_t overwritten = 0;
+    for (int i = 0; i < operands; i++) {
+        if (i == inputs && operands > inputs + 1) {
+            overwritten = shared_inputs(views, inputs);
+        }
+        views[i] = i < inputs ? view_broadcast(bind_view(binder, i), shape)
+                              : *bind_map_result(binder, code, i - inputs, &overwritten);
+        refs[i] = views[i].ref;
+        call.operands[i] = (MapOperand){.element_size = dtype_size(views[i].dtype)};
+    }
+    merge_axes(&call, views);
+    size_t scratch = choose_runs(&call, code, binder->machine->lanes);
+    size_t steps_at = sizeof *p + operands * sizeof(MapOperand);
+    memcpy((char *)&call + steps_at, code->steps, code->step_count * sizeof(MapStep));
+    int64_t count = shape_count(shape), height = p->dims[p->rank - 2], width = p->dims[p->rank - 1];
+    bind_step(binder, &(StepSpec){code->kernel, &call, steps_at + code->step_count * sizeof(MapStep),
+                                  refs, operands,
+                                  count / height / width * divide_up(height, p->run_rows) *
+                                      divide_up(width, p->run_columns),
+                                  scratch, (double)count * code->cycles / binder->machine->lanes});
+    return true;
+}

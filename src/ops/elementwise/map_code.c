@@ -1,0 +1,275 @@
+// Code generation for the accumulator machine: each expression is computed depth first, and a value
+// goes to a temporary only if it is needed after it leaves the accumulator.
+#include "ops/elementwise/map_code.h"
+
+#include "kernels/number.h"
+#include "ops/movement/movement.h"
+
+_Static_assert((int)NUMBER_BOOL == DT_BOOL && (int)NUMBER_U64 == DT_U64 && (int)NUMBER_F64 == DT_F64,
+               "kernels number types as the IR does");
+
+enum { MAX_REGISTERS = MAP_MAX_OPERANDS + MAP_MAX_INSTRUCTIONS, NOWHERE = -1 };
+
+#define BOTH(name) [SCALAR_##name] = {MAP_##name, MAP_INT_##name}
+#define REAL(name) [SCALAR_##name] = {MAP_##name, MAP_NONE}
+#define WHOLE(name) [SCALAR_##name] = {MAP_NONE, MAP_##name}
+static const struct {
+    MapOpcode real, integer;
+} OPCODES[SCALAR_COUNT] = {
+    BOTH(ADD), BOTH(SUB), BOTH(MUL), BOTH(DIV), BOTH(FLOOR_DIV), BOTH(REM), BOTH(FLOOR_MOD),
+    BOTH(POW), BOTH(MIN), BOTH(MAX), BOTH(EQUAL), BOTH(NOT_EQUAL), BOTH(LESS), BOTH(LESS_EQUAL),
+    BOTH(NEG), BOTH(ABS), BOTH(SIGN), WHOLE(AND), WHOLE(OR), WHOLE(XOR), WHOLE(SHIFT_LEFT),
+    WHOLE(SHIFT_RIGHT), WHOLE(POPCOUNT), REAL(ATAN2), REAL(SQRT), REAL(RSQRT), REAL(EXP),
+    REAL(EXPM1), REAL(LOG), REAL(LOG1P), REAL(SIN), REAL(COS), REAL(TAN), REAL(ASIN), REAL(ACOS),
+    REAL(ATAN), REAL(SINH), REAL(COSH), REAL(TANH), REAL(ASINH), REAL(ACOSH), REAL(ATANH),
+    REAL(ERF), REAL(ERFC), REAL(SIGMOID), REAL(SOFTPLUS), REAL(SWISH), REAL(HARD_SWISH), REAL(GELU),
+    REAL(GELU_TANH),
+    [SCALAR_FLOOR] = {MAP_FLOOR, MAP_CAST},
+    [SCALAR_CEIL] = {MAP_CEIL, MAP_CAST},
+    [SCALAR_ROUND] = {MAP_ROUND, MAP_CAST},
+    [SCALAR_NOT] = {MAP_NONE, MAP_INT_NOT},
+    [SCALAR_SELECT] = {MAP_SELECT, MAP_SELECT},
+    [SCALAR_CAST] = {MAP_CAST, MAP_CAST},
+};
+
+static DType register_dtype(const Op *op, const Program *program, int index) {
+    return index < program->input_count ? value_dtype(op_operand(op, index))
+                                        : program->instructions[index - program->input_count].dtype;
+}
+
+static DType operand_dtype(const Op *op, const Program *program, const Instruction *instruction) {
+    return register_dtype(op, program, instruction->operands[scalar_arity(instruction->op) - 1]);
+}
+
+static MapOpcode opcode_for(ScalarOp op, DType from) {
+    return op == SCALAR_NOT && from == DT_BOOL ? MAP_INT_IS_ZERO
+           : dtype_is_float(from)              ? OPCODES[op].real
+                                               : OPCODES[op].integer;
+}
+
+static bool fits_lane(DType dtype) {
+    return dtype == DT_F32 || dtype == DT_I32 || (dtype < DT_F16 && dtype_size(dtype) < 4);
+}
+
+bool map_is_fusible(const Op *op) {
+    const Program *program = op_program(op);
+    bool fits = program->instruction_count <= MAP_MAX_INSTRUCTIONS &&
+                program->input_count + program->result_count <= MAP_MAX_OPERANDS;
+    for (int i = 0; fits && i < program->input_count + program->instruction_count; i++) {
+        fits = fits_lane(register_dtype(op, program, i));
+    }
+    for (int i = 0; fits && i < program->instruction_count; i++) {
+        const Instruction *instruction = &program->instructions[i];
+        MapOpcode opcode = opcode_for(instruction->op, operand_dtype(op, program, instruction));
+        fits = opcode != MAP_NONE && opcode <= MAP_CAST;
+    }
+    return fits;
+}
+
+typedef struct Coder {
+    const Op *op;
+    const Program *program;
+    MapCode *code;
+    MapStep steps[MAP_MAX_STEPS];
+    int held; // the register in the accumulator
+    int uses[MAX_REGISTERS], slots[MAX_REGISTERS];
+    bool computed[MAX_REGISTERS], taken[MAP_MAX_SLOTS];
+} Coder;
+
+static void emit(Coder *c, MapOpcode opcode, int a, int b) {
+    MapStep *last = c->code->step_count ? &c->steps[c->code->step_count - 1] : NULL;
+    if (opcode == MAP_ADD && last && last->opcode == MAP_MUL) {
+        *last = (MapStep){MAP_MUL_ADD, last->a, a};
+    } else {
+        c->steps[c->code->step_count++] = (MapStep){opcode, a, b};
+    }
+    c->code->cycles += opcode >= MAP_POW ? 40 : opcode >= MAP_SQRT ? 8 : 1;
+}
+
+// Puts the accumulator in a temporary, unless its value is somewhere already or not needed.
+static void save(Coder *c) {
+    if (c->held == NOWHERE || c->uses[c->held] == 0 || c->slots[c->held] != NOWHERE) {
+        return;
+    }
+    int slot = c->program->input_count + c->program->result_count;
+    while (c->taken[slot]) {
+        slot++;
+    }
+    c->taken[slot] = true;
+    c->slots[c->held] = slot;
+    c->code->slot_count = slot < c->code->slot_count ? c->code->slot_count : slot + 1;
+    emit(c, MAP_STORE, slot, 0);
+}
+
+static void load(Coder *c, int index) {
+    if (c->held == index) {
+        return;
+    }
+    save(c);
+    DType dtype = register_dtype(c->op, c->program, index);
+    if (c->slots[index] != NOWHERE) {
+        emit(c, MAP_LOAD, c->slots[index], 0);
+    } else {
+        emit(c, (dtype_size(dtype) == 1 ? MAP_LOAD_I8 : MAP_LOAD_I16) + !dtype_is_signed(dtype), index, 0);
+    }
+    c->held = index;
+}
+
+// A temporary is free again after its last use.
+static void release(Coder *c, int index) {
+    if (c->uses[index] == 0 && c->slots[index] != NOWHERE) {
+        c->taken[c->slots[index]] = false;
+    }
+}
+
+// Brings an integer lane back into the range of its type.
+static void emit_wrap(Coder *c, DType dtype) {
+    if (dtype == DT_BOOL) {
+        emit(c, MAP_INT_TO_BOOL, 0, 0);
+    } else if (dtype_size(dtype) < 4) {
+        emit(c, dtype_is_signed(dtype) ? MAP_WRAP_SIGNED : MAP_WRAP_UNSIGNED, 0,
+             32 - 8 * (int)dtype_size(dtype));
+    }
+}
+
+static void emit_cast(Coder *c, DType from, DType to) {
+    if (from == to) {
+        return;
+    }
+    if (to == DT_F32 || (from == DT_F32 && to == DT_BOOL)) {
+        emit(c, to == DT_F32 ? MAP_INT_TO_FLOAT : MAP_TO_BOOL, 0, 0);
+        return;
+    }
+    if (from == DT_F32) {
+        emit(c, MAP_TO_INT, 0, 0);
+    }
+    emit_wrap(c, to);
+}
+
+// The opcode for the operands the other way round, or MAP_NONE.
+static MapOpcode reversed(ScalarOp op, MapOpcode opcode) {
+    bool commutes = op == SCALAR_ADD || op == SCALAR_MUL || op == SCALAR_MIN || op == SCALAR_MAX ||
+                    op == SCALAR_AND || op == SCALAR_OR || op == SCALAR_XOR || op == SCALAR_EQUAL ||
+                    op == SCALAR_NOT_EQUAL;
+    return commutes ? opcode : opcode == MAP_SUB ? MAP_SUB_FROM : opcode == MAP_DIV ? MAP_DIV_INTO : MAP_NONE;
+}
+
+static void emit_instruction(Coder *c, const Instruction *instruction) {
+    DType from = operand_dtype(c->op, c->program, instruction);
+    MapOpcode opcode = opcode_for(instruction->op, from);
+    int arity = scalar_arity(instruction->op), operands[3], slots[3] = {0};
+    memcpy(operands, instruction->operands, sizeof operands);
+    if (arity == 2 && c->held == operands[1] && reversed(instruction->op, opcode)) {
+        opcode = reversed(instruction->op, opcode);
+        operands[1] = operands[0];
+        operands[0] = c->held;
+    }
+    for (int i = 1; i < arity; i++) {
+        if (c->slots[operands[i]] == NOWHERE) {
+            load(c, operands[i]);
+            save(c);
+        }
+        slots[i] = c->slots[operands[i]];
+    }
+    load(c, operands[0]);
+    for (int i = 0; i < arity; i++) {
+        c->uses[operands[i]]--;
+    }
+    save(c);
+    if (opcode == MAP_CAST) {
+        emit_cast(c, from, instruction->dtype);
+    } else {
+        emit(c, opcode, slots[1], slots[2]);
+    }
+    if ((opcode >= MAP_INT_ADD && opcode <= MAP_INT_MUL) || opcode == MAP_INT_NOT ||
+        opcode == MAP_INT_NEG || opcode == MAP_INT_ABS) {
+        emit_wrap(c, instruction->dtype);
+    }
+    for (int i = 0; i < arity; i++) {
+        release(c, operands[i]);
+    }
+}
+
+static void store_results(Coder *c, int index) {
+    const Program *program = c->program;
+    for (int result = 0; result < program->result_count; result++) {
+        if (program->results[result] != index) {
+            continue;
+        }
+        load(c, index);
+        size_t size = dtype_size(register_dtype(c->op, program, index));
+        emit(c, size == 4 ? MAP_STORE : size == 2 ? MAP_STORE_16 : MAP_STORE_8,
+             program->input_count + result, 0);
+        c->uses[index]--;
+        release(c, index);
+        for (int input = 0; input < program->input_count; input++) {
+            c->code->may_overwrite[result] |= (uint32_t)(c->uses[input] == 0) << input;
+        }
+    }
+}
+
+static void compute(Coder *c, int index) {
+    if (c->computed[index]) {
+        return;
+    }
+    c->computed[index] = true;
+    if (index >= c->program->input_count) {
+        const Instruction *instruction = &c->program->instructions[index - c->program->input_count];
+        for (int i = scalar_arity(instruction->op) - 1; i >= 0; i--) {
+            compute(c, instruction->operands[i]);
+        }
+        emit_instruction(c, instruction);
+        c->held = index;
+    }
+    store_results(c, index);
+}
+
+static void count_uses(Coder *c) {
+    const Program *program = c->program;
+    for (int i = 0; i < program->result_count; i++) {
+        c->uses[program->results[i]]++;
+    }
+    for (int i = program->instruction_count - 1; i >= 0; i--) {
+        const Instruction *instruction = &program->instructions[i];
+        for (int k = 0; c->uses[program->input_count + i] && k < scalar_arity(instruction->op); k++) {
+            c->uses[instruction->operands[k]]++;
+        }
+    }
+}
+
+static const MapCode *translate_lanes(Arena *arena, const Op *op, const Program *program) {
+    Coder c = {op, program, NEW(arena, MapCode), .held = NOWHERE};
+    *c.code = (MapCode){KERNEL_map, .slot_count = program->input_count + program->result_count};
+    for (int i = 0; i < program->input_count + program->instruction_count; i++) {
+        bool in_memory = i < program->input_count && dtype_size(register_dtype(op, program, i)) == 4;
+        c.slots[i] = in_memory ? i : NOWHERE;
+    }
+    count_uses(&c);
+    for (int i = 0; i < program->result_count; i++) {
+        compute(&c, program->results[i]);
+    }
+    MapStep *steps = NEW_ARRAY(arena, MapStep, c.code->step_count);
+    c.code->steps = memcpy(steps, c.steps, c.code->step_count * sizeof *steps);
+    return c.code;
+}
+
+static const MapCode *translate_wide(Arena *arena, const Op *op) {
+    DType from = value_dtype(op_operand(op, op->operand_count - 1));
+    DType to = value_dtype(op_result(op, 0));
+    if (!op_scalar(op) || !dtype_is_number(from) || !dtype_is_number(to)) {
+        return NULL;
+    }
+    MapOpcode opcode = opcode_for(op_scalar(op), from);
+    if (opcode == MAP_NONE || (opcode >= MAP_SIGN && opcode < MAP_CAST)) {
+        return NULL;
+    }
+    MapStep *step = NEW(arena, MapStep);
+    *step = (MapStep){opcode, from, to};
+    MapCode *code = NEW(arena, MapCode);
+    *code = (MapCode){KERNEL_map_wide, 1, op->operand_count + 1, step, opcode > MAP_CAST ? 80 : 16, {UINT32_MAX}};
+    return code;
+}
+
+const MapCode *map_translate(Arena *arena, const Op *op) {
+    return map_is_fusible(op) ? translate_lanes(arena, op, op_program(op)) : translate_wide(arena, op);
+}

@@ -1,0 +1,21 @@
+// Translates a map's program into steps for the elementwise kernels.
+#pragma once
+
+#include "kernels/map/params.h"
+#include "ops/elementwise/map.h"
+
+enum { MAP_MAX_INSTRUCTIONS = 40, MAP_MAX_STEPS = 8 * MAP_MAX_INSTRUCTIONS + 4 * MAP_MAX_OPERANDS };
+
+typedef struct MapCode {
+    KernelId kernel;
+    int step_count, slot_count;
+    const MapStep *steps;
+    double cycles; // for a vector of elements
+    // For each result, a bit for each input that is no longer read once it is written.
+    uint32_t may_overwrite[MAP_MAX_OPERANDS];
+} MapCode;
+
+// Whether the accumulator machine runs the map, so that it may be joined with others that it runs.
+bool map_is_fusible(const Op *op);
+// NULL where no kernel runs the map.
+const MapCode *map_translate(Arena *arena, const Op *op);
