@@ -34,7 +34,8 @@ VEC_INLINE void copy_elements(char *to, const char *from, CopyAxis rows, CopyAxi
     }
 }
 
-static inline void copy_any(char *to, const char *from, CopyAxis rows, CopyAxis columns, size_t size) {
+static inline void copy_any(char *to, const char *from, CopyAxis rows, CopyAxis columns,
+                            size_t size) {
     bool swaps = columns.size < 8 && rows.size > columns.size; // the longer loop goes inside
     CopyAxis outer = swaps ? columns : rows, inner = swaps ? rows : columns;
     switch (size) {
@@ -108,7 +109,7 @@ static inline void copy_fill(char *to, const char *from, CopyAxis rows, size_t b
 }
 
 static inline void copy_plane(char *to, const char *from, CopyAxis rows, CopyAxis columns,
-                       ptrdiff_t size) {
+                              ptrdiff_t size) {
     size_t bytes = columns.size * size;
     if (columns.to == size && columns.from == size) {
         for (ptrdiff_t row = 0; row < rows.size; row++) {

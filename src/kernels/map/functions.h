@@ -12,7 +12,8 @@ typedef double VecDouble __attribute__((vector_size(8 * VEC_LANES)));
 
 // x / (pi / 2) modulo 4, in units of 2^-62, for a finite x of at least 2^13.
 static inline uint64_t vec_quarter_turns(uint32_t bits) {
-    static const uint64_t two_over_pi[] = {0, 0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561};
+    static const uint64_t two_over_pi[] = {0, 0xa2f9836e4e441529, 0xfc2757d1f534ddc0,
+                                           0xdb6295993c439041, 0xfe5163abdebbc561};
     int first = (int)(bits >> 23) - 150 + 62, shift = first % 64;
     const uint64_t *words = two_over_pi + first / 64;
     uint64_t window = words[0] << shift | words[1] >> 1 >> (63 - shift);
@@ -25,7 +26,8 @@ static inline uint64_t vec_quarter_turns(uint32_t bits) {
 VEC_INLINE Vec vec_reduce_angle(Vec x, VecUint *quarters) {
     Vec size = vec_abs(x), shifted = vec_fma(size, vec_splat(2 / VEC_PI), vec_splat(0x1.8p23f));
     Vec n = shifted - 0x1.8p23f, rest = size;
-    static const float quarter[] = {0x1.92p+0f, 0x1.fb4p-12f, 0x1.444p-24f, 0x1.68c234p-39f}; // pi / 2 in parts whose products are exact
+    static const float quarter[] = {0x1.92p+0f, 0x1.fb4p-12f, 0x1.444p-24f,
+                                    0x1.68c234p-39f}; // pi / 2 in parts whose products are exact
     VEC_UNROLL
     for (int i = 0; i < 4; i++) {
         rest = vec_fnma(n, vec_splat(quarter[i]), rest);
@@ -77,7 +79,8 @@ VEC_INLINE Vec vec_tan(Vec x) {
 }
 
 VEC_INLINE Vec vec_atan2(Vec y, Vec x) {
-    static const float terms[] = {-0.33333205f, 0.199949413f, -0.142203428f, 0.107019191f, -0.0762762697f, 0.0440906191f, -0.0169021484f, 0.00305285357f};
+    static const float terms[] = {-0.33333205f,   0.199949413f,  -0.142203428f,  0.107019191f,
+                                  -0.0762762697f, 0.0440906191f, -0.0169021484f, 0.00305285357f};
     Vec rise = vec_abs(y), run = vec_abs(x);
     VecMask steep = vec_less(run, rise);
     Vec ratio = vec_select(steep, run, rise) / vec_select(steep, rise, run);
@@ -130,7 +133,8 @@ VEC_INLINE Vec vec_pow_of_size(Vec size, Vec y) {
     for (int k = 11; k > 1; k -= 2) {
         series = (series + 1.0 / k) * square;
     }
-    VecDouble power = (VEC_WIDEN(exponent) + (series + 1) * ratio * 2.8853900817779268) * VEC_WIDEN(y);
+    VecDouble power =
+        (VEC_WIDEN(exponent) + (series + 1) * ratio * 2.8853900817779268) * VEC_WIDEN(y);
     Vec rough = __builtin_convertvector(power, Vec);
     rough = vec_select(vec_less(size, vec_splat(VEC_INFINITY)), rough, y * size);
     rough = vec_select(vec_less(size, vec_splat(0x1p-126f)), y * -VEC_INFINITY, rough);
@@ -142,17 +146,20 @@ VEC_INLINE Vec vec_pow_of_size(Vec size, Vec y) {
     for (int k = 6; k >= 0; k--) {
         sum = (sum + terms[k]) * rest;
     }
-    Vec result = __builtin_convertvector(sum + 1, Vec) * vec_two_to(n >> 1) * vec_two_to(n - (n >> 1));
+    Vec result =
+        __builtin_convertvector(sum + 1, Vec) * vec_two_to(n >> 1) * vec_two_to(n - (n >> 1));
     return vec_select(ordinary, result, vec_max_or_second(vec_zero(), rough * VEC_INFINITY));
 }
 
 VEC_INLINE Vec vec_pow(Vec x, Vec y) {
     Vec one = vec_splat(1), size = vec_abs(x);
-    Vec result = vec_select(vec_equal(size, one), vec_select(vec_is_nan(y), y, one), vec_pow_of_size(size, y));
+    Vec result = vec_select(vec_equal(size, one), vec_select(vec_is_nan(y), y, one),
+                            vec_pow_of_size(size, y));
     VecMask whole = vec_equal(vec_floor(y), y);
     VecMask odd = whole & vec_less(vec_floor(0.5f * y), 0.5f * y);
     VecMask rootless = ~whole & vec_less(x, vec_zero()) & vec_less(size, vec_splat(VEC_INFINITY));
-    result = vec_select(rootless, vec_splat(VEC_NAN), vec_select(odd, vec_copy_sign(result, x), result));
+    result =
+        vec_select(rootless, vec_splat(VEC_NAN), vec_select(odd, vec_copy_sign(result, x), result));
     return vec_select(vec_equal(y, vec_zero()) | vec_equal(x, one), one, result);
 }
 

@@ -135,9 +135,11 @@ VEC_INLINE void map_block(const MapStep *step, const MapStep *end, const MapSlot
             MAP_STEP(MAP_INT_MIN, vec_int_min((VecInt)x[v], (VecInt)MAP_A));
             MAP_STEP(MAP_INT_MAX, vec_int_max((VecInt)x[v], (VecInt)MAP_A));
             MAP_STEP(MAP_INT_EQUAL, map_bool(vec_int_equal((VecInt)x[v], (VecInt)MAP_A)));
-            MAP_STEP(MAP_INT_NOT_EQUAL, map_not(map_bool(vec_int_equal((VecInt)x[v], (VecInt)MAP_A))));
+            MAP_STEP(MAP_INT_NOT_EQUAL,
+                     map_not(map_bool(vec_int_equal((VecInt)x[v], (VecInt)MAP_A))));
             MAP_STEP(MAP_INT_LESS, map_bool(vec_int_less((VecInt)x[v], (VecInt)MAP_A)));
-            MAP_STEP(MAP_INT_LESS_EQUAL, map_not(map_bool(vec_int_less((VecInt)MAP_A, (VecInt)x[v]))));
+            MAP_STEP(MAP_INT_LESS_EQUAL,
+                     map_not(map_bool(vec_int_less((VecInt)MAP_A, (VecInt)x[v]))));
             MAP_STEP(MAP_AND, (VecInt)x[v] & (VecInt)MAP_A);
             MAP_STEP(MAP_OR, (VecInt)x[v] | (VecInt)MAP_A);
             MAP_STEP(MAP_XOR, (VecInt)x[v] ^ (VecInt)MAP_A);
@@ -159,15 +161,15 @@ VEC_INLINE void map_block(const MapStep *step, const MapStep *end, const MapSlot
         default: {
             Vec block[MAP_VECTORS];
             MAP_EACH(block[v] = x[v])
-            map_function(step->opcode, block, vectors, (float *)a.data + (at & a.moves), a.step, lanes);
+            map_function(step->opcode, block, vectors, (float *)a.data + (at & a.moves), a.step,
+                         lanes);
             MAP_EACH(x[v] = block[v])
         }
         }
     }
 }
 
-static KernelFault map_run(const MapParams *p, const MapSlot *slots,
-                           ptrdiff_t count) {
+static KernelFault map_run(const MapParams *p, const MapSlot *slots, ptrdiff_t count) {
     const MapStep *steps = map_steps(p), *end = steps + p->step_count;
     ptrdiff_t at = 0;
     for (; at + MAP_VECTORS * VEC_LANES <= count; at += MAP_VECTORS * VEC_LANES) {

@@ -13,15 +13,14 @@ typedef struct MapSlot {
     int32_t moves, step;
 } MapSlot;
 
-typedef KernelFault MapBody(const MapParams *p, const MapSlot *slots,
-                            ptrdiff_t count);
+typedef KernelFault MapBody(const MapParams *p, const MapSlot *slots, ptrdiff_t count);
 
 VEC_INLINE const MapOperand *map_operands(const MapParams *p) {
     return (const MapOperand *)(p + 1);
 }
 
 VEC_INLINE const MapStep *map_steps(const MapParams *p) {
- return (const MapStep *)(map_operands(p) + p->operand_count);
+    return (const MapStep *)(map_operands(p) + p->operand_count);
 }
 
 VEC_INLINE void map_spread(char *vector, const char *element) {
@@ -98,8 +97,9 @@ static inline KernelFault map_walk_runs(const KernelCall *call, MapSlot *slots, 
         ptrdiff_t columns = width - column < p->run_columns ? width - column : p->run_columns;
         for (int i = 0; i < p->operand_count; i++) {
             const MapOperand *operand = &operands[i];
-            char *place = corners[i] + operand->element_size * (row * operand->strides[rank - 2] +
-                                                                column * operand->strides[rank - 1]);
+            char *place =
+                corners[i] + operand->element_size * (row * operand->strides[rank - 2] +
+                                                      column * operand->strides[rank - 1]);
             if (operand->access == MAP_DIRECT) {
                 slots[i].data = place;
             } else if (i >= p->input_count) {
@@ -142,8 +142,7 @@ VEC_INLINE KernelFault map_walk(const KernelCall *call, MapBody *body) {
     for (int i = 0; first && i < p->operand_count; i++) {
         slots[i].data += (first & slots[i].moves) * operands[i].element_size;
     }
-    return body(p, slots,
-                (end < p->dims[1] ? end : p->dims[1]) - first);
+    return body(p, slots, (end < p->dims[1] ? end : p->dims[1]) - first);
 }
 
 VEC_END

@@ -20,7 +20,8 @@ static void wide_cast(Number from, Number to, const Wide *x, Wide *out, ptrdiff_
     case NUMBER_NONE:
         WIDE_EACH(count, out[i].integer = wide_truncate(x[i].real, to));
     case NUMBER_U64:
-        WIDE_EACH(count, out[i].real = to == NUMBER_F32 ? (float)x[i].natural : (double)x[i].natural);
+        WIDE_EACH(count,
+                  out[i].real = to == NUMBER_F32 ? (float)x[i].natural : (double)x[i].natural);
     case NUMBER_F32:
         WIDE_EACH(count, out[i].real = (float)x[i].integer);
     default:
@@ -92,8 +93,10 @@ static KernelFault wide_apply(MapOpcode opcode, Number type, const Wide *x, cons
         WIDE_STEP(MAP_INT_ADD, natural, x[i].natural + y[i].natural);
         WIDE_STEP(MAP_INT_SUB, natural, x[i].natural - y[i].natural);
         WIDE_STEP(MAP_INT_MUL, natural, x[i].natural * y[i].natural);
-        WIDE_STEP(MAP_INT_MIN, integer, (x[i].integer ^ bias) < (y[i].integer ^ bias) ? x[i].integer : y[i].integer);
-        WIDE_STEP(MAP_INT_MAX, integer, (x[i].integer ^ bias) < (y[i].integer ^ bias) ? y[i].integer : x[i].integer);
+        WIDE_STEP(MAP_INT_MIN, integer,
+                  (x[i].integer ^ bias) < (y[i].integer ^ bias) ? x[i].integer : y[i].integer);
+        WIDE_STEP(MAP_INT_MAX, integer,
+                  (x[i].integer ^ bias) < (y[i].integer ^ bias) ? y[i].integer : x[i].integer);
         WIDE_STEP(MAP_INT_EQUAL, integer, x[i].integer == y[i].integer);
         WIDE_STEP(MAP_INT_NOT_EQUAL, integer, x[i].integer != y[i].integer);
         WIDE_STEP(MAP_INT_LESS, integer, (x[i].integer ^ bias) < (y[i].integer ^ bias));
@@ -103,10 +106,13 @@ static KernelFault wide_apply(MapOpcode opcode, Number type, const Wide *x, cons
         WIDE_STEP(MAP_XOR, natural, x[i].natural ^ y[i].natural);
         WIDE_STEP(MAP_INT_NOT, natural, ~x[i].natural);
         WIDE_STEP(MAP_INT_NEG, natural, -x[i].natural);
-        WIDE_STEP(MAP_INT_ABS, natural, is_signed && x[i].integer < 0 ? -x[i].natural : x[i].natural);
+        WIDE_STEP(MAP_INT_ABS, natural,
+                  is_signed && x[i].integer < 0 ? -x[i].natural : x[i].natural);
         WIDE_STEP(MAP_INT_SIGN, integer, is_signed && x[i].integer < 0 ? -1 : x[i].integer != 0);
         WIDE_STEP(MAP_SHIFT_LEFT, natural, x[i].natural << wide_shift(y[i], is_signed, bits));
-        WIDE_STEP(MAP_SHIFT_RIGHT, integer, is_signed ? x[i].integer >> wide_shift(y[i], true, bits) : (int64_t)(x[i].natural >> wide_shift(y[i], false, bits)));
+        WIDE_STEP(MAP_SHIFT_RIGHT, integer,
+                  is_signed ? x[i].integer >> wide_shift(y[i], true, bits)
+                            : (int64_t)(x[i].natural >> wide_shift(y[i], false, bits)));
         WIDE_STEP(MAP_POPCOUNT, integer, __builtin_popcountll(x[i].natural << (64 - bits)));
     default:
         return wide_checked(opcode, is_signed, x, y, out, count);
@@ -123,8 +129,7 @@ static void wide_select(const uint8_t *condition, const Wide *x, const Wide *y, 
 }
 
 // The slots are the op's operands, then its result.
-static KernelFault wide_run(const MapParams *p, const MapSlot *slots,
-                            ptrdiff_t total) {
+static KernelFault wide_run(const MapParams *p, const MapSlot *slots, ptrdiff_t total) {
     const MapStep *step = map_steps(p);
     Number from = step->a, to = step->b;
     const MapSlot *result = &slots[p->input_count], *last = result - 1;
@@ -134,7 +139,9 @@ static KernelFault wide_run(const MapParams *p, const MapSlot *slots,
         ptrdiff_t count = total - at < WIDE_RUN ? total - at : WIDE_RUN;
         char *place = result->data + at * number_size(to);
         const Wide *x = wide_load(from, first->data + at * number_size(from), room[0], count);
-        const Wide *y = first == last ? x : wide_load(from, last->data + at * number_size(from), room[1], count);
+        const Wide *y = first == last
+                            ? x
+                            : wide_load(from, last->data + at * number_size(from), room[1], count);
         Wide *out = number_size(to) == 8 ? (Wide *)place : room[0];
         KernelFault fault = KERNEL_OK;
         if (step->opcode == MAP_SELECT) {

@@ -151,8 +151,8 @@ bool bind_map(Binder *binder) {
     size_t steps_at = sizeof *p + operands * sizeof(MapOperand);
     memcpy((char *)&call + steps_at, code->steps, code->step_count * sizeof(MapStep));
     int64_t count = shape_count(shape), height = p->dims[p->rank - 2], width = p->dims[p->rank - 1];
-    bind_step(binder, &(StepSpec){code->kernel, &call, steps_at + code->step_count * sizeof(MapStep),
-                                  refs, operands,
+    bind_step(binder, &(StepSpec){code->kernel, &call,
+                                  steps_at + code->step_count * sizeof(MapStep), refs, operands,
                                   count / height / width * divide_up(height, p->run_rows) *
                                       divide_up(width, p->run_columns),
                                   scratch, (double)count * code->cycles / binder->machine->lanes});

@@ -5,7 +5,8 @@
 #include "kernels/number.h"
 #include "ops/movement/movement.h"
 
-_Static_assert((int)NUMBER_BOOL == DT_BOOL && (int)NUMBER_U64 == DT_U64 && (int)NUMBER_F64 == DT_F64,
+_Static_assert((int)NUMBER_BOOL == DT_BOOL && (int)NUMBER_U64 == DT_U64 &&
+                   (int)NUMBER_F64 == DT_F64,
                "kernels number types as the IR does");
 
 enum { MAX_REGISTERS = MAP_MAX_OPERANDS + MAP_MAX_INSTRUCTIONS, NOWHERE = -1 };
@@ -16,13 +17,55 @@ enum { MAX_REGISTERS = MAP_MAX_OPERANDS + MAP_MAX_INSTRUCTIONS, NOWHERE = -1 };
 static const struct {
     MapOpcode real, integer;
 } OPCODES[SCALAR_COUNT] = {
-    BOTH(ADD), BOTH(SUB), BOTH(MUL), BOTH(DIV), BOTH(FLOOR_DIV), BOTH(REM), BOTH(FLOOR_MOD),
-    BOTH(POW), BOTH(MIN), BOTH(MAX), BOTH(EQUAL), BOTH(NOT_EQUAL), BOTH(LESS), BOTH(LESS_EQUAL),
-    BOTH(NEG), BOTH(ABS), BOTH(SIGN), WHOLE(AND), WHOLE(OR), WHOLE(XOR), WHOLE(SHIFT_LEFT),
-    WHOLE(SHIFT_RIGHT), WHOLE(POPCOUNT), REAL(ATAN2), REAL(SQRT), REAL(RSQRT), REAL(EXP),
-    REAL(EXPM1), REAL(LOG), REAL(LOG1P), REAL(SIN), REAL(COS), REAL(TAN), REAL(ASIN), REAL(ACOS),
-    REAL(ATAN), REAL(SINH), REAL(COSH), REAL(TANH), REAL(ASINH), REAL(ACOSH), REAL(ATANH),
-    REAL(ERF), REAL(ERFC), REAL(SIGMOID), REAL(SOFTPLUS), REAL(SWISH), REAL(HARD_SWISH), REAL(GELU),
+    BOTH(ADD),
+    BOTH(SUB),
+    BOTH(MUL),
+    BOTH(DIV),
+    BOTH(FLOOR_DIV),
+    BOTH(REM),
+    BOTH(FLOOR_MOD),
+    BOTH(POW),
+    BOTH(MIN),
+    BOTH(MAX),
+    BOTH(EQUAL),
+    BOTH(NOT_EQUAL),
+    BOTH(LESS),
+    BOTH(LESS_EQUAL),
+    BOTH(NEG),
+    BOTH(ABS),
+    BOTH(SIGN),
+    WHOLE(AND),
+    WHOLE(OR),
+    WHOLE(XOR),
+    WHOLE(SHIFT_LEFT),
+    WHOLE(SHIFT_RIGHT),
+    WHOLE(POPCOUNT),
+    REAL(ATAN2),
+    REAL(SQRT),
+    REAL(RSQRT),
+    REAL(EXP),
+    REAL(EXPM1),
+    REAL(LOG),
+    REAL(LOG1P),
+    REAL(SIN),
+    REAL(COS),
+    REAL(TAN),
+    REAL(ASIN),
+    REAL(ACOS),
+    REAL(ATAN),
+    REAL(SINH),
+    REAL(COSH),
+    REAL(TANH),
+    REAL(ASINH),
+    REAL(ACOSH),
+    REAL(ATANH),
+    REAL(ERF),
+    REAL(ERFC),
+    REAL(SIGMOID),
+    REAL(SOFTPLUS),
+    REAL(SWISH),
+    REAL(HARD_SWISH),
+    REAL(GELU),
     REAL(GELU_TANH),
     [SCALAR_FLOOR] = {MAP_FLOOR, MAP_CAST},
     [SCALAR_CEIL] = {MAP_CEIL, MAP_CAST},
@@ -110,7 +153,8 @@ static void load(Coder *c, int index) {
     if (c->slots[index] != NOWHERE) {
         emit(c, MAP_LOAD, c->slots[index], 0);
     } else {
-        emit(c, (dtype_size(dtype) == 1 ? MAP_LOAD_I8 : MAP_LOAD_I16) + !dtype_is_signed(dtype), index, 0);
+        emit(c, (dtype_size(dtype) == 1 ? MAP_LOAD_I8 : MAP_LOAD_I16) + !dtype_is_signed(dtype),
+             index, 0);
     }
     c->held = index;
 }
@@ -151,7 +195,10 @@ static MapOpcode reversed(ScalarOp op, MapOpcode opcode) {
     bool commutes = op == SCALAR_ADD || op == SCALAR_MUL || op == SCALAR_MIN || op == SCALAR_MAX ||
                     op == SCALAR_AND || op == SCALAR_OR || op == SCALAR_XOR || op == SCALAR_EQUAL ||
                     op == SCALAR_NOT_EQUAL;
-    return commutes ? opcode : opcode == MAP_SUB ? MAP_SUB_FROM : opcode == MAP_DIV ? MAP_DIV_INTO : MAP_NONE;
+    return commutes            ? opcode
+           : opcode == MAP_SUB ? MAP_SUB_FROM
+           : opcode == MAP_DIV ? MAP_DIV_INTO
+                               : MAP_NONE;
 }
 
 static void emit_instruction(Coder *c, const Instruction *instruction) {
@@ -198,7 +245,10 @@ static void store_results(Coder *c, int index) {
         }
         load(c, index);
         size_t size = dtype_size(register_dtype(c->op, program, index));
-        emit(c, size == 4 ? MAP_STORE : size == 2 ? MAP_STORE_16 : MAP_STORE_8,
+        emit(c,
+             size == 4   ? MAP_STORE
+             : size == 2 ? MAP_STORE_16
+                         : MAP_STORE_8,
              program->input_count + result, 0);
         c->uses[index]--;
         release(c, index);
@@ -231,7 +281,8 @@ static void count_uses(Coder *c) {
     }
     for (int i = program->instruction_count - 1; i >= 0; i--) {
         const Instruction *instruction = &program->instructions[i];
-        for (int k = 0; c->uses[program->input_count + i] && k < scalar_arity(instruction->op); k++) {
+        for (int k = 0; c->uses[program->input_count + i] && k < scalar_arity(instruction->op);
+             k++) {
             c->uses[instruction->operands[k]]++;
         }
     }
@@ -241,7 +292,8 @@ static const MapCode *translate_lanes(Arena *arena, const Op *op, const Program 
     Coder c = {op, program, NEW(arena, MapCode), .held = NOWHERE};
     *c.code = (MapCode){KERNEL_map, .slot_count = program->input_count + program->result_count};
     for (int i = 0; i < program->input_count + program->instruction_count; i++) {
-        bool in_memory = i < program->input_count && dtype_size(register_dtype(op, program, i)) == 4;
+        bool in_memory =
+            i < program->input_count && dtype_size(register_dtype(op, program, i)) == 4;
         c.slots[i] = in_memory ? i : NOWHERE;
     }
     count_uses(&c);
@@ -266,10 +318,12 @@ static const MapCode *translate_wide(Arena *arena, const Op *op) {
     MapStep *step = NEW(arena, MapStep);
     *step = (MapStep){opcode, from, to};
     MapCode *code = NEW(arena, MapCode);
-    *code = (MapCode){KERNEL_map_wide, 1, op->operand_count + 1, step, opcode > MAP_CAST ? 80 : 16, {UINT32_MAX}};
+    *code = (MapCode){KERNEL_map_wide, 1, op->operand_count + 1, step, opcode > MAP_CAST ? 80 : 16,
+                      {UINT32_MAX}};
     return code;
 }
 
 const MapCode *map_translate(Arena *arena, const Op *op) {
-    return map_is_fusible(op) ? translate_lanes(arena, op, op_program(op)) : translate_wide(arena, op);
+    return map_is_fusible(op) ? translate_lanes(arena, op, op_program(op))
+                              : translate_wide(arena, op);
 }

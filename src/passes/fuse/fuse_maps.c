@@ -12,7 +12,7 @@ static intptr_t position_in(const Op *op, const Block *block) {
 }
 
 static bool is_used_beyond(const Value *value, const Op *consumer) {
-    FOR_EACH_USE(use, value) {
+    FOR_EACH_USE (use, value) {
         if (use->op != consumer) {
             return true;
         }
@@ -23,7 +23,8 @@ static bool is_used_beyond(const Value *value, const Op *consumer) {
 // A producer that the consumer broadcasts would be computed over and over. One whose results are
 // also used elsewhere must have exactly the consumer's shape.
 static bool shapes_allow(const Op *producer, const Op *consumer) {
-    const Shape *from = value_shape(op_result(producer, 0)), *to = value_shape(op_result(consumer, 0));
+    const Shape *from = value_shape(op_result(producer, 0)),
+                *to = value_shape(op_result(consumer, 0));
     bool exact = from->rank == to->rank, broadcast = false;
     for (int back = 1; back <= to->rank; back++) {
         Size size = back <= from->rank ? from->dims[from->rank - back] : 1;
@@ -40,12 +41,13 @@ static bool shapes_allow(const Op *producer, const Op *consumer) {
 static Op *common_place(Op *producer, Op *consumer) {
     bool sinks = true, rises = true;
     for (int i = 0; i < producer->result_count; i++) {
-        FOR_EACH_USE(use, op_result(producer, i)) {
+        FOR_EACH_USE (use, op_result(producer, i)) {
             sinks &= position_in(use->op, consumer->block) >= (intptr_t)consumer->mark;
         }
     }
     for (int i = 0; i < consumer->operand_count; i++) {
-        rises &= position_in(op_operand(consumer, i)->op, consumer->block) <= (intptr_t)producer->mark;
+        rises &=
+            position_in(op_operand(consumer, i)->op, consumer->block) <= (intptr_t)producer->mark;
     }
     return sinks ? consumer : rises ? producer : NULL;
 }
@@ -83,7 +85,8 @@ static void append_map(Joined *joined, const Op *op, const Op *producer, const i
         for (int k = 0; k < scalar_arity(instruction.op); k++) {
             instruction.operands[k] = renamed[instruction.operands[k]];
         }
-        renamed[program->input_count + i] = joined->program.input_count + joined->program.instruction_count;
+        renamed[program->input_count + i] =
+            joined->program.input_count + joined->program.instruction_count;
         joined->instructions[joined->program.instruction_count++] = instruction;
     }
     for (int i = 0; i < program->result_count; i++) {
@@ -132,8 +135,11 @@ static Op *try_join(Op *producer, Op *consumer) {
         types[i] = joined.outputs[i]->type;
     }
     Module *module = consumer->module;
-    Op *op = op_create(module, &(OpSpec){consumer->name, consumer->location,
-                                         {joined.inputs, program->input_count}, types, program->result_count,
+    Op *op = op_create(module, &(OpSpec){consumer->name,
+                                         consumer->location,
+                                         {joined.inputs, program->input_count},
+                                         types,
+                                         program->result_count,
                                          ATTRS({"program", attr_program(module->arena, program)})});
     op->mark = place->mark;
     op_insert(op, place->block, place);
@@ -147,10 +153,10 @@ static Op *try_join(Op *producer, Op *consumer) {
 
 static void fuse_block(Block *block) {
     intptr_t position = 0;
-    FOR_EACH_OP(op, block) {
+    FOR_EACH_OP (op, block) {
         op->mark = (void *)position++;
     }
-    FOR_EACH_OP(op, block) {
+    FOR_EACH_OP (op, block) {
         for (int i = 0; i < op->region_count; i++) {
             fuse_block(op_body(op, i));
         }
@@ -174,4 +180,5 @@ static Status fuse_maps(PassContext *context, Op *function) {
     return OK;
 }
 
-const Pass fuse_maps_pass = {"fuse-maps", "Join elementwise ops into programs", .on_function = fuse_maps};
+const Pass fuse_maps_pass = {"fuse-maps", "Join elementwise ops into programs",
+                             .on_function = fuse_maps};
