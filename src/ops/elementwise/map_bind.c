@@ -25,9 +25,8 @@ static int axes_above_one(const Shape *shape) {
     return count;
 }
 
-static void merge_axes(MapCall *call, const View *views) {
+static void merge_axes(MapCall *call, const Shape *shape, const View *views) {
     MapParams *p = &call->params;
-    const Shape *shape = &views[0].shape;
     for (int axis = 0; axis < shape->rank; axis++) {
         int64_t size = shape->dims[axis];
         if (size == 1) {
@@ -146,7 +145,7 @@ bool bind_map(Binder *binder) {
         refs[i] = views[i].ref;
         call.operands[i] = (MapOperand){.element_size = dtype_size(views[i].dtype)};
     }
-    merge_axes(&call, views);
+    merge_axes(&call, shape, views);
     size_t scratch = choose_runs(&call, code, binder->machine->lanes);
     size_t steps_at = sizeof *p + operands * sizeof(MapOperand);
     memcpy((char *)&call + steps_at, code->steps, code->step_count * sizeof(MapStep));
