@@ -1,0 +1,280 @@
+// Lays out a qconv's weights and the constants of its filters for the kernels.
+#include "ops/quantized/conv.h"
+
+// Weights that many pixels share are kept as int16 up to this count: the tile then widens nothing.
+enum { WIDE_WEIGHT_LIMIT = 32768 };
+
+typedef struct Packer {
+    Preparation *preparation;
+    ConvSpec spec;
+    PreparedConv *out;
+    int64_t lanes;
+    const uint8_t *weights;
+    uint8_t flip;     // makes a weight signed
+    int32_t zero;     // of the signed weights
+    int64_t *sums;    // for each filter, of its weights less the zero point
+    int64_t heaviest; // the largest sum of magnitudes, for int16 inputs
+} Packer;
+
+void conv_choose_form(IntegerConvParams *params, const Machine *machine) {
+    bool is_neon = machine->cpu.features & CPU_NEON_DOT;
+    bool has_quads =
+        is_neon || machine->cpu.features & CPU_AVX512_VNNI || machine->isa == ISA_PORTABLE16;
+    params->form = has_quads && params->input_type != INTEGER_I16 ? WEIGHTS_QUADS : WEIGHTS_PAIRS;
+    if (params->form == WEIGHTS_QUADS && is_neon == (params->input_type == INTEGER_U8)) {
+        params->finish.zero_offset = is_neon ? -128 : 128;
+    }
+}
+
+FinishKind conv_finish_kind(const IntegerRange *range, int32_t largest_shift) {
+    if (largest_shift >= 0 || integer_size(range->type) > 1) {
+        return FINISH_GENERAL;
+    }
+    return range->min >= range->zero ? FINISH_POSITIVE : FINISH_SIGNED;
+}
+
+static Packed allocate(Packer *packer, int64_t count, size_t element_size) {
+    bool fresh;
+    return prepare_packed(packer->preparation, NULL, string_from(""), (size_t)count, element_size,
+                          &fresh);
+}
+
+// Copies weights as signed ones, and returns their sum. Compilers vectorise the inner loop.
+static int64_t copy_signed(int8_t *restrict to, const uint8_t *restrict from, int64_t count,
+                           uint8_t flip) {
+    enum { PIECE = 16 };
+    int64_t sum = 0;
+    int64_t i = 0;
+    for (; i + PIECE <= count; i += PIECE) {
+        int32_t piece = 0;
+        for (int k = 0; k < PIECE; k++) {
+            to[i + k] = (int8_t)(from[i + k] ^ flip);
+            piece += (uint8_t)(from[i + k] ^ flip ^ 0x80);
+        }
+        sum += piece - 128 * PIECE;
+    }
+    for (; i < count; i++) {
+        to[i] = (int8_t)(from[i] ^ flip);
+        sum += to[i];
+    }
+    return sum;
+}
+
+// Spreads one filter's words over its lane of a vector of filters.
+static void spread(const Packer *packer, char *vector, int64_t lane, const int8_t *line) {
+    const IntegerConvParams *params = &packer->out->params;
+    const int64_t words = (int64_t)params->segments * params->words;
+    const int64_t lanes = packer->lanes;
+    if (params->form == WEIGHTS_QUADS) {
+        for (int64_t word = 0; word < words; word++) {
+            memcpy(vector + 4 * (word * lanes + lane), line + 4 * word, 4);
+        }
+    } else if (params->form == WEIGHTS_PAIRS) {
+        for (int64_t word = 0; word < words; word++) {
+            memcpy(vector + 2 * (word * lanes + lane), line + 2 * word, 2);
+        }
+    } else {
+        const int32_t zero = packer->zero;
+        for (int64_t word = 0; word < words; word++) {
+            int16_t pair[] = {(int16_t)(line[2 * word] - zero),
+                              (int16_t)(line[2 * word + 1] - zero)};
+            memcpy(vector + 4 * (word * lanes + lane), pair, 4);
+        }
+    }
+}
+
+static bool has_many_pixels(const Op *op) {
+    int64_t pixels = shape_product(value_shape(op_result(op, 0)), 1, 3);
+    int64_t images = value_size(op_result(op, 0), 0);
+    return pixels < 0 || pixels * int_max(images, 1) >= 2 * INTEGER_TILE_ROWS;
+}
+
+static void pack_dense(Packer *packer) {
+    const ConvSpec *spec = &packer->spec;
+    IntegerConvParams *params = &packer->out->params;
+    int64_t depth = spec->taps[0] * spec->taps[1] * spec->channels;
+    conv_choose_form(params, packer->preparation->machine);
+    if (params->form == WEIGHTS_PAIRS && depth * spec->filters <= WIDE_WEIGHT_LIMIT &&
+        has_many_pixels(packer->preparation->op)) {
+        params->form = WEIGHTS_WIDE_PAIRS;
+    }
+    int64_t per_word = params->form == WEIGHTS_QUADS ? 4 : 2;
+    size_t element_size = params->form == WEIGHTS_WIDE_PAIRS ? 2 : 1;
+    params->segments = params->y.taps * (params->x.dilation == 1 ? 1 : params->x.taps);
+    int64_t segment = depth / params->segments;
+    params->words = (int32_t)divide_up(segment, per_word);
+    params->has_zero_vector = packer->zero != 0 && params->form != WEIGHTS_WIDE_PAIRS;
+
+    int64_t line_size = (int64_t)params->segments * params->words * per_word;
+    int64_t vectors = divide_up(spec->filters, packer->lanes) + params->has_zero_vector;
+    int64_t vector_bytes = line_size * packer->lanes * (int64_t)element_size;
+    packer->out->weights =
+        allocate(packer, spec->groups * vectors * line_size * packer->lanes, element_size);
+    int8_t *line = arena_buffer(packer->preparation->scratch, (size_t)line_size);
+    memset(line, params->form == WEIGHTS_WIDE_PAIRS ? packer->zero : 0, (size_t)line_size);
+    for (int64_t group = 0; group < spec->groups; group++) {
+        char *out = (char *)packer->out->weights.data + group * vectors * vector_bytes;
+        for (int64_t f = 0; f < spec->filters; f++) {
+            int64_t filter = group * spec->filters + f;
+            packer->sums[filter] = -depth * packer->zero;
+            for (int64_t s = 0; s < params->segments; s++) {
+                packer->sums[filter] += copy_signed(line + s * params->words * per_word,
+                                                    packer->weights + filter * depth + s * segment,
+                                                    segment, packer->flip);
+            }
+            spread(packer, out + f / packer->lanes * vector_bytes, f % packer->lanes, line);
+            int64_t weight = 0;
+            for (int64_t i = 0; params->input_type == INTEGER_I16 && i < line_size; i++) {
+                weight += line[i] < 0 ? -line[i] : line[i];
+            }
+            packer->heaviest = int_max(packer->heaviest, weight);
+        }
+        for (int64_t s = 0; params->has_zero_vector && s < params->segments; s++) {
+            memset(line + s * params->words * per_word, packer->zero, (size_t)segment);
+        }
+        for (int64_t lane = 0; params->has_zero_vector && lane < packer->lanes; lane++) {
+            spread(packer, out + (vectors - 1) * vector_bytes, lane, line);
+        }
+    }
+}
+
+static void pack_depthwise(Packer *packer) {
+    IntegerConvParams *params = &packer->out->params;
+    const int64_t lanes = packer->lanes;
+    const int64_t channels = packer->spec.groups;
+    int32_t row_words = depthwise_row_words(&params->x);
+    params->words = params->y.taps * row_words;
+    int64_t phase_size = params->words * lanes * 2;
+    packer->out->weights =
+        allocate(packer, divide_up(channels, lanes) * 2 * phase_size, sizeof(int16_t));
+    for (int32_t tap = 0; tap < params->y.taps * params->x.taps; tap++) {
+        int64_t places[2];
+        for (int32_t phase = 0; phase < 2; phase++) {
+            int32_t column = phase + tap % params->x.taps * params->x.dilation;
+            int32_t word = tap / params->x.taps * row_words +
+                           (params->x.dilation == 1 ? column / 2 : tap % params->x.taps);
+            places[phase] = phase * phase_size + word * lanes * 2 + column % 2;
+        }
+        int16_t *out = packer->out->weights.data;
+        for (int64_t first = 0; first < channels; first += lanes, out += 2 * phase_size) {
+            for (int64_t lane = 0; lane < lanes && first + lane < channels; lane++) {
+                int16_t weight = (int16_t)((int8_t)(packer->weights[tap * channels + first + lane] ^
+                                                    packer->flip) -
+                                           packer->zero);
+                out[places[0] + 2 * lane] = out[places[1] + 2 * lane] = weight;
+                packer->sums[first + lane] += weight;
+            }
+        }
+    }
+}
+
+static int32_t float_bits(float value) {
+    int32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+static void pack_channels(Packer *packer, const Constant *bias) {
+    const ConvSpec *spec = &packer->spec;
+    IntegerConvParams *params = &packer->out->params;
+    IntegerFinish *finish = &params->finish;
+    const void *biases = constant_borrow(bias, packer->preparation->scratch);
+    bool is_long = bias->type->dtype == DT_I64;
+    int64_t padded = round_up(params->filters, packer->lanes);
+    int64_t stride = params->groups * padded;
+    finish->channel_stride = (int32_t)stride;
+    packer->out->channels = allocate(
+        packer, stride * (is_long || spec->is_float ? CHANNEL_ROWS : CHANNEL_LOW), sizeof(int32_t));
+    int32_t largest_shift = -1;
+    Multiplier by = {0};
+    for (int64_t group = 0, filter = 0; group < params->groups; group++) {
+        int32_t *words = (int32_t *)packer->out->channels.data + group * padded;
+        for (int64_t i = 0; i < params->filters; i++, filter++, words++) {
+            if (spec->is_float) {
+                words[CHANNEL_MULTIPLIER * stride] = float_bits((float)conv_scale(spec, filter));
+                words[CHANNEL_SHIFT * stride] = float_bits(((const float *)biases)[filter]);
+                words[CHANNEL_LOW * stride] = (int32_t)packer->sums[filter];
+                continue;
+            }
+            if (filter < constant_count(spec->scales)) {
+                by = multiplier_of(conv_scale(spec, filter));
+                by.shift = by.value == 0 ? -1 : is_long ? integer_min(by.shift, 14) : by.shift;
+                largest_shift = integer_max(largest_shift, by.shift);
+            }
+            words[CHANNEL_MULTIPLIER * stride] = by.value;
+            words[CHANNEL_SHIFT * stride] = by.shift;
+            if (is_long) {
+                words[CHANNEL_LOW * stride] = (int32_t)((const int64_t *)biases)[filter];
+                words[CHANNEL_HIGH * stride] = (int32_t)(((const int64_t *)biases)[filter] >> 32);
+            } else {
+                words[CHANNEL_START] =
+                    (int32_t)(((const int32_t *)biases)[filter] -
+                              packer->sums[filter] * (spec->input_zero + finish->zero_offset));
+            }
+        }
+        for (int64_t i = params->filters; i < padded; i++, words++) {
+            words[CHANNEL_SHIFT * stride] = spec->is_float ? 0 : -1;
+        }
+    }
+    finish->kind = spec->is_float ? FINISH_FLOAT
+                   : is_long      ? FINISH_LONG
+                                  : conv_finish_kind(&spec->range, largest_shift);
+    params->long_sums = is_long && packer->heaviest > UINT16_MAX;
+}
+
+// A window down a single column is a window along a row.
+static bool is_one_column(const Op *op, const ConvSpec *spec) {
+    return value_size(op_operand(op, 0), 2) == 1 && value_size(op_result(op, 0), 2) == 1 &&
+           spec->taps[1] == 1 &&
+           (spec->window.padding == PADDING_SAME || spec->window.pads_low[1] == 0);
+}
+
+Status prepare_qconv(Preparation *p, const void **prepared) {
+    const Op *op = p->op;
+    Constant *filter = value_constant(op_operand(op, 1));
+    Constant *bias = value_constant(op_operand(op, 2));
+    *prepared = NULL;
+    if (!filter || !bias) {
+        return OK;
+    }
+    Packer packer = {p, conv_spec(op, &filter->type->shape), NEW(p->arena, PreparedConv),
+                     p->machine->lanes};
+    const ConvSpec *spec = &packer.spec;
+    if (spec->is_depthwise && bias->type->dtype == DT_I64 &&
+        spec->taps[0] * spec->taps[1] * 128 > UINT16_MAX) {
+        return OK;
+    }
+    bool is_turned = packer.out->is_turned = is_one_column(op, spec);
+    IntegerConvParams *params = &packer.out->params;
+    *params = (IntegerConvParams){
+        .y = {.taps = (int32_t)spec->taps[is_turned],
+              .dilation = (int32_t)spec->window.dilations[is_turned]},
+        .x = {.taps = (int32_t)spec->taps[!is_turned],
+              .dilation = (int32_t)spec->window.dilations[!is_turned]},
+        .input_type = integer_type(value_dtype(op_operand(op, 0))),
+        .input_zero = spec->input_zero,
+        .groups = spec->is_depthwise ? 1 : (int32_t)spec->groups,
+        .channels = (int32_t)spec->channels,
+        .filters = (int32_t)(spec->is_depthwise ? spec->groups : spec->filters),
+        .finish = {.low = spec->low,
+                   .high = spec->high,
+                   .range = spec->range,
+                   .has_residual = spec->add != NULL},
+    };
+    packer.weights = constant_borrow(filter, p->scratch);
+    packer.flip = filter->type->dtype == DT_U8 ? 0x80 : 0;
+    packer.zero = spec->filter_zero - packer.flip;
+    packer.sums = NEW_ARRAY(p->scratch, int64_t, (size_t)(spec->groups * spec->filters));
+    (spec->is_depthwise ? pack_depthwise : pack_dense)(&packer);
+    pack_channels(&packer, bias);
+    if (spec->table) {
+        packer.out->table = prepare_copy(p, constant_data(spec->table), 256, 1);
+    }
+    if (spec->add) {
+        params->finish.residual = binary_recipe(spec->add->dict);
+    }
+    prepare_consume(p, 1);
+    prepare_consume(p, 2);
+    *prepared = packer.out;
+    return OK;
+}
