@@ -59,9 +59,10 @@ static int32_t blend(DType dtype, const int32_t corners[4], IntegerTap row, Inte
         float across;
         memcpy(&down, &row.weight, sizeof down);
         memcpy(&across, &column.weight, sizeof across);
-        float sum = (float)corners[0] * (1 - down) * (1 - across) + (float)corners[1] * down * (1 - across) +
- (float)corners[2] * (1 - down) * across + (float)corners[3] * down * across;
- return fixed_clamp((int32_t)truncf(sum + 0.5F), 0, UINT8_MAX);
+        float sum = (float)corners[0] * (1 - down) * (1 - across) +
+                    (float)corners[1] * down * (1 - across) +
+                    (float)corners[2] * (1 - down) * across + (float)corners[3] * down * across;
+        return fixed_clamp((int32_t)truncf(sum + 0.5F), 0, UINT8_MAX);
     }
     int64_t left = (int64_t)corners[0] * (ONE - row.weight) + (int64_t)corners[1] * row.weight;
     int64_t right = (int64_t)corners[2] * (ONE - row.weight) + (int64_t)corners[3] * row.weight;
