@@ -74,9 +74,9 @@ def convolution_operands(d, spatial, dtype):
     """The input, filter and gradient of a convolution, and its attributes."""
     depthwise = "Depthwise" in d.op
     old = d.op in ("Conv3DBackpropInput", "Conv3DBackpropFilter")
-    window = Window(d, spatial, not depthwise and not old, bool(d.attrs(explicit_paddings=True)))
+    window = Window(d, spatial, not depthwise and not old, explicit=spatial == 2)
     while depthwise and window.strides[0] != window.strides[1]:
-        window = Window(d, spatial, False, bool(d.attrs(explicit_paddings=True)))
+        window = Window(d, spatial, dilate=False, explicit=True)
     batch, channels, outputs = d.choice(1, 1, 2, 3), channel_count(d), channel_count(d)
     groups = d.choice(1, 1, 1, 2, 3) if d.op == "Conv2D" else 1
     if depthwise:
@@ -217,7 +217,7 @@ def max_pool_with_argmax(d):
     x, gradient, attrs = pooling_operands(d)
     attrs["include_batch_in_index"] = d.chance()
     if d.op == "MaxPoolWithArgmax":
-        return d.inputs(x, **attrs)
+        return d.inputs(x, Targmax=d.dtype("Targmax"), **attrs)
     places = tf.raw_ops.MaxPoolWithArgmax(input=x, **attrs)[1].numpy()
     return d.inputs(x, gradient, places, **attrs)
 
@@ -279,7 +279,7 @@ def batch_norm_grad(d):
 
 @row("BatchNormWithGlobalNormalization", spoil=False)
 def global_batch_norm(d):
-    x = d.tensor(d.dtype(), d.shape(4, 4))
+    x = d.tensor(d.dtype(), d.shape(4, 4, empty=False))
     statistics = [d.tensor(tf.as_dtype(x.dtype), x.shape[-1:], 0.5, 2) for _ in range(4)]
     return d.inputs(x, *statistics, variance_epsilon=0.125, scale_after_normalization=d.chance())
 
