@@ -42,4 +42,22 @@ DEFINE_KERNEL(copy) {
     return KERNEL_OK;
 }
 
+DEFINE_KERNEL(copy_at) {
+    const CopyAtParams *p = call->params;
+    const int64_t *corner = call->buffers[2];
+    void *buffers[2] = {call->buffers[0], call->buffers[1]};
+    ptrdiff_t offset = 0;
+    for (int axis = 0; axis < p->rank; axis++) {
+        int64_t first = corner[axis];
+        call->limit = p->axes[axis].size;
+        call->culprit = first < 0 || first >= call->limit ? first : first + p->axes[axis].reach;
+        if (call->culprit < 0 || call->culprit >= call->limit) {
+            return KERNEL_BAD_INDEX;
+        }
+        offset += (ptrdiff_t)first * p->axes[axis].stride;
+    }
+    buffers[p->side] = (char *)buffers[p->side] + offset * p->copy.element_size;
+    return KERNEL_NAME(copy)(&(KernelCall){&p->copy, buffers, NULL, call->begin, call->end});
+}
+
 VEC_END

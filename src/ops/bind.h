@@ -2,6 +2,7 @@
 // known; `bind` runs for each new set of shapes, and has a microsecond or two.
 #pragma once
 
+#include "kernels/copy.h"
 #include "ops/machine.h"
 #include "ops/op.h"
 
@@ -104,5 +105,7 @@ typedef struct StepSpec {
 
 // Steps run in order, and each ends before the next begins.
 void bind_step(Binder *binder, const StepSpec *spec);
+// The axes of a copy without those of size 1, and joined where both sides allow.
+CopyParams copy_params(const View *from, const View *to);
 // A step that copies between views of one shape and type. None where that is already so.
 void bind_copy(Binder *binder, const View *from, const View *to);

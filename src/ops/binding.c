@@ -190,8 +190,7 @@ void bind_step(Binder *binder, const StepSpec *spec) {
     }
 }
 
-// The axes of a copy without those of size 1, and joined where both sides allow.
-static CopyParams copy_params(const View *from, const View *to) {
+CopyParams copy_params(const View *from, const View *to) {
     CopyParams params = {(int32_t)dtype_size(from->dtype)};
     for (int i = 0; i < from->shape.rank; i++) {
         int64_t size = from->shape.dims[i];

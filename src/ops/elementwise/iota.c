@@ -1,4 +1,5 @@
 // `rn.iota`: the integers from zero, in any numeric type.
+#include "kernels/reduce/params.h"
 #include "ops/build.h"
 #include "ops/elementwise/scalar.h"
 #include "ops/movement/movement.h"
@@ -20,6 +21,19 @@ static Status eval_iota(Evaluation *e) {
     return OK;
 }
 
+static bool bind_iota(Binder *binder) {
+    const Type *type = &binder->types->results[0];
+    if (!dtype_is_number(type->dtype)) {
+        return false;
+    }
+    AxisParams params = {.type = type->dtype};
+    bind_step(binder,
+              &(StepSpec){KERNEL_iota, STEP_PARAMS(params),
+                          STEP_BUFFERS(bind_result(binder, 0)->ref), .tasks = type->shape.dims[0],
+                          .cycles = (double)type->shape.dims[0]});
+    return true;
+}
+
 static const OpDef iota_op = {
     .name = "rn.iota",
     .flags = OP_SIZED,
@@ -27,6 +41,7 @@ static const OpDef iota_op = {
     .results = 1,
     .infer = infer_iota,
     .eval = eval_iota,
+    .bind = bind_iota,
 };
 
 const OpDef *const iota_ops[] = {&iota_op, NULL};

@@ -94,33 +94,18 @@ static size_t choose_runs(MapCall *call, const MapCode *code, int lanes) {
     return scratch;
 }
 
-static const View *bind_map_result(Binder *binder, const MapCode *code, int result,
-                                   uint32_t *overwritten) {
-    const Type *type = &binder->types->results[result];
+static const View *bind_map_result(Binder *binder, const MapCode *code, int result) {
+    size_t size = dtype_size(binder->types->results[result].dtype);
     for (int input = 0; input < binder->op->operand_count; input++) {
-        const Type *candidate = binder->types->operands[input];
-        if ((code->may_overwrite[result] & ~*overwritten) >> input & 1 &&
-            dtype_size(candidate->dtype) == dtype_size(type->dtype) &&
-            shape_count(&candidate->shape) == shape_count(&type->shape)) {
+        bool is_spent = code->may_overwrite[result] >> input & 1;
+        if (is_spent && dtype_size(binder->types->operands[input]->dtype) == size) {
             const View *view = bind_result_over(binder, result, input);
             if (view) {
-                *overwritten = UINT32_MAX; // once only: other inputs may be the same memory
                 return view;
             }
         }
     }
     return bind_result(binder, result);
-}
-
-// An input that is given twice could be overwritten under one name while read under the other.
-static uint32_t shared_inputs(const View *views, int count) {
-    uint32_t shared = 0;
-    for (int i = 0; i < count; i++) {
-        for (int k = 0; k < i; k++) {
-            shared |= views[i].ref.buffer == views[k].ref.buffer ? 1u << i | 1u << k : 0;
-        }
-    }
-    return shared;
 }
 
 bool bind_map(Binder *binder) {
@@ -135,13 +120,9 @@ bool bind_map(Binder *binder) {
     *p = (MapParams){inputs, operands, code->slot_count, code->step_count};
     View views[MAP_MAX_OPERANDS];
     Ref refs[MAP_MAX_OPERANDS];
-    uint32_t overwritten = 0;
     for (int i = 0; i < operands; i++) {
-        if (i == inputs && operands > inputs + 1) {
-            overwritten = shared_inputs(views, inputs);
-        }
         views[i] = i < inputs ? view_broadcast(bind_view(binder, i), shape)
-                              : *bind_map_result(binder, code, i - inputs, &overwritten);
+                              : *bind_map_result(binder, code, i - inputs);
         refs[i] = views[i].ref;
         call.operands[i] = (MapOperand){.element_size = dtype_size(views[i].dtype)};
     }

@@ -50,13 +50,46 @@ static Status eval_gather(Evaluation *e) {
     return OK;
 }
 
+// Slices that are rows may lie any distance apart, in the operand and in the result.
+static void bind_picks(Binder *binder, IndexParams params, Ref indices) {
+    const Shape *shape = &binder->types->operands[0]->shape;
+    bool takes_rows = shape->rank > 0 && params.width == shape->dims[shape->rank - 1];
+    const View *x = takes_rows ? bind_rows(binder, 0) : bind_dense(binder, 0),
+               *out = bind_result(binder, 0);
+    int64_t count = shape_count(&out->shape), bytes = count * params.element_size;
+    View written = *out;
+    params.slice_stride = takes_rows ? view_row_stride(x) : params.width;
+    if (!view_is_dense(out) && params.width == out->shape.dims[out->shape.rank - 1]) {
+        params.pick_stride = view_row_stride(out);
+    } else if (!view_is_dense(out)) {
+        written = view_dense(out->dtype, &out->shape, bind_temporary(binder, bytes));
+    }
+    int64_t slices = count / params.width;
+    bind_step(binder, &(StepSpec){KERNEL_gather, STEP_PARAMS(params),
+                                  STEP_BUFFERS(x->ref, indices, written.ref), .tasks = slices,
+                                  .cycles = 4.0 * (double)slices + (double)bytes / 8});
+    bind_copy(binder, &written, out);
+}
+
+static bool bind_gather(Binder *binder) {
+    const Shape *x = &binder->types->operands[0]->shape;
+    int axis = (int)op_int(binder->op, "axis", 0), batch = (int)op_int(binder->op, "batch_dims", 0);
+    Ref indices;
+    IndexParams params = bind_indices(binder, x, axis, 1, &indices);
+    params.picks /= shape_product(x, 0, batch);
+    params.lines = shape_product(x, batch, axis);
+    bind_picks(binder, params, indices);
+    return true;
+}
+
 static const OpDef gather_op = {
     .name = "rn.gather",
-    .flags = OP_MOVES,
+    .flags = OP_WRITES_ROWS | OP_MOVES,
     .operands = 2,
     .results = 1,
     .infer = infer_gather,
     .eval = eval_gather,
+    .bind = bind_gather,
 };
 
 static Status infer_gather_nd(Inference *in) {
@@ -77,6 +110,15 @@ static Status eval_gather_nd(Evaluation *e) {
     return OK;
 }
 
+static bool bind_gather_nd(Binder *binder) {
+    const Shape *x = &binder->types->operands[0]->shape,
+                *given = &binder->types->operands[1]->shape;
+    Ref indices;
+    IndexParams params = bind_indices(binder, x, 0, (int)given->dims[given->rank - 1], &indices);
+    bind_picks(binder, params, indices);
+    return true;
+}
+
 static const OpDef gather_nd_op = {
     .name = "rn.gather_nd",
     .flags = OP_MOVES,
@@ -84,6 +126,7 @@ static const OpDef gather_nd_op = {
     .results = 1,
     .infer = infer_gather_nd,
     .eval = eval_gather_nd,
+    .bind = bind_gather_nd,
 };
 
 const OpDef *const gather_ops[] = {&gather_op, &gather_nd_op, NULL};

@@ -126,6 +126,38 @@ View view_narrow(const View *view, int axis, int64_t start, int64_t size) {
     return part;
 }
 
+const View *bind_updated(Binder *binder) {
+    const View *x = bind_view(binder, 0), *out = bind_result_over(binder, 0, 0);
+    if (!out) {
+        out = bind_result(binder, 0);
+        bind_copy(binder, x, out);
+    }
+    return out;
+}
+
+IndexParams bind_indices(Binder *binder, const Shape *x, int axis, int depth, Ref *indices) {
+    const View *given = bind_view(binder, 1);
+    int64_t count = shape_count(&given->shape), width = shape_product(x, axis + depth, x->rank);
+    View line;
+    bool is_line = depth == 1 && view_reshape(given, &SHAPE(count), &line);
+    *indices = is_line ? line.ref : bind_dense(binder, 1)->ref;
+    IndexParams params = {
+        .index_size = dtype_size(given->dtype),
+        .index_stride = is_line ? line.strides[0] : depth,
+        .element_size = dtype_size(binder->types->operands[0]->dtype),
+        .width = width,
+        .slice_stride = width,
+        .pick_stride = width,
+        .picks = depth ? count / depth : shape_product(&given->shape, 0, given->shape.rank - 1),
+        .lines = 1,
+        .depth = depth,
+    };
+    for (int i = 0; i < depth; i++) {
+        params.limits[i] = x->dims[axis + i];
+    }
+    return params;
+}
+
 View view_broadcast(const View *view, const Shape *shape) {
     View spread = {view->dtype, *shape, {0}, view->ref};
     int added = shape->rank - view->shape.rank;

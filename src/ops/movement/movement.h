@@ -1,6 +1,7 @@
 // What the ops that move, index and reduce elements share.
 #pragma once
 
+#include "kernels/index.h"
 #include "ops/bind.h"
 #include "ops/build.h"
 
@@ -48,6 +49,10 @@ Split shape_split(const Shape *shape, int axis);
 Values sized_operands(Builder *b, Values leading, Dims first, Dims second);
 // The part of a view that starts `start` along an axis and has `size` there.
 View view_narrow(const View *view, int axis, int64_t start, int64_t size);
+// Result 0 as a dense copy of operand 0 that the op may change: the operand itself, if it is spent.
+const View *bind_updated(Binder *binder);
+// Describes operand 1 as picks of `depth` indices into x from `axis` on, and dense slices.
+IndexParams bind_indices(Binder *binder, const Shape *x, int axis, int depth, Ref *indices);
 // A view broadcast to a shape.
 View view_broadcast(const View *view, const Shape *shape);
 

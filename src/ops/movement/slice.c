@@ -93,15 +93,50 @@ static Status eval_slice(Evaluation *e) {
     return OK;
 }
 
+static const int64_t ORIGIN[MAX_RANK];
+
+// Whether kernels can take a block: its starts are good, or else some starts could be.
+static bool block_can_fit(const Shape *whole, const Shape *block, const int64_t *starts,
+                          const Ints *steps) {
+    int64_t best[MAX_RANK];
+    for (int axis = 0; axis < whole->rank; axis++) {
+        best[axis] = steps->at[axis] > 0 ? 0 : whole->dims[axis] - 1;
+    }
+    return block_fits(whole, block, starts ? starts : best, steps);
+}
+
+// Copies between `part` and the block of `whole` whose starts are an operand.
+static void bind_copy_at(Binder *binder, const View *whole, const View *part, const Ints *steps,
+                         bool writes_whole) {
+    View block = view_block(whole, &part->shape, ORIGIN, steps);
+    const View *from = writes_whole ? part : &block, *to = writes_whole ? &block : part;
+    CopyAtParams params = {copy_params(from, to), writes_whole, whole->shape.rank};
+    for (int axis = 0; axis < params.rank; axis++) {
+        params.axes[axis].size = whole->shape.dims[axis];
+        params.axes[axis].stride = whole->strides[axis];
+        params.axes[axis].reach = (part->shape.dims[axis] - 1) * steps->at[axis];
+    }
+    Ref starts = bind_dense(binder, writes_whole ? 2 : 1)->ref;
+    bind_step(binder,
+              &(StepSpec){KERNEL_copy_at, STEP_PARAMS(params),
+                          STEP_BUFFERS(from->ref, to->ref, starts), .tasks = params.copy.dims[0],
+                          .cycles = (double)shape_count(&part->shape) / 4});
+}
+
 static bool bind_slice(Binder *binder) {
     const Shape *shape = &binder->types->results[0].shape;
     const int64_t *starts = bind_known(binder, 1);
     Ints steps = op_steps(binder->op, shape->rank);
-    if (!starts || !block_fits(&binder->types->operands[0]->shape, shape, starts, &steps)) {
+    if (!block_can_fit(&binder->types->operands[0]->shape, shape, starts, &steps)) {
         return false;
     }
-    View view = view_block(bind_view(binder, 0), shape, starts, &steps);
-    bind_alias(binder, 0, &view);
+    const View *x = bind_view(binder, 0);
+    if (starts) {
+        View view = view_block(x, shape, starts, &steps);
+        bind_alias(binder, 0, &view);
+    } else {
+        bind_copy_at(binder, x, bind_result(binder, 0), &steps, false);
+    }
     return true;
 }
 
@@ -157,6 +192,23 @@ static Value *update_slice_identity(const Op *op) {
     return whole && starts_at_zero(op_operand(op, 2)) ? update : NULL;
 }
 
+static bool bind_update_slice(Binder *binder) {
+    const Shape *shape = &binder->types->operands[1]->shape;
+    const int64_t *starts = bind_known(binder, 2);
+    Ints steps = op_steps(binder->op, shape->rank);
+    if (!block_can_fit(&binder->types->operands[0]->shape, shape, starts, &steps)) {
+        return false;
+    }
+    const View *update = bind_view(binder, 1), *out = bind_updated(binder);
+    if (starts && shape_count(shape) > 0) {
+        View block = view_block(out, shape, starts, &steps);
+        bind_copy(binder, update, &block);
+    } else if (shape_count(shape) > 0) {
+        bind_copy_at(binder, out, update, &steps, true);
+    }
+    return true;
+}
+
 static const OpDef update_slice_op = {
     .name = "rn.update_slice",
     .operands = 3,
@@ -164,6 +216,7 @@ static const OpDef update_slice_op = {
     .infer = infer_update_slice,
     .eval = eval_update_slice,
     .identity = update_slice_identity,
+    .bind = bind_update_slice,
 };
 
 const OpDef *const slice_ops[] = {&slice_op, &update_slice_op, NULL};

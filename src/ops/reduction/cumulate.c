@@ -33,6 +33,21 @@ static Status eval_cumulate(Evaluation *e) {
     return OK;
 }
 
+static bool bind_cumulate(Binder *binder) {
+    const Op *op = binder->op;
+    const Type *x = binder->types->operands[0];
+    if (op_reduction(op) == REDUCE_LOG_SUM_EXP ? x->dtype != DT_F32 : !dtype_is_number(x->dtype)) {
+        return false;
+    }
+    AxisParams params = {op_reduction(op), x->dtype, .exclusive = op_bool(op, "exclusive", false),
+                         .reverse = op_bool(op, "reverse", false)};
+    Ref from = bind_dense(binder, 0)->ref;
+    bind_axis_step(binder, KERNEL_cumulate, params,
+                   shape_split(&x->shape, (int)op_int(op, "axis", 0)), from,
+                   bind_result(binder, 0)->ref);
+    return true;
+}
+
 static const OpDef cumulate_op = {
     .name = "rn.cumulate",
     .operands = 1,
@@ -40,6 +55,7 @@ static const OpDef cumulate_op = {
     .infer = infer_cumulate,
     .eval = eval_cumulate,
     .cost = cost_per_element,
+    .bind = bind_cumulate,
 };
 
 const OpDef *const cumulate_ops[] = {&cumulate_op, NULL};

@@ -49,13 +49,39 @@ static Status eval_softmax(Evaluation *e) {
     return eval_rows(e, softmax_row);
 }
 
+// `terms` are the kernel's buffers after x and the result.
+static void bind_row_step(Binder *binder, KernelId kernel, const Ref terms[2]) {
+    const View *x = bind_rows(binder, 0), *out = bind_result_over(binder, 0, 0);
+    out = out ? out : bind_result(binder, 0);
+    Split split = shape_split(&x->shape, x->shape.rank - 1);
+    RowParams params = {split.size, view_row_stride(x), view_row_stride(out),
+                        op_bool(binder->op, "log", false),
+                        (float)op_float(binder->op, "epsilon", 0)};
+    double vectors = (double)split.size / binder->machine->lanes + 4;
+    bind_step(
+        binder,
+        &(StepSpec){kernel, STEP_PARAMS(params), STEP_BUFFERS(x->ref, out->ref, terms[0], terms[1]),
+                    .tasks = split.outer,
+                    .cycles = (double)split.outer * vectors * (kernel == KERNEL_norm ? 4 : 8)});
+}
+
+static bool bind_softmax(Binder *binder) {
+    if (binder->types->results[0].dtype != DT_F32) {
+        return false;
+    }
+    bind_row_step(binder, KERNEL_softmax, (Ref[2]){{0}});
+    return true;
+}
+
 static const OpDef softmax_op = {
     .name = "rn.softmax",
+    .flags = OP_WRITES_ROWS,
     .operands = 1,
     .results = 1,
     .infer = infer_rows,
     .eval = eval_softmax,
     .cost = normalize_cost,
+    .bind = bind_softmax,
 };
 
 static Status infer_norm(Inference *in) {
@@ -97,13 +123,37 @@ static Status eval_norm(Evaluation *e) {
     return eval_rows(e, norm_row);
 }
 
+// A scale or offset with one element for each channel.
+static Ref bind_channels(Binder *binder, int operand, int64_t width) {
+    View term = view_broadcast(bind_view(binder, operand), &SHAPE(width));
+    if (view_is_dense(&term)) {
+        return term.ref;
+    }
+    View spread = view_dense(DT_F32, &term.shape, bind_temporary(binder, width * sizeof(float)));
+    bind_copy(binder, &term, &spread);
+    return spread.ref;
+}
+
+static bool bind_norm(Binder *binder) {
+    const Type *x = binder->types->operands[0];
+    if (x->dtype != DT_F32) {
+        return false;
+    }
+    int64_t width = x->shape.dims[x->shape.rank - 1];
+    bind_row_step(binder, KERNEL_norm,
+                  (Ref[2]){bind_channels(binder, 1, width), bind_channels(binder, 2, width)});
+    return true;
+}
+
 static const OpDef norm_op = {
     .name = "rn.norm",
+    .flags = OP_WRITES_ROWS,
     .operands = 3,
     .results = 1,
     .infer = infer_norm,
     .eval = eval_norm,
     .cost = normalize_cost,
+    .bind = bind_norm,
 };
 
 const OpDef *const normalize_ops[] = {&softmax_op, &norm_op, NULL};

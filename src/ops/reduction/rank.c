@@ -1,4 +1,5 @@
 // `rn.arg_reduce` and `rn.top_k`: where the extremes are.
+#include "base/checked.h"
 #include "ops/elementwise/scalar.h"
 #include "ops/reduction/reduction.h"
 
@@ -57,6 +58,20 @@ static Status eval_arg_reduce(Evaluation *e) {
     return OK;
 }
 
+static bool bind_arg_reduce(Binder *binder) {
+    const Type *x = binder->types->operands[0];
+    if (!dtype_is_number(x->dtype)) {
+        return false;
+    }
+    AxisParams params = {op_reduction(binder->op), x->dtype,
+                         .result_type = binder->types->results[0].dtype};
+    Ref from = bind_dense(binder, 0)->ref;
+    bind_axis_step(binder, KERNEL_arg_reduce, params,
+                   shape_split(&x->shape, (int)op_int(binder->op, "axis", 0)), from,
+                   bind_result(binder, 0)->ref);
+    return true;
+}
+
 static const OpDef arg_reduce_op = {
     .name = "rn.arg_reduce",
     .operands = 1,
@@ -64,6 +79,7 @@ static const OpDef arg_reduce_op = {
     .infer = infer_arg_reduce,
     .eval = eval_arg_reduce,
     .cost = cost_per_element,
+    .bind = bind_arg_reduce,
 };
 
 static Status infer_top_k(Inference *in) {
@@ -113,6 +129,23 @@ static Status eval_top_k(Evaluation *e) {
     return OK;
 }
 
+static bool bind_top_k(Binder *binder) {
+    if (!dtype_is_number(binder->types->operands[0]->dtype)) {
+        return false;
+    }
+    const View *x = bind_dense(binder, 0), *values = bind_result(binder, 0),
+               *indices = bind_result(binder, 1);
+    Split split = shape_split(&x->shape, x->shape.rank - 1);
+    int64_t k = values->shape.dims[x->shape.rank - 1];
+    TopParams params = {x->dtype, split.size, k, int_min(2 * k, split.size)};
+    bind_step(binder,
+              &(StepSpec){KERNEL_top_k, STEP_PARAMS(params),
+                          STEP_BUFFERS(x->ref, values->ref, indices->ref), .tasks = split.outer,
+                          .scratch_bytes = (size_t)params.capacity * 4 * sizeof(int64_t),
+                          .cycles = (double)split.outer * (double)(split.size + 100 * k)});
+    return true;
+}
+
 static const OpDef top_k_op = {
     .name = "rn.top_k",
     .flags = OP_SIZED,
@@ -122,6 +155,7 @@ static const OpDef top_k_op = {
     .infer = infer_top_k,
     .eval = eval_top_k,
     .cost = cost_per_element,
+    .bind = bind_top_k,
 };
 
 const OpDef *const rank_ops[] = {&arg_reduce_op, &top_k_op, NULL};

@@ -51,6 +51,13 @@ static Status divide_sums(DType dtype, char *sums, int64_t count, int64_t terms)
     return OK;
 }
 
+// The sum behind a mean of integers must not wrap.
+static DType sum_type(Reduction kind, DType dtype) {
+    return kind != REDUCE_MEAN || dtype >= DT_F16 ? dtype
+           : dtype_is_signed(dtype)               ? DT_I64
+                                                  : DT_U64;
+}
+
 static Status eval_reduce(Evaluation *e) {
     const Tensor *x = &e->operands[0], *out = &e->results[0];
     Reduction kind = op_reduction(e->op);
@@ -59,10 +66,7 @@ static Status eval_reduce(Evaluation *e) {
         return OK;
     }
     int64_t terms = tensor_count(x) / width;
-    DType wide = reduction_wide_type(x->dtype);
-    if (kind == REDUCE_MEAN && x->dtype < DT_F16) {
-        wide = dtype_is_signed(x->dtype) ? DT_I64 : DT_U64;
-    }
+    DType wide = reduction_wide_type(sum_type(kind, x->dtype));
     size_t row_bytes = width * dtype_size(wide);
     char *rows = arena_buffer(e->scratch, (terms ? terms : 1) * row_bytes);
     void *ordered = arena_buffer(e->scratch, tensor_bytes(x));
@@ -99,6 +103,46 @@ static void reduce_facts(const Inference *in, Size *facts) {
     }
 }
 
+// Takes the first run of neighbouring reduced axes out of a shape.
+static Split take_run(Shape *shape, Axes *axes) {
+    int first = *axes ? __builtin_ctz(*axes) : shape->rank, end = first;
+    while (end < shape->rank && (*axes >> end & 1 || shape->dims[end] == 1)) {
+        end++;
+    }
+    Split split = {shape_product(shape, 0, first), shape_product(shape, first, end),
+                   shape_product(shape, end, shape->rank)};
+    for (int axis = first; axis < end; axis++) {
+        shape->dims[axis] = 1;
+        *axes &= ~(1u << axis);
+    }
+    return split;
+}
+
+// One step for each run of reduced axes.
+static bool bind_reduce(Binder *binder) {
+    const Type *x = binder->types->operands[0];
+    Reduction kind = op_reduction(binder->op);
+    Shape shape = x->shape;
+    int64_t terms = shape_count(&shape) / shape_count(&binder->types->results[0].shape);
+    if (!dtype_is_number(x->dtype) || (terms == 0 && kind == REDUCE_MEAN)) {
+        return false;
+    }
+    Axes axes = op_axes(binder->op);
+    AxisParams params = {kind, x->dtype};
+    Ref from = bind_dense(binder, 0)->ref;
+    do {
+        Split split = take_run(&shape, &axes);
+        params.result_type = axes ? sum_type(kind, x->dtype) : x->dtype;
+        params.divisor = kind == REDUCE_MEAN && !axes ? terms : 0;
+        Ref to = axes ? bind_temporary(binder, shape_count(&shape) * dtype_size(params.result_type))
+                      : bind_result(binder, 0)->ref;
+        bind_axis_step(binder, KERNEL_reduce, params, split, from, to);
+        params.type = params.result_type;
+        from = to;
+    } while (axes);
+    return true;
+}
+
 static const OpDef reduce_op = {
     .name = "rn.reduce",
     .operands = 1,
@@ -108,6 +152,7 @@ static const OpDef reduce_op = {
     .cost = cost_per_element,
     .identity = identity_if_same_type,
     .facts = reduce_facts,
+    .bind = bind_reduce,
 };
 
 const OpDef *const reduce_ops[] = {&reduce_op, NULL};

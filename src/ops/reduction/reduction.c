@@ -1,10 +1,14 @@
 // The kinds of reduction: their names, identities and reference arithmetic.
 #include "ops/reduction/reduction.h"
 
+#include "base/checked.h"
 #include "ops/elementwise/scalar.h"
 
 #include <float.h>
 #include <math.h>
+
+_Static_assert((int)COMBINE_MAX == REDUCE_MAX && (int)COMBINE_REPLACE == REDUCE_REPLACE,
+               "kernels number reductions as the IR does");
 
 static const char *const KINDS[] = {"sum",  "product",     "min",     "max",
                                     "mean", "log_sum_exp", "replace", NULL};
@@ -82,6 +86,17 @@ void reduction_combine(Reduction kind, DType dtype, const void *x, const void *y
         status_unwind_if(
             scalar_apply(&(ScalarCall){SCALARS[kind], dtype, dtype, {x, y}, out, count}));
     }
+}
+
+void bind_axis_step(Binder *binder, KernelId kernel, AxisParams params, Split split, Ref x,
+                    Ref out) {
+    params.size = split.size;
+    params.inner = split.inner;
+    double count = (double)split.outer * (double)split.size * (double)split.inner;
+    bind_step(binder, &(StepSpec){kernel, STEP_PARAMS(params), STEP_BUFFERS(x, out),
+                                  .tasks = split.outer * divide_up(split.inner, AXIS_TASK_COLUMNS),
+                                  .cycles = count * (params.type == DT_F32 ? 0.25 : 2) +
+                                            8.0 * (double)split.outer});
 }
 
 double cost_per_element(const Inference *in) {

@@ -1,6 +1,7 @@
 // What the ops that combine elements share.
 #pragma once
 
+#include "kernels/reduce/params.h"
 #include "ops/movement/movement.h"
 
 const Attr *reduction_attr(Builder *b, Reduction kind);
@@ -18,5 +19,8 @@ void reduction_fill(Reduction kind, DType dtype, bool finite, void *out, int64_t
 // out = x combined with y. MEAN sums.
 void reduction_combine(Reduction kind, DType dtype, const void *x, const void *y, void *out,
                        int64_t count);
+// A step of a kernel that takes AxisParams, whose `size` and `inner` come from `split`.
+void bind_axis_step(Binder *binder, KernelId kernel, AxisParams params, Split split, Ref x,
+                    Ref out);
 // A `cost` of one operation for each element of operand 0.
 double cost_per_element(const Inference *in);

@@ -32,12 +32,38 @@ static Status eval_scatter(Evaluation *e) {
     return OK;
 }
 
+static void bind_updates(Binder *binder, const View *out, int depth, int updates_operand) {
+    if (shape_count(&binder->types->operands[updates_operand]->shape) == 0) {
+        return;
+    }
+    Ref indices;
+    IndexParams params = bind_indices(binder, &out->shape, 0, depth, &indices);
+    params.kind = op_reduction(binder->op);
+    params.type = out->dtype;
+    params.drops_negative = op_code(binder->op) == OP_SEGMENT_REDUCE;
+    Ref updates = bind_dense(binder, updates_operand)->ref;
+    bind_step(binder, &(StepSpec){KERNEL_scatter, STEP_PARAMS(params),
+                                  STEP_BUFFERS(out->ref, indices, updates), .tasks = 1,
+                                  .cycles = params.picks * (8 + params.width / 4.0)});
+}
+
+static bool bind_scatter(Binder *binder) {
+    const Shape *indices = &binder->types->operands[1]->shape;
+    if (op_reduction(binder->op) != REDUCE_REPLACE &&
+        !dtype_is_number(binder->types->results[0].dtype)) {
+        return false;
+    }
+    bind_updates(binder, bind_updated(binder), (int)indices->dims[indices->rank - 1], 2);
+    return true;
+}
+
 static const OpDef scatter_op = {
     .name = "rn.scatter",
     .operands = 3,
     .results = 1,
     .infer = infer_scatter,
     .eval = eval_scatter,
+    .bind = bind_scatter,
 };
 
 static Status infer_segment_reduce(Inference *in) {
@@ -72,6 +98,20 @@ static Status eval_segment_reduce(Evaluation *e) {
     return OK;
 }
 
+static bool bind_segment_reduce(Binder *binder) {
+    DType dtype = binder->types->results[0].dtype;
+    if (!dtype_is_number(dtype)) {
+        return false;
+    }
+    void *identity = arena_buffer(binder->arena, dtype_size(dtype));
+    reduction_fill(op_reduction(binder->op), dtype, true, identity, 1);
+    const View *out = bind_result(binder, 0);
+    Ref start = bind_constant(binder, (Packed){identity, dtype_size(dtype), dtype_size(dtype)});
+    bind_copy(binder, &(View){dtype, out->shape, {0}, start}, out);
+    bind_updates(binder, out, 1, 0);
+    return true;
+}
+
 static const OpDef segment_reduce_op = {
     .name = "rn.segment_reduce",
     .flags = OP_SIZED,
@@ -81,6 +121,7 @@ static const OpDef segment_reduce_op = {
     .infer = infer_segment_reduce,
     .eval = eval_segment_reduce,
     .cost = cost_per_element,
+    .bind = bind_segment_reduce,
 };
 
 const OpDef *const scatter_ops[] = {&scatter_op, &segment_reduce_op, NULL};

@@ -20,12 +20,18 @@ static bool is_used_beyond(const Value *value, const Op *consumer) {
     return false;
 }
 
+static bool may_be_size(const Value *value) {
+    int64_t count = shape_count(value_shape(value));
+    return dtype_is_integer(value_dtype(value)) && count >= 0 && count <= MAX_FACTS;
+}
+
 // A producer that the consumer broadcasts would be computed over and over. One whose results are
-// also used elsewhere must have exactly the consumer's shape.
+// also used elsewhere must have exactly the consumer's shape, and not be a size: that has to stay
+// known before any data is.
 static bool shapes_allow(const Op *producer, const Op *consumer) {
     const Shape *from = value_shape(op_result(producer, 0)),
                 *to = value_shape(op_result(consumer, 0));
-    bool exact = from->rank == to->rank, broadcast = false;
+    bool exact = from->rank == to->rank && !may_be_size(op_result(producer, 0)), broadcast = false;
     for (int back = 1; back <= to->rank; back++) {
         Size size = back <= from->rank ? from->dims[from->rank - back] : 1;
         exact &= size_same(size, to->dims[to->rank - back]);

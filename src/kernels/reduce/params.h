@@ -1,0 +1,41 @@
+// The parameters of the kernels that combine, rank and normalise elements.
+#pragma once
+
+#include <stdint.h>
+
+// In the order of the IR's reductions.
+typedef enum Combine {
+    COMBINE_SUM,
+    COMBINE_PRODUCT,
+    COMBINE_MIN,
+    COMBINE_MAX,
+    COMBINE_MEAN,
+    COMBINE_LOG_SUM_EXP,
+    COMBINE_REPLACE,
+} Combine;
+
+// Buffers: x [outer, size, inner], dense; the result.
+// One task for each AXIS_TASK_COLUMNS of `inner`, for each of `outer`.
+typedef struct AxisParams {
+    int32_t kind, type; // a Combine and a Number
+    int32_t size, inner;
+    int32_t result_type;        // reduce and arg_reduce: may be wider than x
+    int32_t divisor;            // reduce: of a mean, or 0
+    int32_t exclusive, reverse; // cumulate
+} AxisParams;
+
+enum { AXIS_TASK_COLUMNS = 512 };
+
+// Buffers: x, values, indices. One task for each row. Scratch: two lists of `capacity` pairs of
+// int64.
+typedef struct TopParams {
+    int32_t type, size, k;
+    int32_t capacity; // more than k, or the whole row
+} TopParams;
+
+// softmax. Buffers: x, result. norm. Buffers: x, result, scale, offset. One task for each row.
+typedef struct RowParams {
+    int32_t width, in_stride, out_stride;
+    int32_t is_log;
+    float epsilon;
+} RowParams;
