@@ -154,7 +154,7 @@ RN_API rn_status *rn_signature_find_input(const rn_signature *signature, const c
                                           size_t *index);
 RN_API rn_status *rn_signature_find_output(const rn_signature *signature, const char *name,
                                            size_t *index);
-/* Whether a call can change what a later call returns. */
+/* Whether a call might change what a later call returns. */
 RN_API bool rn_signature_writes_state(const rn_signature *signature);
 
 /* ---- Sessions ---- */

@@ -154,7 +154,7 @@ static void *allocate_lasting(Evaluation *e, int result, size_t bytes) {
     return arena_buffer(e->lasting, bytes);
 }
 
-static Status never_stop(Evaluation *e) {
+Status eval_never_stop(Evaluation *e) {
     (void)e;
     return OK;
 }
@@ -183,7 +183,7 @@ Status op_evaluate_into(const Op *op, const Tensor *operands, Arena *arena, Tens
                     .scratch = scratch,
                     .lasting = arena,
                     .allocate = allocate_lasting,
-                    .poll = never_stop};
+                    .poll = eval_never_stop};
     for (int i = 0; i < op->result_count; i++) {
         results[i].dtype = types[i].dtype;
         results[i].shape = types[i].shape;

@@ -43,6 +43,9 @@ struct Evaluation {
 // Returns the data, not zeroed. Unwinds if the shape fails shape_check().
 void *eval_result(Evaluation *e, int result, Shape shape);
 
+// The `poll` of an evaluation outside any call.
+Status eval_never_stop(Evaluation *e);
+
 typedef enum OpFlag {
     OP_DYNAMIC = 1 << 0,      // the shapes of results depend on the data of operands
     OP_SIZED = 1 << 1,        // operands from `first_size` on are int64 scalars that shape results

@@ -1,0 +1,2 @@
+set_property(SOURCE src/api/model.c APPEND PROPERTY COMPILE_DEFINITIONS
+             RUNNEL_VERSION="${PROJECT_VERSION}")

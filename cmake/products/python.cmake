@@ -1,0 +1,22 @@
+# The Python package. In the build tree it is python/runnel, ready for PYTHONPATH.
+if(NOT RUNNEL_PYTHON)
+  return()
+endif()
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+file(GLOB extension_sources CONFIGURE_DEPENDS python/extension/*.c)
+Python_add_library(_runnel MODULE WITH_SOABI ${extension_sources})
+target_link_libraries(_runnel PRIVATE runnel_internal Python::NumPy)
+target_link_options(_runnel PRIVATE LINKER:--exclude-libs,ALL)
+set(package ${CMAKE_BINARY_DIR}/python/runnel)
+set_target_properties(_runnel PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+
+file(MAKE_DIRECTORY ${package})
+file(GLOB python_sources CONFIGURE_DEPENDS python/runnel/*.py)
+foreach(source ${python_sources})
+  get_filename_component(name ${source} NAME)
+  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS _runnel LIBRARY DESTINATION runnel COMPONENT python)
+endif()

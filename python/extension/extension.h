@@ -1,0 +1,55 @@
+// What the files of the Python extension share.
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL runnel_array_api
+#ifndef EXTENSION_MAIN
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+
+#include "runnel.h"
+
+// An rn_model.
+typedef struct WeightsObject {
+    PyObject base;
+    rn_model *model;
+} WeightsObject;
+
+// One state, and a session on it for each thread that is calling.
+typedef struct StateObject {
+    PyObject base;
+    WeightsObject *weights;
+    struct Caller *callers;
+} StateObject;
+
+typedef struct Caller {
+    struct Caller *next;
+    rn_session *session;
+    bool is_busy;
+} Caller;
+
+extern PyTypeObject weights_type, state_type, runner_type;
+extern PyObject *error_type;
+
+// Frees the fault, sets it as the Python error, and returns NULL.
+PyObject *raise_fault(rn_status *status);
+
+// An idle session on the state, now busy; NULL with an error set.
+Caller *state_take_caller(StateObject *state);
+
+// NumPy's number for the type; -1 for bfloat16, which NumPy lacks.
+int numpy_type(rn_dtype dtype);
+// Points a tensor at an array of exactly this type, if the value is one that can be read in place.
+// Returns a new reference to what must outlive the tensor; else NULL, perhaps with an error set.
+PyObject *tensor_from_array(PyObject *value, rn_dtype dtype, rn_tensor *tensor);
+// A copy that Python owns.
+PyObject *array_from_tensor(const rn_tensor *tensor);
+
+// A name or message, which may hold any bytes, as a str.
+PyObject *text_from_model(const char *text);
+PyObject *tuple_from(size_t count, PyObject *(*item)(const void *context, size_t index),
+                     const void *context);

@@ -1,0 +1,33 @@
+// The module runnel._runnel.
+#define EXTENSION_MAIN
+#include "extension.h"
+
+PyObject *error_type;
+
+PyObject *raise_fault(rn_status *status) {
+    // An interrupted call already has its KeyboardInterrupt.
+    PyObject *message = PyErr_Occurred() ? NULL : text_from_model(rn_status_message(status));
+    if (message) {
+        PyErr_SetObject(error_type, message);
+        Py_DECREF(message);
+    }
+    rn_status_free(status);
+    return NULL;
+}
+
+static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "runnel._runnel", NULL, -1};
+
+PyMODINIT_FUNC PyInit__runnel(void) {
+    import_array();
+    PyObject *module = PyModule_Create(&definition);
+    error_type =
+        PyErr_NewExceptionWithDoc("runnel.Error", "A fault in a model or its inputs.", NULL, NULL);
+    if (!module || PyModule_AddObjectRef(module, "Error", error_type) < 0 ||
+        PyModule_AddType(module, &weights_type) < 0 || PyModule_AddType(module, &state_type) < 0 ||
+        PyModule_AddType(module, &runner_type) < 0 ||
+        PyModule_AddStringConstant(module, "version", rn_version()) < 0) {
+        Py_XDECREF(module);
+        return NULL;
+    }
+    return module;
+}

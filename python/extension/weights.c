@@ -1,0 +1,180 @@
+// _runnel.Weights: a loaded model, and the description of its signatures.
+#include "extension.h"
+
+#include "base/text.h"
+
+typedef struct Loading {
+    PyObject *source, *tags, *inputs, *outputs, *shapes, *composites;
+    rn_options options;
+    Arena *arena;
+} Loading;
+
+// The arguments are tuples of str, made by runnel.load(); a fault leaves a Python error.
+static rn_names read_names(Arena *arena, PyObject *tuple) {
+    size_t count = (size_t)PyTuple_GET_SIZE(tuple);
+    const char **names = NEW_ARRAY(arena, const char *, count);
+    for (size_t i = 0; i < count && !PyErr_Occurred(); i++) {
+        names[i] = PyUnicode_AsUTF8(PyTuple_GET_ITEM(tuple, i));
+    }
+    return (rn_names){names, count};
+}
+
+static Status read_options(void *context) {
+    Loading *loading = context;
+    rn_options *options = &loading->options;
+    Arena *arena = loading->arena = arena_create(NULL);
+    options->tags = read_names(arena, loading->tags);
+    options->inputs = read_names(arena, loading->inputs);
+    options->outputs = read_names(arena, loading->outputs);
+    options->composites = read_names(arena, loading->composites);
+    options->shape_count = (size_t)PyTuple_GET_SIZE(loading->shapes);
+    rn_shape *shapes = NEW_ARRAY(arena, rn_shape, options->shape_count);
+    options->shapes = shapes;
+    for (size_t i = 0; i < options->shape_count && !PyErr_Occurred(); i++) {
+        PyObject *sizes = NULL;
+        if (PyArg_ParseTuple(PyTuple_GET_ITEM(loading->shapes, i), "zO!", &shapes[i].name,
+                             &PyTuple_Type, &sizes)) {
+            shapes[i].rank = (int)PyTuple_GET_SIZE(sizes);
+            int64_t *dims = NEW_ARRAY(arena, int64_t, shapes[i].rank);
+            for (int axis = 0; axis < shapes[i].rank && !PyErr_Occurred(); axis++) {
+                dims[axis] = PyLong_AsLongLong(PyTuple_GET_ITEM(sizes, axis));
+            }
+            shapes[i].dims = dims;
+        }
+    }
+    return OK;
+}
+
+static PyObject *weights_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
+    (void)keywords;
+    Loading loading = {0};
+    rn_options *options = &loading.options;
+    int is_path = 0;
+    int plain = 0;
+    if (!PyArg_ParseTuple(arguments, "SpzO!O!O!O!izzO!p", &loading.source, &is_path,
+                          &options->signature, &PyTuple_Type, &loading.tags, &PyTuple_Type,
+                          &loading.inputs, &PyTuple_Type, &loading.outputs, &PyTuple_Type,
+                          &loading.shapes, &options->threads, &options->isa, &options->precision,
+                          &PyTuple_Type, &loading.composites, &plain)) {
+        return NULL;
+    }
+    options->plain = plain;
+    rn_model *model = NULL;
+    Status status = status_protect(read_options, &loading);
+    if (!status && !PyErr_Occurred()) {
+        const char *bytes = PyBytes_AS_STRING(loading.source);
+        size_t size = (size_t)PyBytes_GET_SIZE(loading.source);
+        PyThreadState *thread = PyEval_SaveThread();
+        status = is_path ? rn_model_load(bytes, options, &model)
+                         : rn_model_load_memory(bytes, size, options, &model);
+        PyEval_RestoreThread(thread);
+    }
+    arena_free(loading.arena);
+    WeightsObject *self = model ? (WeightsObject *)type->tp_alloc(type, 0) : NULL;
+    if (!self) {
+        rn_model_free(model);
+        return status ? raise_fault(status) : NULL;
+    }
+    self->model = model;
+    return (PyObject *)self;
+}
+
+static void weights_dealloc(WeightsObject *self) {
+    rn_model_free(self->model);
+    Py_TYPE(self)->tp_free(self);
+}
+
+PyObject *text_from_model(const char *text) {
+    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace");
+}
+
+PyObject *tuple_from(size_t count, PyObject *(*item)(const void *context, size_t index),
+                     const void *context) {
+    PyObject *tuple = PyTuple_New((Py_ssize_t)count);
+    for (size_t i = 0; tuple && i < count; i++) {
+        PyObject *element = item(context, i);
+        if (!element) {
+            Py_DECREF(tuple);
+            return NULL;
+        }
+        PyTuple_SET_ITEM(tuple, i, element);
+    }
+    return tuple;
+}
+
+static PyObject *integer_at(const void *integers, size_t index) {
+    return PyLong_FromLongLong(((const int64_t *)integers)[index]);
+}
+
+static PyObject *real_at(const void *reals, size_t index) {
+    return PyFloat_FromDouble(((const double *)reals)[index]);
+}
+
+static PyObject *text_at(const void *texts, size_t index) {
+    return text_from_model(((const char *const *)texts)[index]);
+}
+
+static PyObject *describe_tensor(const rn_tensor_info *info) {
+    PyObject *shape =
+        info->rank < 0 ? Py_NewRef(Py_None) : tuple_from(info->rank, integer_at, info->dims);
+    return Py_BuildValue("NsNNNi", text_from_model(info->name), rn_dtype_name(info->dtype), shape,
+                         tuple_from(info->scale_count, real_at, info->scales),
+                         tuple_from(info->scale_count, integer_at, info->zero_points),
+                         info->scale_axis);
+}
+
+static PyObject *input_at(const void *signature, size_t index) {
+    return describe_tensor(rn_signature_input(signature, index));
+}
+
+static PyObject *output_at(const void *signature, size_t index) {
+    return describe_tensor(rn_signature_output(signature, index));
+}
+
+static PyObject *key_at(const void *model, size_t index) {
+    return text_from_model(rn_signature_key(rn_model_signature(model, index)));
+}
+
+static PyObject *weights_describe(WeightsObject *self, PyObject *arguments) {
+    const char *key = NULL;
+    const rn_signature *signature = NULL;
+    if (!PyArg_ParseTuple(arguments, "z", &key)) {
+        return NULL;
+    }
+    rn_status *status = rn_model_find_signature(self->model, key, &signature);
+    if (status) {
+        return raise_fault(status);
+    }
+    return Py_BuildValue("NNN", text_from_model(rn_signature_key(signature)),
+                         tuple_from(rn_signature_input_count(signature), input_at, signature),
+                         tuple_from(rn_signature_output_count(signature), output_at, signature));
+}
+
+static PyObject *weights_keys(WeightsObject *self, PyObject *unused) {
+    (void)unused;
+    return tuple_from(rn_model_signature_count(self->model), key_at, self->model);
+}
+
+static PyObject *weights_labels(WeightsObject *self, PyObject *unused) {
+    (void)unused;
+    rn_names labels = rn_model_labels(self->model);
+    return tuple_from(labels.count, text_at, labels.names);
+}
+
+static PyMethodDef weights_methods[] = {
+    {"describe", (PyCFunction)weights_describe, METH_VARARGS,
+     "A signature's key, inputs and outputs."},
+    {"keys", (PyCFunction)weights_keys, METH_NOARGS, "The keys of the signatures."},
+    {"labels", (PyCFunction)weights_labels, METH_NOARGS, "The class labels."},
+    {0},
+};
+
+PyTypeObject weights_type = {
+    PyVarObject_HEAD_INIT(NULL, 0) //
+        .tp_name = "runnel._runnel.Weights",
+    .tp_basicsize = sizeof(WeightsObject),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = weights_new,
+    .tp_dealloc = (destructor)weights_dealloc,
+    .tp_methods = weights_methods,
+};

@@ -1,0 +1,8 @@
+"""Run TensorFlow models without TensorFlow."""
+
+from runnel._arrays import TensorInfo
+from runnel._model import Model, load
+from runnel._runnel import Error
+from runnel._runnel import version as __version__
+
+__all__ = ["Error", "Model", "TensorInfo", "__version__", "load"]

@@ -1,0 +1,177 @@
+"""Loading models, and the object that runs them."""
+
+import operator
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from runnel import _runnel
+from runnel._arrays import Array, TensorInfo, convert, numpy_dtype
+from runnel._runnel import Error
+
+Path = str | os.PathLike[str]
+
+
+def _names(names: str | Iterable[str] | None) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names or ())
+
+
+def _quoted(names: Iterable[Any]) -> str:
+    return ", ".join(f'"{name}"' for name in names) or "none"
+
+
+class Model(_runnel.Runner):
+    """One signature of a loaded model, on one state. Many threads may call it at once."""
+
+    def __init__(
+        self, name: str, weights: _runnel.Weights, state: _runnel.State, key: str | None
+    ) -> None:
+        super().__init__(state, key)
+        self._name, self._weights, self._state, self._key = name, weights, state, key
+
+    def _tensors(self, side: int) -> dict[str, TensorInfo]:
+        infos = {}
+        for name, dtype, shape, scales, points, axis in self._weights.describe(self._key)[1:][side]:
+            sizes = shape and tuple(None if size < 0 else size for size in shape)
+            infos[name] = TensorInfo(name, numpy_dtype(dtype), sizes, scales, points, axis)
+        return infos
+
+    @cached_property
+    def inputs(self) -> dict[str, TensorInfo]:
+        """The inputs, sorted by name."""
+        return self._tensors(0)
+
+    @cached_property
+    def outputs(self) -> dict[str, TensorInfo]:
+        """The outputs, sorted by name."""
+        return self._tensors(1)
+
+    @cached_property
+    def signatures(self) -> Mapping[str, "Model"]:
+        """Every signature by key, on the same weights and state."""
+        return _Signatures(self._name, self._weights, self._state)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The class labels that the model file carries; often none."""
+        return self._weights.labels()
+
+    def reset(self) -> None:
+        """Put variables and tables back as they were after loading."""
+        self._state.reset()
+
+    def cancel(self) -> None:
+        """Stop the calls that other threads are making on this state."""
+        self._state.cancel()
+
+    def session(self) -> "Model":
+        """The same weights, with state of its own."""
+        return Model(self._name, self._weights, _runnel.State(self._weights), self._key)
+
+    def _by_name(self, given: Any) -> Mapping[str, Any]:
+        if given is None:
+            given = {}
+        if not isinstance(given, Mapping):
+            if len(self.inputs) != 1:
+                raise Error(f"name the inputs; the model has {_quoted(self.inputs)}")
+            return dict.fromkeys(self.inputs, given)
+        for name in given.keys() - self.inputs.keys():
+            raise Error(f'there is no input "{name}"; the model has {_quoted(self.inputs)}')
+        for name, info in self.inputs.items():
+            if name not in given:
+                raise Error(f'input "{name}" is missing; the model wants {info}')
+        return given
+
+    def _convert(self, given: Any) -> dict[str, Array]:
+        """Called for inputs that are not yet arrays of just the right names and types."""
+        inputs = self.inputs
+        try:
+            named = self._by_name(given)
+            return {name: convert(named[name], info) for name, info in inputs.items()}
+        except Error as error:
+            raise Error(f"{self._name}: {error}") from None
+
+    def __repr__(self) -> str:
+        try:
+            inputs, outputs = (
+                ", ".join(map(repr, side.values())) for side in (self.inputs, self.outputs)
+            )
+        except Error:
+            return f"<runnel.Model {self._name} with signatures {_quoted(self.signatures)}>"
+        return f"<runnel.Model {self._name} ({inputs}) -> ({outputs})>"
+
+
+class _NoSignature(Error, KeyError):
+    __str__ = Error.__str__
+
+
+class _Signatures(Mapping[str, Model]):
+    def __init__(self, name: str, weights: _runnel.Weights, state: _runnel.State) -> None:
+        self._parts = name, weights, state
+        self._models: dict[str, Model | None] = dict.fromkeys(weights.keys())
+
+    def __getitem__(self, key: str) -> Model:
+        model = self._models.get(key)
+        if model is None:
+            try:
+                self._parts[1].describe(key)
+            except Error as error:
+                raise (error if key in self else _NoSignature(str(error))) from None
+            model = self._models[key] = Model(*self._parts, key)
+        return model
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._models
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._models)
+
+    def __len__(self) -> int:
+        return len(self._models)
+
+    def __repr__(self) -> str:
+        return f"<signatures {_quoted(self)}>"
+
+
+def load(
+    path: Path | bytes,
+    signature: str | None = None,
+    tags: str | Iterable[str] | None = None,
+    inputs: Iterable[str] | None = None,
+    outputs: Iterable[str] | None = None,
+    shapes: Mapping[str, Sequence[int | None]] | None = None,
+    threads: int | None = None,
+    isa: str | None = None,
+    precision: str = "f32",
+    composites: Iterable[Path] = (),
+    *,
+    plain: bool = False,
+) -> Model:
+    """Load a SavedModel, GraphDef, .tflite or .mlir file; `bytes` is such a file in memory.
+
+    `inputs` and `outputs` name tensors, inner ones too, in place of a signature. `shapes` fixes
+    free sizes, or resizes a .tflite input. `plain` skips optimisation and tuned kernels.
+    """
+    in_memory = isinstance(path, (bytes, bytearray, memoryview))
+    source = bytes(path) if isinstance(path, (bytes, bytearray, memoryview)) else os.fsencode(path)
+    sizes = tuple(
+        (name, tuple(-1 if size is None else operator.index(size) for size in shape))
+        for name, shape in (shapes or {}).items()
+    )
+    weights = _runnel.Weights(
+        source,
+        not in_memory,
+        signature,
+        _names(tags.split(",") if isinstance(tags, str) else tags),
+        _names(inputs),
+        _names(outputs),
+        sizes,
+        threads or 0,
+        isa,
+        precision,
+        tuple(map(os.fspath, composites)),
+        plain,
+    )
+    name = "the model in memory" if in_memory else os.fsdecode(source)
+    return Model(name, weights, _runnel.State(weights), None)

@@ -1,0 +1,44 @@
+from typing import Any
+
+import numpy.typing as npt
+
+version: str
+
+_Tensor = tuple[str, str, tuple[int, ...] | None, tuple[float, ...], tuple[int, ...], int]
+
+class Error(Exception): ...
+
+class Weights:
+    def __init__(
+        self,
+        source: bytes,
+        is_path: bool,
+        signature: str | None,
+        tags: tuple[str, ...],
+        inputs: tuple[str, ...],
+        outputs: tuple[str, ...],
+        shapes: tuple[tuple[str, tuple[int, ...]], ...],
+        threads: int,
+        isa: str | None,
+        precision: str,
+        composites: tuple[str, ...],
+        plain: bool,
+        /,
+    ) -> None: ...
+    def describe(
+        self, key: str | None, /
+    ) -> tuple[str, tuple[_Tensor, ...], tuple[_Tensor, ...]]: ...
+    def keys(self) -> tuple[str, ...]: ...
+    def labels(self) -> tuple[str, ...]: ...
+
+class State:
+    def __init__(self, weights: Weights, /) -> None: ...
+    def reset(self) -> None: ...
+    def cancel(self) -> None: ...
+
+class Runner:
+    def __init__(self, state: State, key: str | None, /) -> None: ...
+    def run(
+        self, inputs: Any, /, *, timeout: float | None = None
+    ) -> dict[str, npt.NDArray[Any]]: ...
+    def __call__(self, inputs: Any = ..., /, **named: Any) -> dict[str, npt.NDArray[Any]]: ...

@@ -1,0 +1,165 @@
+// Sessions: checking a call's inputs, and running it on the caller's state.
+#include "api/model.h"
+
+#include "base/checked.h"
+#include "plan/executor.h"
+
+typedef struct SharedState {
+    Arena *arena;
+    State *state;
+    pthread_mutex_t lock;
+    atomic_int sessions;
+} SharedState;
+
+struct rn_session {
+    Arena *arena;
+    const rn_model *model;
+    SharedState *shared;
+    Executor *executor;
+    Tensor *arguments; // room for those of any signature
+};
+
+typedef struct Creation {
+    const rn_model *model;
+    SharedState *shared; // NULL for a new state
+    Arena *arena, *state_arena;
+    rn_session *session;
+} Creation;
+
+static void leave_state(void *handle) {
+    SharedState *shared = handle;
+    if (atomic_fetch_sub(&shared->sessions, 1) == 1) {
+        pthread_mutex_destroy(&shared->lock);
+        arena_free(shared->arena);
+    }
+}
+
+static Status create(void *context) {
+    Creation *c = context;
+    const rn_model *model = c->model;
+    Arena *arena = c->arena = arena_create(NULL);
+    if (!c->shared) {
+        c->state_arena = arena_create(NULL);
+        c->shared = NEW(c->state_arena, SharedState);
+        c->shared->state = state_create(c->state_arena, model->initial);
+        pthread_mutex_init(&c->shared->lock, NULL);
+        c->shared->arena = c->state_arena;
+        c->state_arena = NULL;
+    }
+    atomic_fetch_add(&c->shared->sessions, 1);
+    arena_defer(arena, leave_state, c->shared);
+    int64_t most = 0;
+    for (size_t i = 0; i < model->signature_count; i++) {
+        most = int_max(most, (int64_t)model->signatures[i].input_count);
+    }
+    rn_session *session = NEW(arena, rn_session);
+    *session = (rn_session){arena, model, c->shared, .arguments = NEW_ARRAY(arena, Tensor, most)};
+    session->executor = executor_create(arena_create(arena), &model->planner, model->threads);
+    session->executor->state = c->shared->state;
+    c->session = session;
+    return OK;
+}
+
+static Status create_session(Creation creation, rn_session **session) {
+    Status status = status_protect(create, &creation);
+    if (status) {
+        arena_free(creation.state_arena);
+        arena_free(creation.arena);
+    }
+    *session = creation.session;
+    return status;
+}
+
+rn_status *rn_session_create(const rn_model *model, rn_session **session) {
+    return create_session((Creation){model}, session);
+}
+
+rn_status *rn_session_share(rn_session *other, rn_session **session) {
+    return create_session((Creation){other->model, other->shared}, session);
+}
+
+void rn_session_free(rn_session *session) {
+    arena_free(session ? session->arena : NULL);
+}
+
+static Status check_input(const char *name, const Type *type, const rn_tensor *input, Tensor *argument) {
+    static const max_align_t nothing;
+    REQUIRE(input->rank >= 0 && input->rank <= MAX_RANK, RN_INVALID_ARGUMENT,
+            "input \"%s\" has %d axes, past the limit of %d", name, input->rank, MAX_RANK);
+    argument->dtype = (unsigned)input->dtype <= DT_STRING ? (DType)input->dtype : DT_NONE;
+    argument->shape.rank = input->rank;
+    for (int i = 0; i < input->rank; i++) {
+        argument->shape.dims[i] = input->dims[i];
+    }
+    if (type->quant && dtype_is_float(argument->dtype)) {
+        return fail(RN_INVALID_ARGUMENT,
+                    "input \"%s\" is quantised: it wants %s with scale %.9g and zero point %jd, not %s", name,
+                    describe_type(type).text, type->quant->scales[0], (intmax_t)type->quant->zero_points[0],
+                    dtype_name(argument->dtype));
+    }
+    REQUIRE(argument->dtype == type->dtype && shape_compatible(&argument->shape, &type->shape), RN_INVALID_ARGUMENT,
+            "input \"%s\" wants %s, but was given %s", name, describe_type(type).text,
+            describe(argument->dtype, &argument->shape).text);
+    TRY(shape_check(&argument->shape), "input \"%s\"", name);
+    REQUIRE(input->data || tensor_count(argument) == 0, RN_INVALID_ARGUMENT, "input \"%s\" has no data", name);
+    argument->data = (void *)(input->data ? input->data : &nothing);
+    return OK;
+}
+
+static Status run(rn_session *session, const rn_signature *signature, const rn_tensor *inputs, rn_tensor *outputs) {
+    REQUIRE(signature && signature->model == session->model, RN_INVALID_ARGUMENT,
+            "the signature does not belong to the session's model");
+    TRY(signature->fault ? status_clone(signature->fault) : OK);
+    for (size_t i = 0; i < signature->input_count; i++) {
+        TRY(check_input(signature->inputs[i].name, signature->input_types[i], &inputs[i],
+                        &session->arguments[signature->argument_of[i]]));
+    }
+    const Routine *routine = signature->routine;
+    TRY(routine ? OK : signature_specialise(signature, session->arguments, &routine));
+    bool takes_turns = session->model->has_writers && (routine->effects & (OP_READS_STATE | OP_WRITES_STATE));
+    if (takes_turns) {
+        pthread_mutex_lock(&session->shared->lock);
+    }
+    const Held *results = NULL;
+    Status status = executor_call(session->executor, routine, session->arguments, &results);
+    if (takes_turns) {
+        pthread_mutex_unlock(&session->shared->lock);
+    }
+    for (size_t i = 0; !status && i < signature->output_count; i++) {
+        const Tensor *result = &results[signature->result_of[i]].tensor;
+        outputs[i] = (rn_tensor){(rn_dtype)result->dtype, result->shape.rank, result->shape.dims, result->data};
+    }
+    return status;
+}
+
+rn_status *rn_session_run(rn_session *session, const rn_signature *signature, const rn_tensor *inputs, rn_tensor *outputs) {
+    TRY(run(session, signature, inputs, outputs), "%s", session->model->name);
+    return OK;
+}
+
+void rn_session_reset(rn_session *session) {
+    if (session->model->has_writers) {
+        pthread_mutex_lock(&session->shared->lock);
+        state_reset(session->shared->state);
+        pthread_mutex_unlock(&session->shared->lock);
+    }
+}
+
+void rn_session_cancel(rn_session *session) {
+    atomic_store(&session->executor->cancelled, true);
+}
+
+void rn_session_set_timeout(rn_session *session, double seconds) {
+    enum { YEAR = 365 * 24 * 3600 };
+    session->executor->timeout_ns = seconds > 0 && seconds < YEAR ? (int64_t)(seconds * 1e9) + 1 : 0;
+}
+
+void rn_session_set_poll(rn_session *session, bool (*should_stop)(void *context), void *context) {
+    session->executor->should_stop = should_stop;
+    session->executor->poll_context = context;
+}
+
+void rn_session_observe(rn_session *session, void (*observer)(void *context, const rn_event *event), void *context) {
+    session->executor->observer = observer;
+    session->executor->observer_context = context;
+}

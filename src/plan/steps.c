@@ -1,0 +1,175 @@
+// Walking a bound plan's steps, on one thread or several, with or without an observer.
+#include "plan/executor.h"
+
+enum {
+    // Handing out a step and waiting for it takes about a thousand cycles.
+    PARALLEL_CYCLES = 8000,
+    // Long steps are cut finer, so that a thread that is held up does not hold up the rest.
+    PIECE_CYCLES = 150000,
+    STEP_CYCLES = 50,
+};
+
+typedef struct Span {
+    int64_t start_ns, end_ns;
+} Span;
+
+typedef struct Job {
+    Kernel *kernel;
+    KernelCall call;
+    size_t scratch_stride;
+    Span *spans; // for each thread, when observed
+    // The lowest task that failed decides the message, whatever the thread count.
+    atomic_flag fault_lock;
+    KernelFault fault;
+    KernelCall failed;
+} Job;
+
+static void run_range(void *context, int thread, uint32_t begin, uint32_t end) {
+    Job *job = context;
+    KernelCall call = {job->call.params, job->call.buffers,
+                       (char *)job->call.scratch + thread * job->scratch_stride, begin, end};
+    if (job->spans && !job->spans[thread].start_ns) {
+        job->spans[thread].start_ns = clock_now_ns();
+    }
+    KernelFault fault = job->kernel(&call);
+    if (job->spans) {
+        job->spans[thread].end_ns = clock_now_ns();
+    }
+    if (fault) {
+        while (atomic_flag_test_and_set(&job->fault_lock)) {
+        }
+        if (!job->fault || begin < job->failed.begin) {
+            job->fault = fault;
+            job->failed = call;
+        }
+        atomic_flag_clear(&job->fault_lock);
+    }
+}
+
+static Status kernel_fault(KernelFault fault, const KernelCall *call) {
+    switch (fault) {
+    case KERNEL_OK:
+        return OK;
+    case KERNEL_BAD_INDEX:
+        return fail(RN_INVALID_ARGUMENT, "index %jd is out of range [0, %jd)", (intmax_t)call->culprit, (intmax_t)call->limit);
+    case KERNEL_DIVISION_BY_ZERO:
+        return fail(RN_INVALID_ARGUMENT, "integer division by zero");
+    case KERNEL_NEGATIVE_POWER:
+        return fail(RN_INVALID_ARGUMENT, "an integer is raised to a negative power");
+    default:
+        return fail(RN_INVALID_ARGUMENT, "assertion failed");
+    }
+}
+
+static bool takes_threads(Executor *executor, const Step *step) {
+    if (step->cycles < PARALLEL_CYCLES || step->tasks < 2) {
+        return false;
+    }
+    executor->has_threads = executor->has_threads || threads_try_acquire(executor->threads);
+    return executor->has_threads;
+}
+
+static void report_spans(Executor *executor, const Step *step, const Span *spans) {
+    for (int thread = 0; thread < threads_count(executor->threads); thread++) {
+        if (spans[thread].start_ns) {
+            executor->observer(executor->observer_context,
+                               &(rn_event){RN_EVENT_STEP, step, op_label(step->op), kernel_name(step->kernel), thread,
+                                           spans[thread].start_ns, spans[thread].end_ns, thread ? 0 : step->operations});
+        }
+    }
+}
+
+static Status run_kernel(Executor *executor, const Bound *bound, const Step *step, void **pointers) {
+    Kernel *kernel = kernel_function(executor->planner->machine->isa, step->kernel);
+    KernelCall call = {step->params, pointers, executor->workspace + bound->workspace_bytes, 0, step->tasks};
+    bool is_shared = takes_threads(executor, step);
+    if (!is_shared && !executor->observer) {
+        return kernel_fault(kernel(&call), &call);
+    }
+    Job job = {kernel, call, bound->scratch_bytes, NULL, ATOMIC_FLAG_INIT};
+    int threads = threads_count(executor->threads);
+    if (executor->observer) {
+        arena_reset(executor->scratch);
+        job.spans = NEW_ARRAY(executor->scratch, Span, threads);
+        job.spans[0].start_ns = clock_now_ns();
+    }
+    if (is_shared) {
+        double pieces = step->cycles / threads / PIECE_CYCLES;
+        threads_run(executor->threads, run_range, &job, step->tasks, pieces < INT16_MAX ? (int)pieces : INT16_MAX);
+    } else {
+        run_range(&job, 0, 0, step->tasks);
+    }
+    if (job.spans) {
+        job.spans[0].end_ns = clock_now_ns(); // the caller's span is the whole step
+        report_spans(executor, step, job.spans);
+    }
+    return kernel_fault(job.fault, &job.failed);
+}
+
+typedef struct PlacedResults {
+    Executor *executor;
+    const Tensor *planned;
+} PlacedResults;
+
+// An OP_DYNAMIC op is a step only where its results have fixed shapes.
+static void *find_result(Evaluation *e, int result, size_t bytes) {
+    (void)bytes;
+    const Tensor *planned = &((PlacedResults *)e->owner)->planned[result];
+    const Tensor *made = &e->results[result];
+    status_unwind_if(check_result(made->dtype, &made->shape, &(Type){TYPE_TENSOR, planned->dtype, planned->shape}));
+    return planned->data;
+}
+
+static Status run_eval(Executor *executor, const Step *step, void **pointers) {
+    const Op *op = step->op;
+    for (int i = 0; i < step->buffer_count; i++) {
+        step->tensors[i].data = pointers[i];
+    }
+    // The op writes to a copy of its results, so that a fault leaves the plan as it was.
+    size_t bytes = op->result_count * sizeof(Tensor);
+    Cell *copy = heap_take(&executor->heap, bytes);
+    PlacedResults placed = {executor, step->tensors + op->operand_count};
+    Evaluation e = {op, step->tensors, memcpy(copy->data, placed.planned, bytes), step->prepared,
+                    .allocate = find_result, .owner = &placed};
+    TRY(executor_evaluate(executor, &e, step));
+    cell_release(&executor->heap, copy);
+    return OK;
+}
+
+// Reports the buffers whose life starts before this step, or ends after it.
+static void report_buffers(Executor *executor, const Bound *bound, int position, rn_event_kind kind) {
+    const Step *step = &bound->steps[position];
+    int64_t now = clock_now_ns();
+    for (int i = 0; i < step->buffer_count; i++) {
+        const Buffer *buffer = &bound->buffers[step->buffers[i].buffer];
+        bool is_due = buffer->kind >= BUFFER_TEMPORARY &&
+                      position == (kind == RN_EVENT_ALLOCATE ? buffer->first_step : buffer->last_step);
+        for (int j = 0; is_due && j < i; j++) {
+            is_due = step->buffers[j].buffer != step->buffers[i].buffer;
+        }
+        if (is_due) {
+            executor->observer(executor->observer_context,
+                               &(rn_event){kind, buffer, op_label(buffer->op), .start_ns = now, .end_ns = now,
+                                           .dtype = (rn_dtype)buffer->dtype, .bytes = buffer->bytes});
+        }
+    }
+}
+
+Status steps_run(Executor *executor, const Bound *bound, char *const *bases, void **pointers) {
+    for (int position = 0; position < bound->step_count; position++) {
+        const Step *step = &bound->steps[position];
+        for (int i = 0; i < step->buffer_count; i++) {
+            pointers[i] = (void *)((uintptr_t)bases[step->buffers[i].buffer] + step->buffers[i].offset);
+        }
+        executor->current = step->op;
+        if (executor->observer) {
+            report_buffers(executor, bound, position, RN_EVENT_ALLOCATE);
+        }
+        TRY(step->tensors ? run_eval(executor, step, pointers) : run_kernel(executor, bound, step, pointers));
+        if (executor->observer) {
+            report_buffers(executor, bound, position, RN_EVENT_RELEASE);
+        }
+        TRY(executor_advance(executor, step->cycles + STEP_CYCLES));
+    }
+    return OK;
+}
