@@ -14,8 +14,8 @@ enum {
 
 Status model_run_stage(rn_model *model, Stage stage, Op *function) {
     const char *verify = getenv("RUNNEL_VERIFY");
-    PassContext context = {model->module, arena_create(model->arena), &model->machine, &model->options,
-                           verify && strcmp(verify, "1") == 0};
+    PassContext context = {model->module, arena_create(model->arena), &model->machine,
+                           &model->options, verify && strcmp(verify, "1") == 0};
     Status status = pipeline_run(&context, stage, function);
     arena_free(context.scratch);
     return status;
@@ -30,8 +30,8 @@ typedef struct Compilation {
 
 // Whether an argument could be an axis, a permutation or the like.
 static bool could_steer(const Tensor *argument) {
-    return (dtype_is_integer(argument->dtype) || argument->dtype == DT_BOOL) && argument->shape.rank <= 2 &&
-           tensor_count(argument) <= MAX_SPECIALISED_ELEMENTS;
+    return (dtype_is_integer(argument->dtype) || argument->dtype == DT_BOOL) &&
+           argument->shape.rank <= 2 && tensor_count(argument) <= MAX_SPECIALISED_ELEMENTS;
 }
 
 static void specialise_argument(Value *argument, const Tensor *given, Detail detail) {
@@ -42,7 +42,8 @@ static void specialise_argument(Value *argument, const Tensor *given, Detail det
     }
     argument->type = type_with_shape(b.arena, argument->type, shape);
     if (detail == DETAIL_VALUES && could_steer(given)) {
-        value_replace(argument, build_constant(&b, constant_copy(b.arena, argument->type, given->data)));
+        value_replace(argument,
+                      build_constant(&b, constant_copy(b.arena, argument->type, given->data)));
     }
 }
 
@@ -81,8 +82,9 @@ static Status compile(void *context) {
     TRY(model_run_stage(model, STAGE_LOWER, c->function));
     for (size_t i = 0; i < signature->output_count; i++) {
         const Type *type = op_operand(op_body(c->function, 0)->last, signature->result_of[i])->type;
-        REQUIRE(type->dtype <= DT_STRING, RN_UNSUPPORTED, "output \"%s\" is a %s, which cannot leave a model",
-                signature->outputs[i].name, dtype_name(type->dtype));
+        REQUIRE(type->dtype <= DT_STRING, RN_UNSUPPORTED,
+                "output \"%s\" is a %s, which cannot leave a model", signature->outputs[i].name,
+                dtype_name(type->dtype));
         if (!c->arguments) {
             tensor_info_set_type(model->arena, &signature->outputs[i], type);
         }
@@ -119,8 +121,9 @@ Status signature_compile(rn_signature *signature) {
     REQUIRE(!fault, RN_UNSUPPORTED, "%s", op_string(signature->source, ENTRY_FAULT, "").data);
     for (size_t i = 0; i < signature->input_count; i++) {
         DType dtype = signature->input_types[i]->dtype;
-        REQUIRE(dtype != DT_NONE && dtype <= DT_STRING, RN_UNSUPPORTED, "input \"%s\" is of a type that cannot be fed: %s",
-                signature->inputs[i].name, dtype ? dtype_name(dtype) : "unknown");
+        REQUIRE(dtype != DT_NONE && dtype <= DT_STRING, RN_UNSUPPORTED,
+                "input \"%s\" is of a type that cannot be fed: %s", signature->inputs[i].name,
+                dtype ? dtype_name(dtype) : "unknown");
     }
     Compilation c = {signature};
     Status status = status_protect(compile, &c);
@@ -144,8 +147,10 @@ static String details_of(const Compilation *c, Arena *scratch) {
     for (size_t i = 0; i < c->signature->input_count; i++) {
         const Tensor *argument = &c->arguments[i];
         text_putc(&key, (char)argument->shape.rank);
-        text_append(&key, argument->shape.dims, detail >= DETAIL_SHAPES ? argument->shape.rank * sizeof(Size) : 0);
-        text_append(&key, argument->data, detail == DETAIL_VALUES && could_steer(argument) ? tensor_bytes(argument) : 0);
+        text_append(&key, argument->shape.dims,
+                    detail >= DETAIL_SHAPES ? argument->shape.rank * sizeof(Size) : 0);
+        text_append(&key, argument->data,
+                    detail == DETAIL_VALUES && could_steer(argument) ? tensor_bytes(argument) : 0);
     }
     return (String){key.data, key.size};
 }
@@ -160,7 +165,8 @@ static Status find_or_compile(void *context) {
         return OK;
     }
     REQUIRE(signature->attempts++ < MAX_SPECIALISATIONS, RN_EXHAUSTED,
-            "this model is compiled for each shape of its inputs, and is past the limit of %d", MAX_SPECIALISATIONS);
+            "this model is compiled for each shape of its inputs, and is past the limit of %d",
+            MAX_SPECIALISATIONS);
     Status status = status_protect(compile, c);
     while (status_needs_shapes(status) && signature->detail < DETAIL_VALUES) {
         rn_status_free(status);
@@ -172,7 +178,8 @@ static Status find_or_compile(void *context) {
     return OK;
 }
 
-Status signature_specialise(const rn_signature *signature, const Tensor *arguments, const Routine **routine) {
+Status signature_specialise(const rn_signature *signature, const Tensor *arguments,
+                            const Routine **routine) {
     Compilation c = {(rn_signature *)signature, arguments};
     pthread_mutex_lock(&signature->model->lock);
     Status status = status_protect(find_or_compile, &c);

@@ -7,7 +7,8 @@
 enum { INITIALISER_SECONDS = 60 };
 
 static Status run_initialiser(rn_model *model, Op *function, Arena *scratch) {
-    REQUIRE(!op_attr(function, ENTRY_FAULT), RN_UNSUPPORTED, "%s", op_string(function, ENTRY_FAULT, "").data);
+    REQUIRE(!op_attr(function, ENTRY_FAULT), RN_UNSUPPORTED, "%s",
+            op_string(function, ENTRY_FAULT, "").data);
     TRY(model_run_stage(model, STAGE_LOWER, function));
     Planner planner = {scratch, &model->machine, true, model->planner.weights};
     const Routine *routine = routine_create(&planner, op_body(function, 0));
@@ -21,15 +22,16 @@ static Status run_initialiser(rn_model *model, Op *function, Arena *scratch) {
 
 Status model_initialise(rn_model *model) {
     Arena *scratch = arena_create(model->arena);
-    FOR_EACH_OP(op, module_body(model->module)) {
+    FOR_EACH_OP (op, module_body(model->module)) {
         if (op_code(op) == OP_GLOBAL && op_attr(op, "value")) {
             const Constant *value = op_require_attr(op, "value", ATTR_CONSTANT)->constant;
             state_assign(model->initial, op_string(op, "sym_name", ""),
-                         &(Tensor){value->type->dtype, value->type->shape, (void *)constant_borrow(value, scratch)});
+                         &(Tensor){value->type->dtype, value->type->shape,
+                                   (void *)constant_borrow(value, scratch)});
             arena_reset(scratch);
         }
     }
-    FOR_EACH_OP(op, module_body(model->module)) {
+    FOR_EACH_OP (op, module_body(model->module)) {
         if (op_code(op) == OP_FUNC && op_attr(op, ENTRY_INITIALIZER)) {
             TRY(run_initialiser(model, op, scratch), "initialising");
             arena_reset(scratch);

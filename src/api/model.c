@@ -16,7 +16,8 @@ static Status choose_threads(int asked, int *threads) {
     if (asked == 0 && variable && *variable) {
         char *end = NULL;
         count = strtol(variable, &end, 10);
-        REQUIRE(!*end, RN_INVALID_ARGUMENT, "RUNNEL_THREADS must be a number, not \"%s\"", variable);
+        REQUIRE(!*end, RN_INVALID_ARGUMENT, "RUNNEL_THREADS must be a number, not \"%s\"",
+                variable);
     }
     REQUIRE(count >= 0 && count <= MAX_THREADS, RN_INVALID_ARGUMENT,
             "the thread count must be from 1 to %d, not %ld", MAX_THREADS, count);
@@ -30,7 +31,7 @@ static int compare_signatures(const void *a, const void *b) {
 
 static void list_signatures(rn_model *model) {
     ARRAY(rn_signature) found = {0};
-    FOR_EACH_OP(op, module_body(model->module)) {
+    FOR_EACH_OP (op, module_body(model->module)) {
         if (op_code(op) == OP_FUNC && op_attr(op, ENTRY_KEY)) {
             rn_signature signature;
             signature_describe(model, op, &signature);
@@ -64,8 +65,10 @@ static rn_signature *signature_named(const rn_model *model, const char *key) {
 }
 
 static Status no_signature(const rn_model *model, const char *key) {
-    REQUIRE(model->signature_count, RN_NOT_FOUND, "the model has no signature; name the tensors to feed and fetch");
-    return fail_among("signature", key, &model->signatures->key, sizeof(rn_signature), model->signature_count);
+    REQUIRE(model->signature_count, RN_NOT_FOUND,
+            "the model has no signature; name the tensors to feed and fetch");
+    return fail_among("signature", key, &model->signatures->key, sizeof(rn_signature),
+                      model->signature_count);
 }
 
 static Status compile_protected(void *signature) {
@@ -74,7 +77,8 @@ static Status compile_protected(void *signature) {
 
 // The default signature must work. A fault in another waits for somebody to ask for it.
 static Status compile_signatures(rn_model *model, const rn_options *options) {
-    rn_signature *chosen = signature_named(model, options->signature ? options->signature : "serving_default");
+    rn_signature *chosen =
+        signature_named(model, options->signature ? options->signature : "serving_default");
     if (!chosen && !options->signature && model->signature_count == 1) {
         chosen = model->signatures;
     }
@@ -154,12 +158,15 @@ static Status load_from(Source source, rn_model **model) {
 }
 
 rn_status *rn_model_load(const char *path, const rn_options *options, rn_model **model) {
-    REQUIRE(path && model, RN_INVALID_ARGUMENT, "rn_model_load needs a path, and a place for the model");
+    REQUIRE(path && model, RN_INVALID_ARGUMENT,
+            "rn_model_load needs a path, and a place for the model");
     return load_from((Source){path, .options = options}, model);
 }
 
-rn_status *rn_model_load_memory(const void *data, size_t size, const rn_options *options, rn_model **model) {
-    REQUIRE(data && model, RN_INVALID_ARGUMENT, "rn_model_load_memory needs bytes, and a place for the model");
+rn_status *rn_model_load_memory(const void *data, size_t size, const rn_options *options,
+                                rn_model **model) {
+    REQUIRE(data && model, RN_INVALID_ARGUMENT,
+            "rn_model_load_memory needs bytes, and a place for the model");
     return load_from((Source){"the model in memory", data, size, options}, model);
 }
 
@@ -183,7 +190,8 @@ const rn_signature *rn_model_signature(const rn_model *model, size_t index) {
     return index < model->signature_count ? &model->signatures[index] : NULL;
 }
 
-rn_status *rn_model_find_signature(const rn_model *model, const char *key, const rn_signature **signature) {
+rn_status *rn_model_find_signature(const rn_model *model, const char *key,
+                                   const rn_signature **signature) {
     *signature = key ? signature_named(model, key) : model->default_signature;
     TRY(*signature ? OK : no_signature(model, key), "%s", model->name);
     TRY((*signature)->fault ? status_clone((*signature)->fault) : OK, "%s", model->name);

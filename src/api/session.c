@@ -82,7 +82,8 @@ void rn_session_free(rn_session *session) {
     arena_free(session ? session->arena : NULL);
 }
 
-static Status check_input(const char *name, const Type *type, const rn_tensor *input, Tensor *argument) {
+static Status check_input(const char *name, const Type *type, const rn_tensor *input,
+                          Tensor *argument) {
     static const max_align_t nothing;
     REQUIRE(input->rank >= 0 && input->rank <= MAX_RANK, RN_INVALID_ARGUMENT,
             "input \"%s\" has %d axes, past the limit of %d", name, input->rank, MAX_RANK);
@@ -92,21 +93,24 @@ static Status check_input(const char *name, const Type *type, const rn_tensor *i
         argument->shape.dims[i] = input->dims[i];
     }
     if (type->quant && dtype_is_float(argument->dtype)) {
-        return fail(RN_INVALID_ARGUMENT,
-                    "input \"%s\" is quantised: it wants %s with scale %.9g and zero point %jd, not %s", name,
-                    describe_type(type).text, type->quant->scales[0], (intmax_t)type->quant->zero_points[0],
-                    dtype_name(argument->dtype));
+        return fail(
+            RN_INVALID_ARGUMENT,
+            "input \"%s\" is quantised: it wants %s with scale %.9g and zero point %jd, not %s",
+            name, describe_type(type).text, type->quant->scales[0],
+            (intmax_t)type->quant->zero_points[0], dtype_name(argument->dtype));
     }
-    REQUIRE(argument->dtype == type->dtype && shape_compatible(&argument->shape, &type->shape), RN_INVALID_ARGUMENT,
-            "input \"%s\" wants %s, but was given %s", name, describe_type(type).text,
-            describe(argument->dtype, &argument->shape).text);
+    REQUIRE(argument->dtype == type->dtype && shape_compatible(&argument->shape, &type->shape),
+            RN_INVALID_ARGUMENT, "input \"%s\" wants %s, but was given %s", name,
+            describe_type(type).text, describe(argument->dtype, &argument->shape).text);
     TRY(shape_check(&argument->shape), "input \"%s\"", name);
-    REQUIRE(input->data || tensor_count(argument) == 0, RN_INVALID_ARGUMENT, "input \"%s\" has no data", name);
+    REQUIRE(input->data || tensor_count(argument) == 0, RN_INVALID_ARGUMENT,
+            "input \"%s\" has no data", name);
     argument->data = (void *)(input->data ? input->data : &nothing);
     return OK;
 }
 
-static Status run(rn_session *session, const rn_signature *signature, const rn_tensor *inputs, rn_tensor *outputs) {
+static Status run(rn_session *session, const rn_signature *signature, const rn_tensor *inputs,
+                  rn_tensor *outputs) {
     REQUIRE(signature && signature->model == session->model, RN_INVALID_ARGUMENT,
             "the signature does not belong to the session's model");
     TRY(signature->fault ? status_clone(signature->fault) : OK);
@@ -116,7 +120,8 @@ static Status run(rn_session *session, const rn_signature *signature, const rn_t
     }
     const Routine *routine = signature->routine;
     TRY(routine ? OK : signature_specialise(signature, session->arguments, &routine));
-    bool takes_turns = session->model->has_writers && (routine->effects & (OP_READS_STATE | OP_WRITES_STATE));
+    bool takes_turns =
+        session->model->has_writers && (routine->effects & (OP_READS_STATE | OP_WRITES_STATE));
     if (takes_turns) {
         pthread_mutex_lock(&session->shared->lock);
     }
@@ -127,12 +132,14 @@ static Status run(rn_session *session, const rn_signature *signature, const rn_t
     }
     for (size_t i = 0; !status && i < signature->output_count; i++) {
         const Tensor *result = &results[signature->result_of[i]].tensor;
-        outputs[i] = (rn_tensor){(rn_dtype)result->dtype, result->shape.rank, result->shape.dims, result->data};
+        outputs[i] = (rn_tensor){(rn_dtype)result->dtype, result->shape.rank, result->shape.dims,
+                                 result->data};
     }
     return status;
 }
 
-rn_status *rn_session_run(rn_session *session, const rn_signature *signature, const rn_tensor *inputs, rn_tensor *outputs) {
+rn_status *rn_session_run(rn_session *session, const rn_signature *signature,
+                          const rn_tensor *inputs, rn_tensor *outputs) {
     TRY(run(session, signature, inputs, outputs), "%s", session->model->name);
     return OK;
 }
@@ -151,7 +158,8 @@ void rn_session_cancel(rn_session *session) {
 
 void rn_session_set_timeout(rn_session *session, double seconds) {
     enum { YEAR = 365 * 24 * 3600 };
-    session->executor->timeout_ns = seconds > 0 && seconds < YEAR ? (int64_t)(seconds * 1e9) + 1 : 0;
+    session->executor->timeout_ns =
+        seconds > 0 && seconds < YEAR ? (int64_t)(seconds * 1e9) + 1 : 0;
 }
 
 void rn_session_set_poll(rn_session *session, bool (*should_stop)(void *context), void *context) {
@@ -159,7 +167,8 @@ void rn_session_set_poll(rn_session *session, bool (*should_stop)(void *context)
     session->executor->poll_context = context;
 }
 
-void rn_session_observe(rn_session *session, void (*observer)(void *context, const rn_event *event), void *context) {
+void rn_session_observe(rn_session *session, void (*observer)(void *context, const rn_event *event),
+                        void *context) {
     session->executor->observer = observer;
     session->executor->observer_context = context;
 }

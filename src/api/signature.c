@@ -27,9 +27,11 @@ void tensor_info_set_type(Arena *arena, rn_tensor_info *info, const Type *type) 
 }
 
 // The names in an attribute, sorted, with their positions in it.
-static size_t read_ports(const Op *function, const char *attribute, rn_tensor_info **infos, int **positions) {
+static size_t read_ports(const Op *function, const char *attribute, rn_tensor_info **infos,
+                         int **positions) {
     Arena *arena = function->module->arena;
-    const Attr *names = op_attr(function, attribute) ? op_require_attr(function, attribute, ATTR_ARRAY) : NULL;
+    const Attr *names =
+        op_attr(function, attribute) ? op_require_attr(function, attribute, ATTR_ARRAY) : NULL;
     size_t count = names ? names->array.count : 0;
     Port *ports = NEW_ARRAY(arena, Port, count);
     for (size_t i = 0; i < count; i++) {
@@ -52,15 +54,18 @@ void signature_describe(rn_model *model, Op *function, rn_signature *signature) 
     Arena *arena = model->arena;
     *signature = (rn_signature){model, op_string(function, ENTRY_KEY, "").data, .source = function};
     signature->specialised.arena = arena;
-    signature->input_count = read_ports(function, ENTRY_INPUTS, &signature->inputs, &signature->argument_of);
-    signature->output_count = read_ports(function, ENTRY_OUTPUTS, &signature->outputs, &signature->result_of);
+    signature->input_count =
+        read_ports(function, ENTRY_INPUTS, &signature->inputs, &signature->argument_of);
+    signature->output_count =
+        read_ports(function, ENTRY_OUTPUTS, &signature->outputs, &signature->result_of);
     if (op_attr(function, ENTRY_FAULT)) {
         return;
     }
     const Block *body = op_body(function, 0);
     if (body->arguments.count != signature->input_count || !body->last ||
         (size_t)body->last->operand_count != signature->output_count) {
-        status_unwind(fail(RN_INVALID_MODEL, "signature \"%s\" does not name each input and output", signature->key));
+        status_unwind(fail(RN_INVALID_MODEL, "signature \"%s\" does not name each input and output",
+                           signature->key));
     }
     signature->input_types = NEW_ARRAY(arena, const Type *, signature->input_count);
     for (size_t i = 0; i < signature->input_count; i++) {
@@ -68,7 +73,8 @@ void signature_describe(rn_model *model, Op *function, rn_signature *signature) 
         tensor_info_set_type(arena, &signature->inputs[i], signature->input_types[i]);
     }
     for (size_t i = 0; i < signature->output_count; i++) {
-        tensor_info_set_type(arena, &signature->outputs[i], op_operand(body->last, signature->result_of[i])->type);
+        tensor_info_set_type(arena, &signature->outputs[i],
+                             op_operand(body->last, signature->result_of[i])->type);
     }
 }
 
@@ -81,17 +87,20 @@ static Status fix_shape(rn_signature *signature, const rn_shape *given) {
             "the shape for input \"%s\" is past the limit of %d axes", name, MAX_RANK);
     Shape shape = {given->rank};
     for (int i = 0; i < shape.rank; i++) {
-        REQUIRE(given->dims[i] >= -1, RN_INVALID_ARGUMENT, "the shape for input \"%s\" has a negative size", name);
+        REQUIRE(given->dims[i] >= -1, RN_INVALID_ARGUMENT,
+                "the shape for input \"%s\" has a negative size", name);
         shape.dims[i] = given->dims[i] < 0 ? SIZE_UNKNOWN : given->dims[i];
     }
     bool can_resize = op_attr(signature->model->module->root, MODULE_RESIZABLE);
     REQUIRE(can_resize || shape_compatible(&shape, &type->shape), RN_INVALID_ARGUMENT,
-            "input \"%s\" is %s, which cannot take the shape %s", name, describe_type(type).text, describe(DT_NONE, &shape).text);
+            "input \"%s\" is %s, which cannot take the shape %s", name, describe_type(type).text,
+            describe(DT_NONE, &shape).text);
     for (int i = 0; !can_resize && i < type->shape.rank; i++) {
         shape.dims[i] = shape.dims[i] < 0 ? type->shape.dims[i] : shape.dims[i];
     }
     signature->input_types[index] = type_with_shape(signature->model->arena, type, shape);
-    tensor_info_set_type(signature->model->arena, &signature->inputs[index], signature->input_types[index]);
+    tensor_info_set_type(signature->model->arena, &signature->inputs[index],
+                         signature->input_types[index]);
     return OK;
 }
 
@@ -102,22 +111,27 @@ Status signature_fix_shapes(rn_signature *signature, const rn_options *options) 
     return OK;
 }
 
-Status fail_among(const char *what, const char *name, const char *const *first, size_t stride, size_t count) {
+Status fail_among(const char *what, const char *name, const char *const *first, size_t stride,
+                  size_t count) {
     enum { MOST_LISTED = 40 };
-    Status status = name ? fail(RN_NOT_FOUND, "there is no %s \"%s\"; the model has%s", what, name, count ? "" : " none")
-                         : fail(RN_NOT_FOUND, "name the %s; the model has%s", what, count ? "" : " none");
+    Status status =
+        name ? fail(RN_NOT_FOUND, "there is no %s \"%s\"; the model has%s", what, name,
+                    count ? "" : " none")
+             : fail(RN_NOT_FOUND, "name the %s; the model has%s", what, count ? "" : " none");
     for (size_t i = 0; i < count && i <= MOST_LISTED; i++) {
         const char *listed = *(const char *const *)((const char *)first + i * stride);
         const char *so_far = rn_status_message(status);
-        Status longer = i == MOST_LISTED ? fail(RN_NOT_FOUND, "%s, ...", so_far)
-                                         : fail(RN_NOT_FOUND, "%s%s \"%s\"", so_far, i ? "," : "", listed);
+        Status longer = i == MOST_LISTED
+                            ? fail(RN_NOT_FOUND, "%s, ...", so_far)
+                            : fail(RN_NOT_FOUND, "%s%s \"%s\"", so_far, i ? "," : "", listed);
         rn_status_free(status);
         status = longer;
     }
     return status;
 }
 
-static Status find_port(const char *what, const rn_tensor_info *infos, size_t count, const char *name, size_t *index) {
+static Status find_port(const char *what, const rn_tensor_info *infos, size_t count,
+                        const char *name, size_t *index) {
     for (*index = 0; *index < count; ++*index) {
         if (name ? strcmp(infos[*index].name, name) == 0 : count == 1) {
             return OK;
@@ -130,7 +144,8 @@ rn_status *rn_signature_find_input(const rn_signature *signature, const char *na
     return find_port("input", signature->inputs, signature->input_count, name, index);
 }
 
-rn_status *rn_signature_find_output(const rn_signature *signature, const char *name, size_t *index) {
+rn_status *rn_signature_find_output(const rn_signature *signature, const char *name,
+                                    size_t *index) {
     return find_port("output", signature->outputs, signature->output_count, name, index);
 }
 

@@ -15,3 +15,5 @@
 #define ENTRY_FAULT "rn.fault"
 // On the module: an array of class labels.
 #define MODULE_LABELS "rn.labels"
+// A unit attribute on the module: the options' shapes may override sizes that inputs declare.
+#define MODULE_RESIZABLE "rn.resizable"

@@ -54,8 +54,8 @@ static Status evaluate(StageBinder *s, const Node *node) {
         const Type *type = &result_of(s, node, i)->type;
         results[i] = tensor_create(s->binding.arena, type->dtype, &type->shape);
     }
-    TRY(node->def->eval(&(Evaluation){op, tensors, results, node->prepared, scratch, s->binding.arena,
-                                      .poll = eval_never_stop}));
+    TRY(node->def->eval(&(Evaluation){op, tensors, results, node->prepared, scratch,
+                                      s->binding.arena, .poll = eval_never_stop}));
     for (int i = 0; i < op->result_count; i++) {
         Placement *value = result_of(s, node, i);
         value->known = results[i].data;
@@ -71,7 +71,8 @@ static void invite_parts(StageBinder *s, const Node *node) {
     for (int i = 0; i < node->operand_count; i++) {
         Placement *part = &s->values[node->locals[i]];
         const Slot *slot = &s->routine->slots.at[node->operands[i]];
-        if (slot->producer >= s->stage->first && slot->last_reader < s->stage->end && !part->whole) {
+        if (slot->producer >= s->stage->first && slot->last_reader < s->stage->end &&
+            !part->whole) {
             part->whole = result_of(s, node, 0);
             part->axis = axis;
             part->start = start;
@@ -89,7 +90,8 @@ static Status infer(StageBinder *s, const Node *node, Inference *in) {
         operands[i] = &s->values[node->locals[i]].type;
         facts[i] = s->values[node->locals[i]].facts;
     }
-    *in = (Inference){op, operands, facts, NEW_ARRAY(scratch, Type, op->result_count), NULL, scratch};
+    *in =
+        (Inference){op, operands, facts, NEW_ARRAY(scratch, Type, op->result_count), NULL, scratch};
     TRY(op_infer(in));
     for (int i = 0; i < op->result_count; i++) {
         const Slot *slot = &s->routine->slots.at[node->first_result + i];
@@ -117,9 +119,11 @@ static Binder binder_for(StageBinder *s, const Node *node, const Inference *in) 
 
 static Status emit(StageBinder *s, const Node *node, const Inference *in) {
     const Op *op = node->op;
-    Placement **values = NEW_ARRAY(s->binding.scratch, Placement *, op->operand_count + op->result_count);
+    Placement **values =
+        NEW_ARRAY(s->binding.scratch, Placement *, op->operand_count + op->result_count);
     for (int i = 0; i < op->operand_count + op->result_count; i++) {
-        values[i] = i < op->operand_count ? &s->values[node->locals[i]] : result_of(s, node, i - op->operand_count);
+        values[i] = i < op->operand_count ? &s->values[node->locals[i]]
+                                          : result_of(s, node, i - op->operand_count);
     }
     s->binding.position = (int)(node - s->routine->nodes.at);
     s->binding.operands = values;
@@ -135,15 +139,21 @@ static void finish(StageBinder *s) {
         const Slot *slot = &s->routine->slots.at[s->stage->outputs.at[i]];
         Placement *value = &s->values[slot->local];
         Binder binder = binder_for(s, &s->routine->nodes.at[slot->producer], NULL);
-        outputs[i] = (BoundOutput){binding_add_output(&binder, value), value->type.dtype, value->type.shape};
+        outputs[i] =
+            (BoundOutput){binding_add_output(&binder, value), value->type.dtype, value->type.shape};
     }
     Bound *bound = s->bound;
     *bound = (Bound){.outputs = outputs, (int)binding->buffers.count, (int)binding->steps.count};
-    bound->workspace_bytes = layout_workspace(binding->scratch, binding->buffers.at, bound->buffer_count, bound->step_count);
-    bound->buffers = (void *)arena_copy(binding->arena, binding->buffers.at, bound->buffer_count * sizeof(Buffer));
-    bound->steps = (void *)arena_copy(binding->arena, binding->steps.at, bound->step_count * sizeof(Step));
+    bound->workspace_bytes = layout_workspace(binding->scratch, binding->buffers.at,
+                                              bound->buffer_count, bound->step_count);
+    bound->buffers = (void *)arena_copy(binding->arena, binding->buffers.at,
+                                        bound->buffer_count * sizeof(Buffer));
+    bound->steps =
+        (void *)arena_copy(binding->arena, binding->steps.at, bound->step_count * sizeof(Step));
     for (int i = 0; i < bound->step_count; i++) {
-        bound->scratch_bytes = int_max((int64_t)bound->scratch_bytes, round_up((int64_t)bound->steps[i].scratch_bytes, CACHE_LINE));
+        bound->scratch_bytes =
+            int_max((int64_t)bound->scratch_bytes,
+                    round_up((int64_t)bound->steps[i].scratch_bytes, CACHE_LINE));
     }
 }
 
@@ -167,14 +177,16 @@ static Status bind_nodes(void *context) {
 }
 
 Status check_result(DType dtype, const Shape *shape, const Type *declared) {
-    REQUIRE(dtype == declared->dtype && shape_compatible(shape, &declared->shape), RN_INVALID_ARGUMENT,
-            "it gives %s, where the model needs %s", describe(dtype, shape).text, describe_type(declared).text);
+    REQUIRE(dtype == declared->dtype && shape_compatible(shape, &declared->shape),
+            RN_INVALID_ARGUMENT, "it gives %s, where the model needs %s",
+            describe(dtype, shape).text, describe_type(declared).text);
     return OK;
 }
 
 Status stage_bind(const Planner *planner, const Routine *routine, const PlanStage *stage,
                   const Tensor *inputs, Arena *arena, Arena *scratch, Bound *bound) {
-    StageBinder s = {planner, routine, stage, inputs, .current = routine->nodes.at[stage->first].op, bound};
+    StageBinder s = {planner, routine, stage, inputs, .current = routine->nodes.at[stage->first].op,
+                     bound};
     binding_start(&s.binding, arena, scratch);
     Status status = status_protect(bind_nodes, &s);
     return node_fault(status, s.current);

@@ -21,7 +21,8 @@ static void release(Executor *executor, Held *values, size_t count) {
 }
 
 // Runs a region whose arguments are in place.
-static Status run_region(Executor *executor, const Node *node, int region, const Held *operands, Held **results) {
+static Status run_region(Executor *executor, const Node *node, int region, const Held *operands,
+                         Held **results) {
     const Held *captures = operands + node->op->operand_count;
     for (int i = 0; i < region; i++) {
         captures += node->regions[i]->captures.count;
@@ -31,7 +32,8 @@ static Status run_region(Executor *executor, const Node *node, int region, const
     share(inputs + routine->argument_count, captures, routine->captures.count);
     executor->current = node->op;
     for (int i = 0; i < routine->argument_count; i++) {
-        TRY(check_result(inputs[i].tensor.dtype, &inputs[i].tensor.shape, routine->slots.at[routine->inputs.at[i]].type));
+        TRY(check_result(inputs[i].tensor.dtype, &inputs[i].tensor.shape,
+                         routine->slots.at[routine->inputs.at[i]].type));
     }
     TRY(routine_run(executor, routine, results));
     return executor_advance(executor, TRIP_CYCLES);
@@ -87,9 +89,10 @@ static Held create_rows(Executor *executor, DType dtype, int64_t count, const Sh
 
 static Status store_row(Held *output, const Tensor *row, int64_t index) {
     const Shape *shape = &output->tensor.shape;
-    REQUIRE(shape->rank == row->shape.rank + 1 && memcmp(shape->dims + 1, row->shape.dims, row->shape.rank * sizeof(Size)) == 0,
-            RN_INVALID_ARGUMENT, "a loop gives %s for a row of %s", describe(row->dtype, &row->shape).text,
-            describe(DT_NONE, shape).text);
+    REQUIRE(shape->rank == row->shape.rank + 1 &&
+                memcmp(shape->dims + 1, row->shape.dims, row->shape.rank * sizeof(Size)) == 0,
+            RN_INVALID_ARGUMENT, "a loop gives %s for a row of %s",
+            describe(row->dtype, &row->shape).text, describe(DT_NONE, shape).text);
     size_t bytes = tensor_bytes(row);
     memcpy((char *)output->tensor.data + index * bytes, row->data, bytes);
     return OK;
@@ -99,7 +102,8 @@ static Status store_row(Held *output, const Tensor *row, int64_t index) {
 static int64_t size_among(const Node *node, const Held *operands, Size symbol) {
     for (int i = 0; i < node->operand_count; i++) {
         int captured = i - node->op->operand_count;
-        const Shape *shape = value_shape(captured < 0 ? op_operand(node->op, i) : node->regions[0]->captures.at[captured]);
+        const Shape *shape = value_shape(captured < 0 ? op_operand(node->op, i)
+                                                      : node->regions[0]->captures.at[captured]);
         for (int axis = 0; axis < shape->rank; axis++) {
             if (size_same(shape->dims[axis], symbol)) {
                 return operands[i].tensor.shape.dims[axis];
@@ -113,7 +117,8 @@ static int64_t size_among(const Node *node, const Held *operands, Size symbol) {
 static Held no_rows(Executor *executor, const Node *node, const Held *operands, const Type *type) {
     Shape shape = type->shape;
     for (int axis = 1; axis < shape.rank; axis++) {
-        shape.dims[axis] = shape.dims[axis] >= 0 ? shape.dims[axis] : size_among(node, operands, shape.dims[axis]);
+        shape.dims[axis] =
+            shape.dims[axis] >= 0 ? shape.dims[axis] : size_among(node, operands, shape.dims[axis]);
     }
     shape.dims[0] = 0;
     return held_create(&executor->heap, type->dtype, &shape);
@@ -135,7 +140,8 @@ static Status run_scan(Executor *executor, const Node *node, Held *operands, Hel
     for (int64_t trip = 0; trip < count; trip++) {
         int64_t index = reverse ? count - 1 - trip : trip;
         Cell *counter = heap_take(&executor->heap, sizeof index);
-        arguments[0] = (Held){{DT_I64, SCALAR_SHAPE, memcpy(counter->data, &index, sizeof index)}, counter};
+        arguments[0] =
+            (Held){{DT_I64, SCALAR_SHAPE, memcpy(counter->data, &index, sizeof index)}, counter};
         move(arguments + 1, carried, carried_count);
         for (int i = carried_count; i < last; i++) {
             share_row(&arguments[1 + i], &operands[i], index);
@@ -146,7 +152,8 @@ static Status run_scan(Executor *executor, const Node *node, Held *operands, Hel
         executor->current = op;
         for (int i = carried_count; i < op->result_count; i++) {
             if (trip == 0) {
-                results[i] = create_rows(executor, yielded[i].tensor.dtype, count, &yielded[i].tensor.shape);
+                results[i] =
+                    create_rows(executor, yielded[i].tensor.dtype, count, &yielded[i].tensor.shape);
             }
             TRY(store_row(&results[i], &yielded[i].tensor, index));
             release(executor, &yielded[i], 1);

@@ -36,7 +36,8 @@ Status executor_poll(Executor *executor) {
     if (executor->should_stop && now >= executor->next_poll_ns) {
         bool is_first = executor->next_poll_ns == 0;
         executor->next_poll_ns = now + POLL_NANOSECONDS;
-        REQUIRE(is_first || !executor->should_stop(executor->poll_context), RN_CANCELLED, "the call was cancelled");
+        REQUIRE(is_first || !executor->should_stop(executor->poll_context), RN_CANCELLED,
+                "the call was cancelled");
     }
     return OK;
 }
@@ -55,7 +56,8 @@ Status executor_evaluate(Executor *executor, Evaluation *e, const void *id) {
     TRY(op_def(e->op)->eval(e));
     if (executor->observer) {
         executor->observer(executor->observer_context,
-                           &(rn_event){RN_EVENT_STEP, id, op_label(e->op), e->op->name->text, 0, start, clock_now_ns()});
+                           &(rn_event){RN_EVENT_STEP, id, op_label(e->op), e->op->name->text, 0,
+                                       start, clock_now_ns()});
     }
     return OK;
 }
@@ -98,7 +100,8 @@ static Status run_call(void *context) {
     return OK;
 }
 
-Status executor_call(Executor *executor, const Routine *routine, const Tensor *inputs, const Held **results) {
+Status executor_call(Executor *executor, const Routine *routine, const Tensor *inputs,
+                     const Held **results) {
     atomic_store_explicit(&executor->cancelled, false, memory_order_relaxed);
     executor->current = NULL;
     executor->cycles_since_poll = 0;

@@ -62,7 +62,8 @@ MUST_CHECK Status stage_run(Executor *executor, const Routine *routine, const Pl
 // Takes over the references in `operands`, and fills `results`.
 MUST_CHECK Status control_run(Executor *executor, const Node *node, Held *operands, Held *results);
 // Runs the steps, given the address of each buffer and room for one step's pointers.
-MUST_CHECK Status steps_run(Executor *executor, const Bound *bound, char *const *bases, void **pointers);
+MUST_CHECK Status steps_run(Executor *executor, const Bound *bound, char *const *bases,
+                            void **pointers);
 // Runs an op's `eval`. `e` has its op, tensors and allocator, and an owner that starts with a
 // pointer to the executor.
 MUST_CHECK Status executor_evaluate(Executor *executor, Evaluation *e, const void *id);

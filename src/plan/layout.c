@@ -1,4 +1,5 @@
-// Laying out the workspace by liveness: in step order, each buffer takes the smallest gap that fits.
+// Laying out the workspace by liveness: in step order, each buffer takes the smallest gap that
+// fits.
 #include "plan/bound.h"
 
 #include "base/checked.h"

@@ -35,7 +35,8 @@ static int read_slot(Numbering *n, Value *value, bool needs_data) {
     const void *key = constant ? (const void *)constant : value;
     int slot = (int)(size_t)table_get(&n->slots, KEY_OF(key)) - 1;
     if (slot < 0 && constant) {
-        slot = add_slot(n, key, (Slot){constant->type, true, .facts = value->facts, .producer = -1});
+        slot =
+            add_slot(n, key, (Slot){constant->type, true, .facts = value->facts, .producer = -1});
     } else if (slot < 0) {
         ARRAY_PUSH(n->planner->arena, n->routine->captures, value);
         slot = add_input(n, value);
@@ -64,7 +65,8 @@ static uint64_t prepare(Numbering *n, Node *node) {
     if (!node->def->prepare || (planner->plain && node->def->bind)) {
         return 0;
     }
-    Preparing preparing = {{node->op, planner->machine, planner->arena, n->scratch, planner->weights}, node};
+    Preparing preparing = {
+        {node->op, planner->machine, planner->arena, n->scratch, planner->weights}, node};
     Status status = status_protect(call_prepare, &preparing);
     if (status) {
         weights_stop_sharing(planner->weights);
@@ -102,7 +104,8 @@ static void add_node(Numbering *n, const Op *op) {
     }
     node.first_result = (int)routine->slots.count;
     for (int i = 0; i < op->result_count; i++) {
-        add_slot(n, &op->results[i], (Slot){op->results[i].type, .producer = (int)routine->nodes.count});
+        add_slot(n, &op->results[i],
+                 (Slot){op->results[i].type, .producer = (int)routine->nodes.count});
     }
     ARRAY_PUSH(arena, routine->nodes, node);
 }

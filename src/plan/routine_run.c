@@ -70,7 +70,8 @@ static void share_slot(const Routine *routine, const Frame *frame, int index, He
     }
 }
 
-static void release_slots(Executor *executor, const Routine *routine, Frame *frame, const SlotList *slots) {
+static void release_slots(Executor *executor, const Routine *routine, Frame *frame,
+                          const SlotList *slots) {
     for (size_t i = 0; i < slots->count; i++) {
         const Slot *slot = &routine->slots.at[slots->at[i]];
         if (slot->held >= 0) {
@@ -103,8 +104,12 @@ static Status run_dynamic(Executor *executor, const Node *node, Held *operands, 
     Type *types = NEW_ARRAY(executor->scratch, Type, op->result_count);
     TRY(op_infer_tensors(op, tensors, executor->scratch, types));
     DynamicResults dynamic = {executor, results};
-    Evaluation e = {op, tensors, tensors + op->operand_count, node->prepared,
-                    .allocate = allocate_result, .owner = &dynamic};
+    Evaluation e = {op,
+                    tensors,
+                    tensors + op->operand_count,
+                    node->prepared,
+                    .allocate = allocate_result,
+                    .owner = &dynamic};
     for (int i = 0; i < op->result_count; i++) {
         e.results[i] = (Tensor){types[i].dtype};
         results[i].cell = NULL;
@@ -120,7 +125,8 @@ static Status run_dynamic(Executor *executor, const Node *node, Held *operands, 
     return executor_advance(executor, cycles);
 }
 
-static Status run_single(Executor *executor, const Routine *routine, const PlanStage *stage, Frame *frame) {
+static Status run_single(Executor *executor, const Routine *routine, const PlanStage *stage,
+                         Frame *frame) {
     const Node *node = &routine->nodes.at[stage->first];
     Held *results = frame->operands + node->operand_count;
     for (int i = 0; i < node->operand_count; i++) {
@@ -129,8 +135,9 @@ static Status run_single(Executor *executor, const Routine *routine, const PlanS
     // Early, so that a loop is the only holder of what it alone reads, and may write over it.
     release_slots(executor, routine, frame, &stage->released);
     executor->current = node->op;
-    TRY(stage->kind == STAGE_CONTROL ? control_run(executor, node, frame->operands, results)
-                                     : run_dynamic(executor, node, frame->operands, frame->tensors));
+    TRY(stage->kind == STAGE_CONTROL
+            ? control_run(executor, node, frame->operands, results)
+            : run_dynamic(executor, node, frame->operands, frame->tensors));
     executor->current = node->op;
     for (int i = 0; i < node->op->result_count; i++) {
         const Slot *slot = &routine->slots.at[node->first_result + i];
@@ -144,8 +151,9 @@ Status routine_run(Executor *executor, const Routine *routine, Held **results) {
     Frame *frame = frame_of(executor, routine);
     for (size_t i = 0; i < routine->stages.count; i++) {
         const PlanStage *stage = &routine->stages.at[i];
-        TRY(stage->kind == STAGE_BOUND ? stage_run(executor, routine, stage, frame->caches[i], frame->held)
-                                       : run_single(executor, routine, stage, frame));
+        TRY(stage->kind == STAGE_BOUND
+                ? stage_run(executor, routine, stage, frame->caches[i], frame->held)
+                : run_single(executor, routine, stage, frame));
         release_slots(executor, routine, frame, &stage->released);
     }
     for (size_t i = 0; i < routine->results.count; i++) {

@@ -61,7 +61,8 @@ static void list_buffers(Cached *plan) {
     plan->pointers = NEW_ARRAY(plan->arena, void *, most);
 }
 
-static Status bind(Executor *executor, const Routine *routine, const PlanStage *stage, Held *const *inputs, Cached *plan) {
+static Status bind(Executor *executor, const Routine *routine, const PlanStage *stage,
+                   Held *const *inputs, Cached *plan) {
     *plan = (Cached){plan->next, plan->arena};
     arena_reset(plan->arena);
     arena_reset(executor->scratch);
@@ -69,16 +70,19 @@ static Status bind(Executor *executor, const Routine *routine, const PlanStage *
     for (size_t i = 0; i < stage->inputs.count; i++) {
         const Tensor *input = &inputs[i]->tensor;
         bool gives_size = routine->slots.at[stage->inputs.at[i]].gives_size;
-        key[i] = gives_size ? tensor_clone(plan->arena, input) : (Tensor){input->dtype, input->shape};
+        key[i] =
+            gives_size ? tensor_clone(plan->arena, input) : (Tensor){input->dtype, input->shape};
     }
     executor->current = NULL; // binding names the node itself
-    TRY(stage_bind(executor->planner, routine, stage, key, plan->arena, executor->scratch, &plan->bound));
+    TRY(stage_bind(executor->planner, routine, stage, key, plan->arena, executor->scratch,
+                   &plan->bound));
     list_buffers(plan);
     plan->inputs = key;
     return OK;
 }
 
-static Status find_plan(Executor *executor, const Routine *routine, const PlanStage *stage, StageCache *cache) {
+static Status find_plan(Executor *executor, const Routine *routine, const PlanStage *stage,
+                        StageCache *cache) {
     Cached **link = &cache->plans;
     bool found = false;
     for (; *link; link = &(*link)->next) {
@@ -139,7 +143,8 @@ static void attach_buffers(Executor *executor, Cached *plan, Held *const *inputs
     }
 }
 
-Status stage_run(Executor *executor, const Routine *routine, const PlanStage *stage, StageCache *cache, Held *held) {
+Status stage_run(Executor *executor, const Routine *routine, const PlanStage *stage,
+                 StageCache *cache, Held *held) {
     for (size_t i = 0; !cache->plans && i < stage->inputs.count; i++) {
         cache->inputs[i] = &held[routine->slots.at[stage->inputs.at[i]].held];
     }

@@ -30,7 +30,8 @@ static StageKind kind_of(const Node *node) {
 
 // Whether the node could run at bind, given the elements of its operands.
 static bool suits_shape_program(const Routine *routine, const Node *node) {
-    bool suits = node->def->eval && !(node->def->flags & (OP_DYNAMIC | OP_READS_STATE | OP_WRITES_STATE));
+    bool suits =
+        node->def->eval && !(node->def->flags & (OP_DYNAMIC | OP_READS_STATE | OP_WRITES_STATE));
     for (int i = 0; suits && i < node->op->result_count; i++) {
         suits = is_small(result_slot(routine, node, i)->type);
     }
@@ -45,7 +46,8 @@ static bool needs_elements(const Routine *routine, const Node *node, int operand
     if ((node->def->flags & OP_SIZED) && operand >= node->def->first_size) {
         return true;
     }
-    return node->at_bind && op_code(node->op) != OP_DIM && !operand_slot(routine, node, operand)->is_constant;
+    return node->at_bind && op_code(node->op) != OP_DIM &&
+           !operand_slot(routine, node, operand)->is_constant;
 }
 
 // Marks what sizes depend on, back to dimensions or to values that only a run can give.
@@ -59,7 +61,8 @@ static void mark_sizes(Routine *routine) {
         for (int j = 0; j < node->op->result_count; j++) {
             gives_size = gives_size || result_slot(routine, node, j)->gives_size;
         }
-        node->at_bind = op_code(node->op) == OP_DIM || (gives_size && suits_shape_program(routine, node));
+        node->at_bind =
+            op_code(node->op) == OP_DIM || (gives_size && suits_shape_program(routine, node));
         for (int j = 0; j < node->operand_count; j++) {
             operand_slot(routine, node, j)->gives_size |= needs_elements(routine, node, j);
         }
@@ -76,7 +79,8 @@ static bool is_known_at_bind(const Routine *routine, const PlanStage *stage, con
 static bool can_join(const Routine *routine, const PlanStage *stage, const Node *node) {
     bool can = stage->kind == STAGE_BOUND && kind_of(node) == STAGE_BOUND;
     for (int i = 0; can && i < node->operand_count; i++) {
-        can = !needs_elements(routine, node, i) || is_known_at_bind(routine, stage, operand_slot(routine, node, i));
+        can = !needs_elements(routine, node, i) ||
+              is_known_at_bind(routine, stage, operand_slot(routine, node, i));
     }
     return can;
 }

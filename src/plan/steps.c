@@ -51,7 +51,8 @@ static Status kernel_fault(KernelFault fault, const KernelCall *call) {
     case KERNEL_OK:
         return OK;
     case KERNEL_BAD_INDEX:
-        return fail(RN_INVALID_ARGUMENT, "index %jd is out of range [0, %jd)", (intmax_t)call->culprit, (intmax_t)call->limit);
+        return fail(RN_INVALID_ARGUMENT, "index %jd is out of range [0, %jd)",
+                    (intmax_t)call->culprit, (intmax_t)call->limit);
     case KERNEL_DIVISION_BY_ZERO:
         return fail(RN_INVALID_ARGUMENT, "integer division by zero");
     case KERNEL_NEGATIVE_POWER:
@@ -73,15 +74,19 @@ static void report_spans(Executor *executor, const Step *step, const Span *spans
     for (int thread = 0; thread < threads_count(executor->threads); thread++) {
         if (spans[thread].start_ns) {
             executor->observer(executor->observer_context,
-                               &(rn_event){RN_EVENT_STEP, step, op_label(step->op), kernel_name(step->kernel), thread,
-                                           spans[thread].start_ns, spans[thread].end_ns, thread ? 0 : step->operations});
+                               &(rn_event){RN_EVENT_STEP, step, op_label(step->op),
+                                           kernel_name(step->kernel), thread,
+                                           spans[thread].start_ns, spans[thread].end_ns,
+                                           thread ? 0 : step->operations});
         }
     }
 }
 
-static Status run_kernel(Executor *executor, const Bound *bound, const Step *step, void **pointers) {
+static Status run_kernel(Executor *executor, const Bound *bound, const Step *step,
+                         void **pointers) {
     Kernel *kernel = kernel_function(executor->planner->machine->isa, step->kernel);
-    KernelCall call = {step->params, pointers, executor->workspace + bound->workspace_bytes, 0, step->tasks};
+    KernelCall call = {step->params, pointers, executor->workspace + bound->workspace_bytes, 0,
+                       step->tasks};
     bool is_shared = takes_threads(executor, step);
     if (!is_shared && !executor->observer) {
         return kernel_fault(kernel(&call), &call);
@@ -95,7 +100,8 @@ static Status run_kernel(Executor *executor, const Bound *bound, const Step *ste
     }
     if (is_shared) {
         double pieces = step->cycles / threads / PIECE_CYCLES;
-        threads_run(executor->threads, run_range, &job, step->tasks, pieces < INT16_MAX ? (int)pieces : INT16_MAX);
+        threads_run(executor->threads, run_range, &job, step->tasks,
+                    pieces < INT16_MAX ? (int)pieces : INT16_MAX);
     } else {
         run_range(&job, 0, 0, step->tasks);
     }
@@ -116,7 +122,8 @@ static void *find_result(Evaluation *e, int result, size_t bytes) {
     (void)bytes;
     const Tensor *planned = &((PlacedResults *)e->owner)->planned[result];
     const Tensor *made = &e->results[result];
-    status_unwind_if(check_result(made->dtype, &made->shape, &(Type){TYPE_TENSOR, planned->dtype, planned->shape}));
+    status_unwind_if(check_result(made->dtype, &made->shape,
+                                  &(Type){TYPE_TENSOR, planned->dtype, planned->shape}));
     return planned->data;
 }
 
@@ -129,28 +136,35 @@ static Status run_eval(Executor *executor, const Step *step, void **pointers) {
     size_t bytes = op->result_count * sizeof(Tensor);
     Cell *copy = heap_take(&executor->heap, bytes);
     PlacedResults placed = {executor, step->tensors + op->operand_count};
-    Evaluation e = {op, step->tensors, memcpy(copy->data, placed.planned, bytes), step->prepared,
-                    .allocate = find_result, .owner = &placed};
+    Evaluation e = {op,
+                    step->tensors,
+                    memcpy(copy->data, placed.planned, bytes),
+                    step->prepared,
+                    .allocate = find_result,
+                    .owner = &placed};
     TRY(executor_evaluate(executor, &e, step));
     cell_release(&executor->heap, copy);
     return OK;
 }
 
 // Reports the buffers whose life starts before this step, or ends after it.
-static void report_buffers(Executor *executor, const Bound *bound, int position, rn_event_kind kind) {
+static void report_buffers(Executor *executor, const Bound *bound, int position,
+                           rn_event_kind kind) {
     const Step *step = &bound->steps[position];
     int64_t now = clock_now_ns();
     for (int i = 0; i < step->buffer_count; i++) {
         const Buffer *buffer = &bound->buffers[step->buffers[i].buffer];
-        bool is_due = buffer->kind >= BUFFER_TEMPORARY &&
-                      position == (kind == RN_EVENT_ALLOCATE ? buffer->first_step : buffer->last_step);
+        bool is_due =
+            buffer->kind >= BUFFER_TEMPORARY &&
+            position == (kind == RN_EVENT_ALLOCATE ? buffer->first_step : buffer->last_step);
         for (int j = 0; is_due && j < i; j++) {
             is_due = step->buffers[j].buffer != step->buffers[i].buffer;
         }
         if (is_due) {
             executor->observer(executor->observer_context,
-                               &(rn_event){kind, buffer, op_label(buffer->op), .start_ns = now, .end_ns = now,
-                                           .dtype = (rn_dtype)buffer->dtype, .bytes = buffer->bytes});
+                               &(rn_event){kind, buffer, op_label(buffer->op), .start_ns = now,
+                                           .end_ns = now, .dtype = (rn_dtype)buffer->dtype,
+                                           .bytes = buffer->bytes});
         }
     }
 }
@@ -159,13 +173,15 @@ Status steps_run(Executor *executor, const Bound *bound, char *const *bases, voi
     for (int position = 0; position < bound->step_count; position++) {
         const Step *step = &bound->steps[position];
         for (int i = 0; i < step->buffer_count; i++) {
-            pointers[i] = (void *)((uintptr_t)bases[step->buffers[i].buffer] + step->buffers[i].offset);
+            pointers[i] =
+                (void *)((uintptr_t)bases[step->buffers[i].buffer] + step->buffers[i].offset);
         }
         executor->current = step->op;
         if (executor->observer) {
             report_buffers(executor, bound, position, RN_EVENT_ALLOCATE);
         }
-        TRY(step->tensors ? run_eval(executor, step, pointers) : run_kernel(executor, bound, step, pointers));
+        TRY(step->tensors ? run_eval(executor, step, pointers)
+                          : run_kernel(executor, bound, step, pointers));
         if (executor->observer) {
             report_buffers(executor, bound, position, RN_EVENT_RELEASE);
         }
