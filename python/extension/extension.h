@@ -49,6 +49,8 @@ PyObject *tensor_from_array(PyObject *value, rn_dtype dtype, rn_tensor *tensor);
 // A copy that Python owns.
 PyObject *array_from_tensor(const rn_tensor *tensor);
 
+PyObject *outline_of_tflite(PyObject *module, PyObject *arguments);
+
 // A name or message, which may hold any bytes, as a str.
 PyObject *text_from_model(const char *text);
 PyObject *tuple_from(size_t count, PyObject *(*item)(const void *context, size_t index),

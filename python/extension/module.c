@@ -15,7 +15,14 @@ PyObject *raise_fault(rn_status *status) {
     return NULL;
 }
 
-static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "runnel._runnel", NULL, -1};
+static PyMethodDef functions[] = {
+    {"tflite_outline", outline_of_tflite, METH_VARARGS,
+     "A .tflite file's subgraphs and signatures, and whether it has state."},
+    {0},
+};
+
+static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "runnel._runnel", NULL, -1,
+                                        functions};
 
 PyMODINIT_FUNC PyInit__runnel(void) {
     import_array();

@@ -8,6 +8,8 @@ _Tensor = tuple[str, str, tuple[int, ...] | None, tuple[float, ...], tuple[int, 
 
 class Error(Exception): ...
 
+def tflite_outline(source: bytes, is_path: bool, /) -> tuple[Any, Any, bool]: ...
+
 class Weights:
     def __init__(
         self,
