@@ -10,6 +10,7 @@ typedef enum CpuFeature {
     CPU_AVX512_BF16 = 1 << 3,
     CPU_NEON = 1 << 4,
     CPU_NEON_DOT = 1 << 5,
+    CPU_ADD_PIPES = 1 << 6, // vector additions run beside full-rate multiply-adds: Zen 3 and later
 } CpuFeature;
 
 typedef struct Cpu {

@@ -10,8 +10,11 @@ VEC_BEGIN
 
 typedef struct PanelJob {
     Vec start[TILE_MAX_VECTORS]; // of each sum
-    const float *x;
-    const int32_t *sources; // where each row begins in x
+    // For scaled weights, each sum is multiplied by its column's size, and only then gets its bias.
+Vec bias[TILE_MAX_VECTORS];
+const float *sizes;
+const float *x;
+const int32_t *sources; // where each row begins in x
     const PanelRun *runs;
     int32_t run_count;
     int32_t columns;
@@ -28,6 +31,16 @@ typedef struct PanelJob {
 VEC_INLINE void panel_finish(int rows, int vectors, TileSums sums, const PanelJob *job,
                              ptrdiff_t first_row) {
     const int last = job->columns - (vectors - 1) * VEC_LANES;
+    if (job->sizes) {
+        VEC_UNROLL
+        for (int j = 0; j < vectors; j++) {
+            Vec size = vec_load(job->sizes + j * VEC_LANES);
+            VEC_UNROLL
+            for (int i = 0; i < rows; i++) {
+                sums[i][j] = vec_fma(sums[i][j], size, job->bias[j]);
+            }
+        }
+    }
     if (job->addend) {
         const float *addend = job->addend + first_row * job->addend_stride;
         VEC_UNROLL

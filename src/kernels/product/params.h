@@ -11,6 +11,11 @@
 #define TILE_PANEL_VECTORS(registers) ((registers) >= 32 ? 4 : 2)
 #define TILE_ROWS(registers, vectors)                                                              \
     ((registers) >= 32 ? ((vectors) < 4 ? 8 : 6) : ((vectors) == 1 ? 8 : 12 / (vectors)))
+#define TILE_PAIRED_ROWS(registers) ((registers) >= 32 ? 5 : 4)
+// The deepest block for pairs, whose tiles are too low to read their panel from beyond L1; and the
+// distance between rows in scratch, fixed so that one register addresses them all.
+#define TILE_PAIRED_DEPTH(lanes) ((lanes) >= 16 ? 128 : 256)
+#define TILE_PAIRED_STRIDE(lanes) (TILE_PAIRED_DEPTH(lanes) + 16)
 enum {
     TILE_MAX_ROWS = 8,
     TILE_MAX_VECTORS = 8,
@@ -48,12 +53,22 @@ typedef struct StridedAxis {
 enum { GEMM_MAX_BATCH_RANK = 10, GEMM_ROW_AXES = 4, GEMM_TAP_AXES = 3, GEMM_MAX_BLOCK = 512 };
 
 // pack_panels. Buffers: source, packed. One task for each panel of each matrix.
+//
+// pair_panels then scales one packed matrix for paired.h, and fills the table that follows it: rows
+// as wide as the padded matrix. Buffers: packed, table. The same tasks.
 typedef struct PackParams {
     StridedAxis depth, columns;
     int32_t panel_width;
+    int32_t paired_depth; // the block of depth; 0 for a matrix without a table
     int32_t batch_rank;
     StridedAxis batch[GEMM_MAX_BATCH_RANK];
 } PackParams;
+
+enum {
+    PAIRED_SIZES,       // what each column was divided by
+    PAIRED_SUITS,       // in a panel's first column, whether it may be paired
+    PAIRED_CORRECTIONS, // one row for each block of depth
+};
 
 typedef struct GemmBatchAxis {
     int32_t size;
@@ -69,6 +84,8 @@ typedef struct GemmParams {
     int32_t panel_width, task_width;
     int32_t row_block, depth_block; // at most GEMM_MAX_BLOCK
     int32_t run_length;
+    int32_t scaled; // by pair_panels
+    int32_t paired; // needs scratch for a block of rows
     StridedAxis row_axes[GEMM_ROW_AXES], tap_axes[GEMM_TAP_AXES];
     Epilogue epilogue;
     int32_t batch_rank;

@@ -20,20 +20,6 @@ VEC_INLINE void thin_step(int columns, Vec sums[THIN_COLUMNS][THIN_ROWS], const 
     }
 }
 
-// The sum of each of four vectors, in the first four lanes.
-VEC_INLINE Vec thin_totals(const Vec *v) {
-    VecMask odd = vec_int_equal(vec_iota() & 1, vec_int_splat(1));
-    VecMask upper = vec_int_equal(vec_iota() & 2, vec_int_splat(2));
-    Vec a = vec_select(odd, v[1], v[0]) + vec_swap_lanes(vec_select(odd, v[0], v[1]), 1);
-    Vec b = vec_select(odd, v[3], v[2]) + vec_swap_lanes(vec_select(odd, v[2], v[3]), 1);
-    Vec totals = vec_select(upper, b, a) + vec_swap_lanes(vec_select(upper, a, b), 2);
-    VEC_UNROLL
-    for (int distance = 4; distance < VEC_LANES; distance *= 2) {
-        totals += vec_swap_lanes(totals, distance);
-    }
-    return totals;
-}
-
 // Adds to totals[column][row], for all rows of the block.
 VEC_INLINE void thin_columns(int columns, const GemmBlock *block, const int32_t *sources,
                              const PanelRun *runs, int32_t run_count, const float *first_weights,
@@ -60,7 +46,7 @@ VEC_INLINE void thin_columns(int columns, const GemmBlock *block, const int32_t 
         }
         VEC_UNROLL
         for (int j = 0; j < columns; j++) {
-            Vec total = thin_totals(sums[j]) + vec_load_part(&totals[j][row], THIN_ROWS);
+            Vec total = tile_four_sums(sums[j]) + vec_load_part(&totals[j][row], THIN_ROWS);
             memcpy(&totals[j][row], &total, THIN_ROWS * sizeof(float));
         }
     }

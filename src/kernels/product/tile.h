@@ -91,6 +91,20 @@ VEC_INLINE const float *tile_accumulate(int rows, int vectors, TileSums sums, co
     return weights;
 }
 
+// The sum of each of four vectors, in the first four lanes.
+VEC_INLINE Vec tile_four_sums(const Vec *v) {
+    VecMask odd = vec_int_equal(vec_iota() & 1, vec_int_splat(1));
+    VecMask upper = vec_int_equal(vec_iota() & 2, vec_int_splat(2));
+    Vec a = vec_select(odd, v[1], v[0]) + vec_swap_lanes(vec_select(odd, v[0], v[1]), 1);
+    Vec b = vec_select(odd, v[3], v[2]) + vec_swap_lanes(vec_select(odd, v[2], v[3]), 1);
+    Vec totals = vec_select(upper, b, a) + vec_swap_lanes(vec_select(upper, a, b), 2);
+    VEC_UNROLL
+    for (int distance = 4; distance < VEC_LANES; distance *= 2) {
+        totals += vec_swap_lanes(totals, distance);
+    }
+    return totals;
+}
+
 // Rows as `full` tiles of the most rows, then up to two smaller ones. Two of middling height beat
 // a full one and a sliver, whose few sums would wait on each other.
 typedef struct RowSplit {

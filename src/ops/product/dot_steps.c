@@ -49,10 +49,7 @@ Status dot_prepare(Preparation *p, const void **prepared) {
     const Constant *constant = product_constant_weights(p->op);
     if (constant) {
         View y = view_dense(DT_F32, &constant->type->shape, (Ref){0});
-        PackedWeights *weights = NEW(p->arena, PackedWeights);
-        weights->layout = dot_layout(p->machine, p->op, &y);
-        weights->panels = gemm_pack_constant(p, &weights->layout);
-        *prepared = weights;
+        *prepared = gemm_pack_constant(p, dot_layout(p->machine, p->op, &y), true);
     }
     return OK;
 }

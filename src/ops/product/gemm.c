@@ -9,6 +9,10 @@ enum {
     SHARED_ROW_BLOCKS = 4,
     // The cycles of a horizontal sum and a scalar ending, as vector multiply-adds.
     THIN_OVERHEAD = 8,
+    // Pairs save a twentieth of a cycle for each vector and term. Their longer ending takes back the
+    // saving of this many terms, and measuring a row takes this many cycles beyond copying it.
+    PAIRED_IDLE_DEPTH = 40,
+    PAIRED_ROW_CYCLES = 40,
 };
 
 int32_t kernel_count(int64_t count) {
@@ -83,18 +87,45 @@ void prepare_run(const Preparation *p, KernelId kernel, const void *params, int6
     kernel_function(p->machine->isa, kernel)(&call);
 }
 
-Packed gemm_pack_constant(Preparation *p, const PackParams *layout) {
-    const Constant *source = value_constant(op_operand(p->op, PRODUCT_WEIGHTS));
-    int32_t count = kernel_count(matrix_count(layout) * gemm_matrix_size(p->machine, layout));
-    bool fresh;
-    Packed packed = prepare_packed(p, source, (String){(const char *)layout, sizeof *layout},
-                                   (size_t)count, sizeof(float), &fresh);
-    if (fresh) {
-        prepare_run(p, KERNEL_pack_panels, layout, panel_count(layout),
-                    (void *)constant_borrow(source, p->scratch), packed.data);
+// The block of depth for pairs, or 0 where copying and measuring each row of x would take most of what pairs save.
+static int32_t choose_paired_depth(const Machine *machine, const PackParams *layout) {
+    int64_t depth = layout->depth.size;
+    int64_t panels = layout->columns.size / layout->panel_width;
+    int64_t vectors = panels * layout->panel_width / machine->lanes;
+    int64_t saved = vectors * (depth - PAIRED_IDLE_DEPTH) / 20;
+    int64_t spent = PAIRED_ROW_CYCLES + 3 * depth / machine->lanes;
+    if (!(machine->cpu.features & CPU_ADD_PIPES) || matrix_count(layout) > 1 || saved <= spent ||
+        layout->panel_width != TILE_PANEL_VECTORS(machine->registers) * machine->lanes) {
+        return 0;
     }
+    return (int32_t)even_block(depth, TILE_PAIRED_DEPTH(machine->lanes), 16);
+}
+
+PackedWeights *gemm_pack_constant(Preparation *p, PackParams layout, bool for_gemm) {
+    const Constant *source = value_constant(op_operand(p->op, PRODUCT_WEIGHTS));
+    layout.paired_depth = for_gemm ? choose_paired_depth(p->machine, &layout) : 0;
+    int64_t count = matrix_count(&layout) * gemm_matrix_size(p->machine, &layout);
+    int64_t padded = round_up(layout.columns.size, p->machine->lanes);
+    int64_t table_rows = layout.paired_depth ? PAIRED_CORRECTIONS + divide_up(layout.depth.size, layout.paired_depth) : 0;
+    bool fresh;
+    PackedWeights *weights = NEW(p->arena, PackedWeights);
+    weights->layout = layout;
+    weights->panels = prepare_packed(p, source, (String){(const char *)&layout, sizeof layout},
+                                     (size_t)kernel_count(count + table_rows * padded), sizeof(float), &fresh);
+    float *table = (float *)weights->panels.data + count;
+    int64_t panels = panel_count(&layout);
+    if (fresh) {
+        prepare_run(p, KERNEL_pack_panels, &layout, panels, (void *)constant_borrow(source, p->scratch),
+                    weights->panels.data);
+        prepare_run(p, KERNEL_pair_panels, &layout, table_rows ? panels : 0, weights->panels.data, table);
+    }
+    int64_t suited = 0;
+    for (int64_t panel = 0; table_rows && panel < panels; panel++) {
+        suited += table[PAIRED_SUITS * padded + panel * layout.panel_width] != 0;
+    }
+    weights->pairs = 2 * suited > panels;
     prepare_consume(p, PRODUCT_WEIGHTS);
-    return packed;
+    return weights;
 }
 
 Ref gemm_pack_step(Binder *binder, const PackParams *layout, Ref source) {
@@ -110,13 +141,12 @@ static void choose_blocks(const Machine *machine, GemmParams *p, int64_t matrice
 
     int64_t l2 = (int64_t)(machine->cpu.l2_bytes / sizeof(float));
     int64_t vectors = divide_up(int_min(p->columns, p->panel_width), machine->lanes);
-    int64_t height = TILE_ROWS(machine->registers, vectors);
+    int64_t height = p->paired ? TILE_PAIRED_ROWS(machine->registers) : TILE_ROWS(machine->registers, vectors);
     int64_t weights = (int64_t)p->depth * p->columns;
-    // The depth's blocks decide the order of each sum, so they must not depend on the rows.
-    p->depth_block = (int32_t)even_block(p->depth, GEMM_MAX_BLOCK, 8);
+    
     // The block of x stays in L2 while the panels pass. Where the weights stay there too, blocks
     // cost nothing, and can be short enough for the result's lines to stay as well.
-    int64_t rows = l2 / 2 / p->depth_block;
+    int64_t rows = l2 / (p->paired ? 4 : 2) / p->depth_block;
     if (weights <= l2 / 4) {
         rows = int_max(l2 / 2 / (p->depth_block + p->columns), 4 * height);
         if (matrices == 1 && p->rows >= 4 * SHARED_ROW_BLOCKS * height) {
@@ -141,6 +171,10 @@ void gemm_step(Binder *binder, GemmParams *params, const PackParams *layout, Ref
     for (int axis = 0; axis < params->batch_rank; axis++) {
         matrices *= params->batch[axis].size;
     }
+    const PackedWeights *packed = binder->prepared;
+    params->scaled = layout->paired_depth > 0;
+    params->depth_block = params->scaled ? layout->paired_depth : (int32_t)even_block(params->depth, GEMM_MAX_BLOCK, 8);
+    params->paired = packed && packed->pairs && params->rows > TILE_FEW_ROWS && (params->run_length % 4 == 0 || params->run_length == params->depth);
     choose_blocks(binder->machine, params, matrices);
     double vectors = (double)(matrices * divide_up(params->columns, binder->machine->lanes));
     bind_step(binder, &(StepSpec){
@@ -149,7 +183,8 @@ void gemm_step(Binder *binder, GemmParams *params, const PackParams *layout, Ref
                           STEP_BUFFERS(x, weights, ending->bias, ending->residual, ending->result),
                           .tasks = matrices * divide_up(params->rows, params->row_block) *
                                    divide_up(params->columns, params->task_width),
-                          // One row is bound by reading the weights.
+                          .scratch_bytes = params->paired ? sizeof(float) * params->row_block * TILE_PAIRED_STRIDE(binder->machine->lanes) : 0,
+// One row is bound by reading the weights.
                           .cycles = vectors * (params->depth / 2.0 * (params->rows + 1.0) +
                                                params->rows * epilogue_cycles(&ending->epilogue)),
                       });

@@ -8,8 +8,17 @@ PackParams gemm_layout(const Machine *machine, PackParams source, int64_t run_le
 // The floats in one packed matrix.
 int64_t gemm_matrix_size(const Machine *machine, const PackParams *layout);
 
-// Packs the op's weights, a constant of at least one element. `layout` describes its dense form.
-Packed gemm_pack_constant(Preparation *p, const PackParams *layout);
+// Constant weights, packed.
+typedef struct PackedWeights {
+    PackParams layout;
+    Packed panels;
+    bool pairs;      // whether most panels suit kernels/product/paired.h
+    Packed expanded; // for Winograd; may be empty
+} PackedWeights;
+
+// Packs the op's weights, a constant of at least one element, whose dense form `layout` describes.
+// With `for_gemm` no other kernel reads them, so they may be scaled for pairs.
+PackedWeights *gemm_pack_constant(Preparation *p, PackParams layout, bool for_gemm);
 // A step that packs weights which are only known at run time.
 Ref gemm_pack_step(Binder *binder, const PackParams *layout, Ref source);
 // Runs all tasks of a kernel that needs no scratch, while preparing.

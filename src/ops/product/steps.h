@@ -4,13 +4,6 @@
 #include "ops/product/gemm.h"
 #include "ops/window.h"
 
-// Constant weights, packed.
-typedef struct PackedWeights {
-    PackParams layout;
-    Packed panels;
-    Packed expanded; // for Winograd; may be empty
-} PackedWeights;
-
 // The op's weights if they are float32, constant and not empty; else NULL.
 const Constant *product_constant_weights(const Op *op);
 // The weights that `prepare` packed, or else a step that packs them by `layout` from `source`.
@@ -29,6 +22,8 @@ bool conv_transpose_bind(Binder *binder);
 bool conv_is_depthwise(const Op *op, const Shape *filter);
 ConvShape conv_shape(const WindowGeometry *geometry, int64_t channels, int64_t pixel_stride);
 
+// Whether Winograd may come to read the filter of an rn.conv.
+bool winograd_suits(const Op *op, const Shape *filter, const PackParams *layout);
 // Expands a packed filter ahead of time, if Winograd may use it and it stays small.
 Packed winograd_prepare(Preparation *p, const Shape *filter, const PackedWeights *weights);
 // Emits the convolution of one group if Winograd suits it and saves time.

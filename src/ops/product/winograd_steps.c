@@ -32,15 +32,24 @@ static int64_t position_count(const WinogradParams *p) {
     return p->square ? WINOGRAD_SPAN * WINOGRAD_SPAN : WINOGRAD_SPAN;
 }
 
-Packed winograd_prepare(Preparation *p, const Shape *filter, const PackedWeights *weights) {
-    Window window = op_window(p->op);
+static bool describe_op(const Op *op, const Shape *filter, const PackParams *layout, WinogradParams *p) {
+    Window window = op_window(op);
     WindowGeometry geometry = window_geometry(&window, filter, filter, filter->dims);
     ConvShape shape = conv_shape(&geometry, filter->dims[filter->rank - 2], 0);
+    return describe_filter(&shape, layout, p);
+}
+
+bool winograd_suits(const Op *op, const Shape *filter, const PackParams *layout) {
     WinogradParams params;
-    if (!describe_filter(&shape, &weights->layout, &params)) {
+    return describe_op(op, filter, layout, &params);
+}
+
+Packed winograd_prepare(Preparation *p, const Shape *filter, const PackedWeights *weights) {
+    WinogradParams params;
+    if (!describe_op(p->op, filter, &weights->layout, &params)) {
         return (Packed){0};
     }
-    size_t count = (size_t)(position_count(&params) * params.planes * shape.channels *
+    size_t count = (size_t)(position_count(&params) * params.planes * params.shape.channels *
                             round_up(params.columns, p->machine->lanes));
     if (count * sizeof(float) > p->machine->cpu.l2_bytes / 3) {
         return (Packed){0};
