@@ -14,11 +14,15 @@ static unsigned detect_features(void) {
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) {
         return 0;
     }
+    // AMD's cores since Zen 3 are those of theirs with vector carry-less multiplication.
+    unsigned pipes =
+        __builtin_cpu_is("amd") && __builtin_cpu_supports("vpclmulqdq") ? CPU_ADD_PIPES : 0;
     if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
         !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl")) {
-        return CPU_AVX2;
+        return CPU_AVX2 | pipes;
     }
-    return CPU_AVX2 | CPU_AVX512 | (__builtin_cpu_supports("avx512vnni") ? CPU_AVX512_VNNI : 0) |
+    return CPU_AVX2 | pipes | CPU_AVX512 |
+           (__builtin_cpu_supports("avx512vnni") ? CPU_AVX512_VNNI : 0) |
            (__builtin_cpu_supports("avx512bf16") ? CPU_AVX512_BF16 : 0);
 }
 

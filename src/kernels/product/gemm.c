@@ -14,18 +14,22 @@ typedef struct GemmSpan {
 // Where the panel that follows `column` begins, in this block of depth or the next.
 VEC_INLINE ptrdiff_t gemm_next_panel(const GemmParams *p, const GemmSpan *span, int32_t column) {
     if (span->end - column > p->panel_width) {
-        return (ptrdiff_t)(column + p->panel_width) * p->depth + (ptrdiff_t)span->k * p->panel_width;
+        return (ptrdiff_t)(column + p->panel_width) * p->depth +
+               (ptrdiff_t)span->k * p->panel_width;
     }
-    return span->k_end == p->depth ? 0 : (ptrdiff_t)span->first * p->depth + (ptrdiff_t)span->k_end * p->panel_width;
+    return span->k_end == p->depth
+               ? 0
+               : (ptrdiff_t)span->first * p->depth + (ptrdiff_t)span->k_end * p->panel_width;
 }
 
 // `paired` is NULL unless the block's rows have been copied for pairs.
-static void gemm_sweep(const GemmParams *p, const GemmBlock *block, PanelJob *job, PairedJob *paired,
-                       const GemmSpan *span) {
+static void gemm_sweep(const GemmParams *p, const GemmBlock *block, PanelJob *job,
+                       PairedJob *paired, const GemmSpan *span) {
     const Epilogue *epilogue = &p->epilogue;
     const bool opens = span->k == 0;
     const bool closes = span->k_end == p->depth;
-    const int32_t wide = !paired && block->rows <= TILE_FEW_ROWS && p->panel_width == PANEL_VECTORS * VEC_LANES
+    const int32_t wide =
+        !paired && block->rows <= TILE_FEW_ROWS && p->panel_width == PANEL_VECTORS * VEC_LANES
             ? PANEL_WIDE_VECTORS(block->rows) * VEC_LANES
             : INT32_MAX;
     const ptrdiff_t padded = (ptrdiff_t)parts_in(p->columns, VEC_LANES) * VEC_LANES;
@@ -33,7 +37,8 @@ static void gemm_sweep(const GemmParams *p, const GemmBlock *block, PanelJob *jo
     job->clamps = closes && epilogue->clamps;
     job->addend_stride = opens ? epilogue->residual_stride : epilogue->result_stride;
     for (int32_t column = span->first; column < span->end; column += job->columns) {
-        job->columns = span->end - column >= wide ? wide : least_of(p->panel_width, span->end - column);
+        job->columns =
+            span->end - column >= wide ? wide : least_of(p->panel_width, span->end - column);
         int32_t vectors = parts_in(job->columns, VEC_LANES);
         for (int32_t j = 0; j < vectors; j++) {
             Vec bias = opens ? epilogue_bias(epilogue, block->bias, column + j * VEC_LANES,
@@ -47,9 +52,11 @@ static void gemm_sweep(const GemmParams *p, const GemmBlock *block, PanelJob *jo
                        (ptrdiff_t)span->k * least_of(p->panel_width, vectors * VEC_LANES);
         job->result = block->result + column;
         job->addend = !opens ? job->result : block->residual ? block->residual + column : NULL;
-        job->ahead.address = (uintptr_t)block->weights + (uintptr_t)gemm_next_panel(p, span, column) * sizeof(float);
+        job->ahead.address =
+            (uintptr_t)block->weights + (uintptr_t)gemm_next_panel(p, span, column) * sizeof(float);
         if (paired && table[PAIRED_SUITS * padded + column] != 0) {
-            paired->corrections = table + (PAIRED_CORRECTIONS + span->k / p->depth_block) * padded + column;
+            paired->corrections =
+                table + (PAIRED_CORRECTIONS + span->k / p->depth_block) * padded + column;
             paired_multiply(job, paired, block->rows);
         } else if (job->columns == wide) {
             panel_multiply_wide(job, block->rows);
@@ -79,7 +86,7 @@ static void gemm_sweep_paired(const GemmParams *p, const GemmBlock *block, Panel
         part.residual = part.residual ? part.residual + first * p->epilogue.residual_stride : NULL;
         paired.x = scratch + first * PAIRED_STRIDE;
         paired.row_corrections = rows.corrections + first;
-paired.row_sizes = rows.sizes + first;
+        paired.row_sizes = rows.sizes + first;
         job->sources = sources + first;
         gemm_sweep(p, &part, job, rows.suits[first] ? &paired : NULL, span);
     }
@@ -102,7 +109,8 @@ DEFINE_KERNEL(gemm) {
         uint32_t first = task % across;
         count = across - first < call->end - task ? across - first : call->end - task;
         GemmSpan span = {(int32_t)first * p->task_width,
-                         first + count == across ? p->columns : (int32_t)(first + count) * p->task_width};
+                         first + count == across ? p->columns
+                                                 : (int32_t)(first + count) * p->task_width};
         GemmBlock block = gemm_locate(p, call->buffers, task / across, sources);
         job.x = block.x;
         // The block's tiles share the fetching of the next panel.

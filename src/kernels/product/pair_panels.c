@@ -72,14 +72,16 @@ DEFINE_KERNEL(pair_panels) {
     const PackParams *p = call->params;
     const ptrdiff_t depth = p->depth.size;
     const ptrdiff_t stride = (ptrdiff_t)parts_in(p->columns.size, VEC_LANES) * VEC_LANES;
-    for (ptrdiff_t column = (ptrdiff_t)call->begin * PAIR_WIDTH; column < (ptrdiff_t)call->end * PAIR_WIDTH; column += PAIR_WIDTH) {
+    for (ptrdiff_t column = (ptrdiff_t)call->begin * PAIR_WIDTH;
+         column < (ptrdiff_t)call->end * PAIR_WIDTH; column += PAIR_WIDTH) {
         float *panel = (float *)call->buffers[0] + column * depth;
         float *table = (float *)call->buffers[1] + column;
         Vec sizes[PANEL_VECTORS];
         bool suits = column + PAIR_WIDTH <= p->columns.size && pair_measure(panel, depth, sizes);
         table[PAIRED_SUITS * stride] = suits;
         for (ptrdiff_t j = 0; j < PANEL_VECTORS && column + j * VEC_LANES < stride; j++) {
-            vec_store(table + PAIRED_SIZES * stride + j * VEC_LANES, suits ? sizes[j] : vec_splat(1));
+            vec_store(table + PAIRED_SIZES * stride + j * VEC_LANES,
+                      suits ? sizes[j] : vec_splat(1));
             float *correction = table + PAIRED_CORRECTIONS * stride + j * VEC_LANES;
             for (ptrdiff_t k = 0; suits && k < depth; k += p->paired_depth, correction += stride) {
                 vec_store(correction, pair_scale(panel + k * PAIR_WIDTH + j * VEC_LANES,

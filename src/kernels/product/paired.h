@@ -12,7 +12,10 @@
 #include "kernels/product/panel.h"
 #include "kernels/product/scales.h"
 
-enum { PAIRED_ROWS = TILE_PAIRED_ROWS(VEC_REGISTERS), PAIRED_STRIDE = TILE_PAIRED_STRIDE(VEC_LANES) };
+enum {
+    PAIRED_ROWS = TILE_PAIRED_ROWS(VEC_REGISTERS),
+    PAIRED_STRIDE = TILE_PAIRED_STRIDE(VEC_LANES)
+};
 
 VEC_BEGIN
 
@@ -33,7 +36,8 @@ typedef struct PairedJob {
 // The tile needs every register and nearly every issue slot, so its sums must stay where they are
 // and its steps in order: left alone, compilers add enough moves to undo the gain.
 #if defined(VEC_AVX2) || defined(VEC_AVX512)
-#define PAIRED_ACCUMULATE(sum, a, b) __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
+#define PAIRED_ACCUMULATE(sum, a, b)                                                               \
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
 #define PAIRED_PIN(x) __asm__ volatile("" : "+v"(x))
 #else
 #define PAIRED_ACCUMULATE(sum, a, b) ((sum) = vec_fma(a, b, sum))
@@ -50,7 +54,8 @@ static bool paired_is_zero(const float *x, const PanelJob *job) {
     return !vec_any(other);
 }
 
-VEC_INLINE void paired_measure_step(const float *const *x, ptrdiff_t k, int count, Vec *squares, Vec *products) {
+VEC_INLINE void paired_measure_step(const float *const *x, ptrdiff_t k, int count, Vec *squares,
+                                    Vec *products) {
     VEC_UNROLL
     for (int i = 0; i < 4; i++) {
         Vec a = vec_load_up_to(x[i] + k, count);
@@ -61,7 +66,8 @@ VEC_INLINE void paired_measure_step(const float *const *x, ptrdiff_t k, int coun
 }
 
 // Measures four rows from `row` on. Each run but the last has a multiple of four elements.
-VEC_INLINE void paired_measure(const PanelJob *job, int32_t depth, int32_t row, int32_t count, PairedRows *rows) {
+VEC_INLINE void paired_measure(const PanelJob *job, int32_t depth, int32_t row, int32_t count,
+                               PairedRows *rows) {
     const float *x[4];
     Vec squares[4];
     Vec products[4];
@@ -81,14 +87,16 @@ VEC_INLINE void paired_measure(const PanelJob *job, int32_t depth, int32_t row, 
     }
     VEC_UNROLL
     for (int i = 0; i < 4; i++) {
-        products[i] = vec_select(vec_int_equal(vec_iota() & 3, vec_int_splat(0)), products[i], vec_zero());
+        products[i] =
+            vec_select(vec_int_equal(vec_iota() & 3, vec_int_splat(0)), products[i], vec_zero());
     }
     Vec mean = tile_four_sums(squares) * (1 / (float)depth);
     VecMask suits = paired_is_moderate(mean);
     Vec size = paired_root(mean);
     Vec scale = paired_inverse(size);
     vec_store_part(rows->sizes + row, vec_select(suits, size, vec_zero()), 4);
-    vec_store_part(rows->corrections + row, vec_select(suits, tile_four_sums(products) * scale * scale, vec_zero()), 4);
+    vec_store_part(rows->corrections + row,
+                   vec_select(suits, tile_four_sums(products) * scale * scale, vec_zero()), 4);
     unsigned bits = vec_mask_bits(suits);
     for (int i = 0; i < 4; i++) {
         rows->suits[row + i] = bits >> i & 1 || paired_is_zero(x[i], job);
@@ -96,7 +104,8 @@ VEC_INLINE void paired_measure(const PanelJob *job, int32_t depth, int32_t row, 
 }
 
 // Measures `count` rows of the job, and copies them to `scratch`, scaled.
-static void paired_copy_rows(const PanelJob *job, int32_t depth, int32_t count, PairedRows *rows, float *scratch) {
+static void paired_copy_rows(const PanelJob *job, int32_t depth, int32_t count, PairedRows *rows,
+                             float *scratch) {
     enum { GROUP = 16 }; // rows that are still in L1 when they are copied
     for (int32_t first = 0; first < count; first += GROUP) {
         const int32_t end = least_of(first + GROUP, count);
@@ -104,7 +113,8 @@ static void paired_copy_rows(const PanelJob *job, int32_t depth, int32_t count, 
             paired_measure(job, depth, row, count, rows);
         }
         for (ptrdiff_t row = first; row < end; row++) {
-            const Vec scale = paired_inverse(vec_splat(rows->sizes[row] != 0 ? rows->sizes[row] : 1));
+            const Vec scale =
+                paired_inverse(vec_splat(rows->sizes[row] != 0 ? rows->sizes[row] : 1));
             float *to = scratch + row * PAIRED_STRIDE;
             for (const PanelRun *run = job->runs; run < job->runs + job->run_count; run++) {
                 const float *from = job->x + job->sources[row] + run->begin;
@@ -123,8 +133,7 @@ static void paired_copy_rows(const PanelJob *job, int32_t depth, int32_t count, 
     }
 }
 
-VEC_INLINE void paired_plain_term(int rows, TileSums sums, const float *x,
-                                  const float *weights) {
+VEC_INLINE void paired_plain_term(int rows, TileSums sums, const float *x, const float *weights) {
     Vec b[PANEL_VECTORS];
     VEC_UNROLL
     for (int j = 0; j < PANEL_VECTORS; j++) {
@@ -141,8 +150,7 @@ VEC_INLINE void paired_plain_term(int rows, TileSums sums, const float *x,
     }
 }
 
-VEC_INLINE void paired_two_terms(int rows, TileSums sums, const float *x,
-                                 const float *weights) {
+VEC_INLINE void paired_two_terms(int rows, TileSums sums, const float *x, const float *weights) {
     Vec b[2 * PANEL_VECTORS];
     VEC_UNROLL
     for (int j = 0; j < 2 * PANEL_VECTORS; j++) {
@@ -167,19 +175,20 @@ VEC_INLINE void paired_tiles(int rows, PanelJob *job, const PairedJob *paired, p
     Lookahead ahead = job->ahead;
     for (; row < end; row += rows) {
         TileSums sums;
-        
+
         VEC_UNROLL
         for (int i = 0; i < rows; i++) {
-            
+
             VEC_UNROLL
             for (int j = 0; j < PANEL_VECTORS; j++) {
-                sums[i][j] = vec_load(paired->corrections + j * VEC_LANES) + paired->row_corrections[row + i];
+                sums[i][j] = vec_load(paired->corrections + j * VEC_LANES) +
+                             paired->row_corrections[row + i];
             }
         }
         const float *weights = job->weights;
         const float *x = paired->x + row * PAIRED_STRIDE;
 
-for (const float *stop = x + (depth & -4); x != stop; x += 4, weights += 4 * width) {
+        for (const float *stop = x + (depth & -4); x != stop; x += 4, weights += 4 * width) {
             paired_plain_term(rows, sums, x + 2, weights + 2 * width);
             paired_two_terms(rows, sums, x, weights);
             paired_plain_term(rows, sums, x + 3, weights + 3 * width);
@@ -187,11 +196,11 @@ for (const float *stop = x + (depth & -4); x != stop; x += 4, weights += 4 * wid
             ahead.address += 4 * ahead.step;
         }
         if (depth & 2) {
-paired_two_terms(rows, sums, x, weights);
-x += 2;
-weights += 2 * width;
-}
-if (depth & 1) {
+            paired_two_terms(rows, sums, x, weights);
+            x += 2;
+            weights += 2 * width;
+        }
+        if (depth & 1) {
             paired_plain_term(rows, sums, x, weights);
         }
         VEC_UNROLL
@@ -207,7 +216,8 @@ if (depth & 1) {
 }
 
 // The job's columns, which fill a panel that suits pairs.
-static __attribute__((noinline)) void paired_multiply(PanelJob *job, const PairedJob *paired, int32_t rows) {
+static __attribute__((noinline)) void paired_multiply(PanelJob *job, const PairedJob *paired,
+                                                      int32_t rows) {
     const int32_t full = rows / PAIRED_ROWS * PAIRED_ROWS;
     paired_tiles(PAIRED_ROWS, job, paired, 0, full);
     switch (rows - full) {

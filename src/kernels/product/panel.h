@@ -11,10 +11,10 @@ VEC_BEGIN
 typedef struct PanelJob {
     Vec start[TILE_MAX_VECTORS]; // of each sum
     // For scaled weights, each sum is multiplied by its column's size, and only then gets its bias.
-Vec bias[TILE_MAX_VECTORS];
-const float *sizes;
-const float *x;
-const int32_t *sources; // where each row begins in x
+    Vec bias[TILE_MAX_VECTORS];
+    const float *sizes;
+    const float *x;
+    const int32_t *sources; // where each row begins in x
     const PanelRun *runs;
     int32_t run_count;
     int32_t columns;

@@ -7,7 +7,7 @@ VEC_BEGIN
 
 // Whether a mean square is far from both ends of float32's range.
 VEC_INLINE VecMask paired_is_moderate(Vec square) {
-return vec_less(vec_splat(1e-24f), square) & vec_less(square, vec_splat(1e24f));
+    return vec_less(vec_splat(1e-24f), square) & vec_less(square, vec_splat(1e24f));
 }
 
 // The power of two nearest to the square root.

@@ -78,7 +78,7 @@ VEC_INLINE unsigned vec_mask_bits(VecMask mask) {
 }
 
 VEC_INLINE Vec vec_permute(Vec x, VecInt index) {
-    #if !defined(__clang__)
+#if !defined(__clang__)
     return __builtin_shuffle(x, index); // which finds the cheaper forms for constant indices
 #else
     return __builtin_ia32_permvarsf256(x, index);

@@ -47,11 +47,12 @@ Status conv_prepare(Preparation *p, const void **prepared) {
     const Constant *constant = product_constant_weights(p->op);
     if (constant && !runs_depthwise(p->op, &constant->type->shape)) {
         const Shape *filter = &constant->type->shape;
-PackParams layout = conv_layout(p->machine, p->op, filter);
-int64_t channels = filter->dims[filter->rank - 2];
-bool has_whole_pairs = channels % 4 == 0 || channels == layout.depth.size;
-PackedWeights *weights = gemm_pack_constant(p, layout, has_whole_pairs && !winograd_suits(p->op, filter, &layout));
-weights->expanded = winograd_prepare(p, filter, weights);
+        PackParams layout = conv_layout(p->machine, p->op, filter);
+        int64_t channels = filter->dims[filter->rank - 2];
+        bool has_whole_pairs = channels % 4 == 0 || channels == layout.depth.size;
+        PackedWeights *weights = gemm_pack_constant(
+            p, layout, has_whole_pairs && !winograd_suits(p->op, filter, &layout));
+        weights->expanded = winograd_prepare(p, filter, weights);
         *prepared = weights;
     }
     return OK;
@@ -189,7 +190,8 @@ static PackParams transposed_layout(const Machine *machine, const Shape *filter)
 Status conv_transpose_prepare(Preparation *p, const void **prepared) {
     const Constant *constant = product_constant_weights(p->op);
     if (constant) {
-        *prepared = gemm_pack_constant(p, transposed_layout(p->machine, &constant->type->shape), true);
+        *prepared =
+            gemm_pack_constant(p, transposed_layout(p->machine, &constant->type->shape), true);
     }
     return OK;
 }
@@ -204,14 +206,13 @@ bool conv_transpose_bind(Binder *binder) {
     const Shape *result = &binder->types->results[0].shape;
     const View *x = bind_rows(binder, PRODUCT_X);
     const PackedWeights *packed = binder->prepared;
-PackParams layout = packed ? packed->layout : transposed_layout(binder->machine, filter);
+    PackParams layout = packed ? packed->layout : transposed_layout(binder->machine, filter);
     int32_t pixels = (int32_t)shape_product(&x->shape, 0, x->shape.rank - 1);
     int32_t count = kernel_count((int64_t)pixels * layout.columns.size);
     Ref parts = {0};
     if (pixels > 0) {
-        Ref weights =
-            product_weights(binder, &layout,
-                            packed ? (Ref){0} : bind_dense(binder, PRODUCT_WEIGHTS)->ref);
+        Ref weights = product_weights(binder, &layout,
+                                      packed ? (Ref){0} : bind_dense(binder, PRODUCT_WEIGHTS)->ref);
         parts = bind_temporary(binder, (size_t)count * sizeof(float));
         GemmParams params = {.rows = pixels, .run_length = layout.depth.size};
         strided_axes(params.row_axes, GEMM_ROW_AXES, (int64_t[]){pixels},

@@ -9,7 +9,8 @@ enum {
     SHARED_ROW_BLOCKS = 4,
     // The cycles of a horizontal sum and a scalar ending, as vector multiply-adds.
     THIN_OVERHEAD = 8,
-    // Pairs save a twentieth of a cycle for each vector and term. Their longer ending takes back the
+    // Pairs save a twentieth of a cycle for each vector and term. Their longer ending takes back
+    // the
     // saving of this many terms, and measuring a row takes this many cycles beyond copying it.
     PAIRED_IDLE_DEPTH = 40,
     PAIRED_ROW_CYCLES = 40,
@@ -87,7 +88,8 @@ void prepare_run(const Preparation *p, KernelId kernel, const void *params, int6
     kernel_function(p->machine->isa, kernel)(&call);
 }
 
-// The block of depth for pairs, or 0 where copying and measuring each row of x would take most of what pairs save.
+// The block of depth for pairs, or 0 where copying and measuring each row of x would take most of
+// what pairs save.
 static int32_t choose_paired_depth(const Machine *machine, const PackParams *layout) {
     int64_t depth = layout->depth.size;
     int64_t panels = layout->columns.size / layout->panel_width;
@@ -106,18 +108,22 @@ PackedWeights *gemm_pack_constant(Preparation *p, PackParams layout, bool for_ge
     layout.paired_depth = for_gemm ? choose_paired_depth(p->machine, &layout) : 0;
     int64_t count = matrix_count(&layout) * gemm_matrix_size(p->machine, &layout);
     int64_t padded = round_up(layout.columns.size, p->machine->lanes);
-    int64_t table_rows = layout.paired_depth ? PAIRED_CORRECTIONS + divide_up(layout.depth.size, layout.paired_depth) : 0;
+    int64_t table_rows =
+        layout.paired_depth ? PAIRED_CORRECTIONS + divide_up(layout.depth.size, layout.paired_depth)
+                            : 0;
     bool fresh;
     PackedWeights *weights = NEW(p->arena, PackedWeights);
     weights->layout = layout;
-    weights->panels = prepare_packed(p, source, (String){(const char *)&layout, sizeof layout},
-                                     (size_t)kernel_count(count + table_rows * padded), sizeof(float), &fresh);
+    weights->panels =
+        prepare_packed(p, source, (String){(const char *)&layout, sizeof layout},
+                       (size_t)kernel_count(count + table_rows * padded), sizeof(float), &fresh);
     float *table = (float *)weights->panels.data + count;
     int64_t panels = panel_count(&layout);
     if (fresh) {
-        prepare_run(p, KERNEL_pack_panels, &layout, panels, (void *)constant_borrow(source, p->scratch),
-                    weights->panels.data);
-        prepare_run(p, KERNEL_pair_panels, &layout, table_rows ? panels : 0, weights->panels.data, table);
+        prepare_run(p, KERNEL_pack_panels, &layout, panels,
+                    (void *)constant_borrow(source, p->scratch), weights->panels.data);
+        prepare_run(p, KERNEL_pair_panels, &layout, table_rows ? panels : 0, weights->panels.data,
+                    table);
     }
     int64_t suited = 0;
     for (int64_t panel = 0; table_rows && panel < panels; panel++) {
@@ -141,9 +147,10 @@ static void choose_blocks(const Machine *machine, GemmParams *p, int64_t matrice
 
     int64_t l2 = (int64_t)(machine->cpu.l2_bytes / sizeof(float));
     int64_t vectors = divide_up(int_min(p->columns, p->panel_width), machine->lanes);
-    int64_t height = p->paired ? TILE_PAIRED_ROWS(machine->registers) : TILE_ROWS(machine->registers, vectors);
+    int64_t height =
+        p->paired ? TILE_PAIRED_ROWS(machine->registers) : TILE_ROWS(machine->registers, vectors);
     int64_t weights = (int64_t)p->depth * p->columns;
-    
+
     // The block of x stays in L2 while the panels pass. Where the weights stay there too, blocks
     // cost nothing, and can be short enough for the result's lines to stay as well.
     int64_t rows = l2 / (p->paired ? 4 : 2) / p->depth_block;
@@ -173,19 +180,24 @@ void gemm_step(Binder *binder, GemmParams *params, const PackParams *layout, Ref
     }
     const PackedWeights *packed = binder->prepared;
     params->scaled = layout->paired_depth > 0;
-    params->depth_block = params->scaled ? layout->paired_depth : (int32_t)even_block(params->depth, GEMM_MAX_BLOCK, 8);
-    params->paired = packed && packed->pairs && params->rows > TILE_FEW_ROWS && (params->run_length % 4 == 0 || params->run_length == params->depth);
+    params->depth_block = params->scaled ? layout->paired_depth
+                                         : (int32_t)even_block(params->depth, GEMM_MAX_BLOCK, 8);
+    params->paired = packed && packed->pairs && params->rows > TILE_FEW_ROWS &&
+                     (params->run_length % 4 == 0 || params->run_length == params->depth);
     choose_blocks(binder->machine, params, matrices);
     double vectors = (double)(matrices * divide_up(params->columns, binder->machine->lanes));
-    bind_step(binder, &(StepSpec){
-                          layout->panel_width == 1 ? KERNEL_gemm_thin : KERNEL_gemm,
-                          STEP_PARAMS(*params),
-                          STEP_BUFFERS(x, weights, ending->bias, ending->residual, ending->result),
-                          .tasks = matrices * divide_up(params->rows, params->row_block) *
-                                   divide_up(params->columns, params->task_width),
-                          .scratch_bytes = params->paired ? sizeof(float) * params->row_block * TILE_PAIRED_STRIDE(binder->machine->lanes) : 0,
-// One row is bound by reading the weights.
-                          .cycles = vectors * (params->depth / 2.0 * (params->rows + 1.0) +
-                                               params->rows * epilogue_cycles(&ending->epilogue)),
-                      });
+    bind_step(binder,
+              &(StepSpec){
+                  layout->panel_width == 1 ? KERNEL_gemm_thin : KERNEL_gemm,
+                  STEP_PARAMS(*params),
+                  STEP_BUFFERS(x, weights, ending->bias, ending->residual, ending->result),
+                  .tasks = matrices * divide_up(params->rows, params->row_block) *
+                           divide_up(params->columns, params->task_width),
+                  .scratch_bytes = params->paired ? sizeof(float) * params->row_block *
+                                                        TILE_PAIRED_STRIDE(binder->machine->lanes)
+                                                  : 0,
+                  // One row is bound by reading the weights.
+                  .cycles = vectors * (params->depth / 2.0 * (params->rows + 1.0) +
+                                       params->rows * epilogue_cycles(&ending->epilogue)),
+              });
 }

@@ -32,7 +32,8 @@ static int64_t position_count(const WinogradParams *p) {
     return p->square ? WINOGRAD_SPAN * WINOGRAD_SPAN : WINOGRAD_SPAN;
 }
 
-static bool describe_op(const Op *op, const Shape *filter, const PackParams *layout, WinogradParams *p) {
+static bool describe_op(const Op *op, const Shape *filter, const PackParams *layout,
+                        WinogradParams *p) {
     Window window = op_window(op);
     WindowGeometry geometry = window_geometry(&window, filter, filter, filter->dims);
     ConvShape shape = conv_shape(&geometry, filter->dims[filter->rank - 2], 0);
