@@ -124,8 +124,7 @@ typedef struct OverlapParams {
     Epilogue epilogue;
 } OverlapParams;
 
-// F(4,3): 4 outputs from 6 inputs and 3 taps.
-enum { WINOGRAD_OUTPUTS = 4, WINOGRAD_SPAN = 6, WINOGRAD_TAPS = 3, WINOGRAD_MAX_BLOCK = 96 };
+enum { WINOGRAD_TAPS = 3 };
 enum { WINOGRAD_BUFFER_EXPANDED = BUFFER_RESULT + 1 };
 
 // winograd transforms the width, and the height too if `square`. Taps along the other axes are
@@ -136,6 +135,7 @@ enum { WINOGRAD_BUFFER_EXPANDED = BUFFER_RESULT + 1 };
 typedef struct WinogradParams {
     ConvShape shape;
     int32_t square, planes;
+    int32_t outputs; // of a tile along an axis, 4 or 6; it has two more inputs and positions
     int32_t columns, panel_width;
     int32_t expanded;
     int32_t tiles[3], tile_count; // along each axis, and in all images

@@ -1,71 +1,96 @@
-// The three transforms of Winograd's F(4,3), along one axis.
+// The three transforms of Winograd's F(4,3) and F(6,3), along one axis.
 //
-// They interpolate at 0, ±a, ±b and infinity, with a = 1/√2 and b = √2: with fused multiply-adds
-// these points cost no more than the usual ±1 and ±2, and lose fewer digits. The divisors of the
-// weights' transform are moved into the outputs', because weights may be transformed on each call.
+// They interpolate at 0, at pairs of points ±p, and at infinity. F(4,3) takes 1/√2 and √2, which
+// with fused multiply-adds cost no more than the usual 1 and 2, and lose fewer digits. The divisors
+// of the weights' transform are moved into the outputs', as weights may be transformed on each
+// call.
 #pragma once
 
+#include "kernels/product/params.h"
 #include "kernels/vec.h"
-
-#define WINOGRAD_A 0.70710678118654752f
-#define WINOGRAD_B 1.41421356237309505f
 
 VEC_BEGIN
 
+typedef struct WinogradPoint {
+    float p, square;
+    float
+        others[2]; // the product of (x² - q²) over the other pairs, from x⁰ up, less its leading 1
+    float weight; // 1 / (2 p² times that product at p)
+} WinogradPoint;
+
+VEC_INLINE WinogradPoint winograd_point(int outputs, int pair) {
+    static const WinogradPoint points[] = {
+        {0.70710678118654752f, 0.5f, {-2}, -2.0f / 3},
+        {1.41421356237309505f, 2, {-0.5f}, 1.0f / 6},
+        {1, 1, {1, -4.25f}, -2.0f / 9},
+        {2, 4, {0.25f, -1.25f}, 1.0f / 90},
+        {0.5f, 0.25f, {4, -5}, 32.0f / 45},
+    };
+    return points[outputs == 4 ? pair : 2 + pair];
+}
+
+// x + factor * y and x - factor * y, for a factor that the compiler knows.
 VEC_INLINE Vec winograd_add(Vec x, float factor, Vec y) {
-    return vec_fma(vec_splat(factor), y, x);
+    return factor == 1 ? x + y : vec_fma(vec_splat(factor), y, x);
 }
 
 VEC_INLINE Vec winograd_subtract(Vec x, float factor, Vec y) {
-    return vec_fnma(vec_splat(factor), y, x);
+    return factor == 1 ? x - y : vec_fnma(vec_splat(factor), y, x);
 }
 
-// Six inputs to six positions, `step` apart.
-VEC_INLINE void winograd_inputs(const Vec *d, float *to, ptrdiff_t step) {
-    Vec even_a = winograd_subtract(d[4], 2, d[2]);
-    Vec odd_a = winograd_subtract(d[3], 2, d[1]);
-    Vec even_b = winograd_subtract(d[4], 0.5f, d[2]);
-    Vec odd_b = winograd_subtract(d[3], 0.5f, d[1]);
-    vec_store(to, winograd_subtract(d[0] + d[4], 2.5f, d[2]));
-    vec_store(to + step, winograd_add(even_a, WINOGRAD_A, odd_a));
-    vec_store(to + 2 * step, winograd_subtract(even_a, WINOGRAD_A, odd_a));
-    vec_store(to + 3 * step, winograd_add(even_b, WINOGRAD_B, odd_b));
-    vec_store(to + 4 * step, winograd_subtract(even_b, WINOGRAD_B, odd_b));
-    vec_store(to + 5 * step, winograd_subtract(d[1] + d[5], 2.5f, d[3]));
+// From outputs + 2 inputs to as many positions, `step` apart.
+VEC_INLINE void winograd_inputs(int outputs, const Vec *d, float *to, ptrdiff_t step) {
+    vec_store(to, outputs == 4 ? winograd_subtract(d[0] + d[4], 2.5f, d[2])
+                               : winograd_add(d[0] - d[6], 5.25f, d[4] - d[2]));
+    VEC_UNROLL
+    for (int pair = 0; pair < outputs / 2; pair++) {
+        const WinogradPoint point = winograd_point(outputs, pair);
+        Vec even = winograd_add(d[outputs], point.others[0], d[2]);
+        Vec odd = winograd_add(d[outputs - 1], point.others[0], d[1]);
+        if (outputs == 6) {
+            even = winograd_add(even, point.others[1], d[4]);
+            odd = winograd_add(odd, point.others[1], d[3]);
+        }
+        vec_store(to + (2 * pair + 1) * step, winograd_add(even, point.p, odd));
+        vec_store(to + (2 * pair + 2) * step, winograd_subtract(even, point.p, odd));
+    }
+    vec_store(to + (outputs + 1) * step, outputs == 4
+                                             ? winograd_subtract(d[1] + d[5], 2.5f, d[3])
+                                             : winograd_add(d[7] - d[1], 5.25f, d[3] - d[5]));
 }
 
-// Three taps to six positions.
-VEC_INLINE void winograd_taps(const Vec *g, float *to, ptrdiff_t step) {
-    Vec even_a = winograd_add(g[0], 0.5f, g[2]);
-    Vec even_b = winograd_add(g[0], 2, g[2]);
+// From three taps to the positions.
+VEC_INLINE void winograd_taps(int outputs, const Vec *g, float *to, ptrdiff_t step) {
     vec_store(to, g[0]);
-    vec_store(to + step, winograd_add(even_a, WINOGRAD_A, g[1]));
-    vec_store(to + 2 * step, winograd_subtract(even_a, WINOGRAD_A, g[1]));
-    vec_store(to + 3 * step, winograd_add(even_b, WINOGRAD_B, g[1]));
-    vec_store(to + 4 * step, winograd_subtract(even_b, WINOGRAD_B, g[1]));
-    vec_store(to + 5 * step, g[2]);
+    VEC_UNROLL
+    for (int pair = 0; pair < outputs / 2; pair++) {
+        const WinogradPoint point = winograd_point(outputs, pair);
+        Vec even = winograd_add(g[0], point.square, g[2]);
+        vec_store(to + (2 * pair + 1) * step, winograd_add(even, point.p, g[1]));
+        vec_store(to + (2 * pair + 2) * step, winograd_subtract(even, point.p, g[1]));
+    }
+    vec_store(to + (outputs + 1) * step, g[2]);
 }
 
-// For one position between the first and the last, the factors of the second and third tap.
-static const float winograd_tap_factors[4][2] = {
-    {WINOGRAD_A, 0.5f}, {-WINOGRAD_A, 0.5f}, {WINOGRAD_B, 2}, {-WINOGRAD_B, 2}};
-
-// Six sums, `step` apart, to four outputs.
-VEC_INLINE void winograd_outputs(const float *m, ptrdiff_t step, Vec *y) {
-    const float over_a = -2.0f / 3;
-    const float over_b = 1.0f / 6;
-    Vec m1 = vec_load(m + step);
-    Vec m2 = vec_load(m + 2 * step);
-    Vec m3 = vec_load(m + 3 * step);
-    Vec m4 = vec_load(m + 4 * step);
-    Vec even_a = (m1 + m2) * over_a;
-    Vec odd_a = (m1 - m2) * (over_a * WINOGRAD_A);
-    Vec even_b = (m3 + m4) * over_b;
-    Vec odd_b = (m3 - m4) * (over_b * WINOGRAD_B);
-    y[0] = vec_load(m) + even_a + even_b;
-    y[1] = odd_a + odd_b;
-    y[2] = winograd_add(even_b + even_b, 0.5f, even_a);
-    y[3] = winograd_add(winograd_add(vec_load(m + 5 * step), 0.5f, odd_a), 2, odd_b);
+// From the positions' sums, `step` apart, to the outputs.
+VEC_INLINE void winograd_outputs(int outputs, const float *m, ptrdiff_t step, Vec *y) {
+    y[0] = vec_load(m);
+    y[outputs - 1] = vec_load(m + (outputs + 1) * step);
+    VEC_UNROLL
+    for (int pair = 0; pair < outputs / 2; pair++) {
+        const WinogradPoint point = winograd_point(outputs, pair);
+        Vec plus = vec_load(m + (2 * pair + 1) * step);
+        Vec minus = vec_load(m + (2 * pair + 2) * step);
+        const Vec parts[2] = {(plus + minus) * point.weight,
+                              (plus - minus) * (point.weight * point.p)};
+        const float powers[3] = {1, point.square, point.square * point.square};
+        VEC_UNROLL
+        for (int i = 0; i < outputs; i++) {
+            bool opens = pair == 0 && i != 0 && i != outputs - 1;
+            y[i] = opens ? parts[i % 2] * powers[i / 2]
+                         : winograd_add(y[i], powers[i / 2], parts[i % 2]);
+        }
+    }
 }
 
 VEC_END

@@ -50,9 +50,9 @@ Status conv_prepare(Preparation *p, const void **prepared) {
         PackParams layout = conv_layout(p->machine, p->op, filter);
         int64_t channels = filter->dims[filter->rank - 2];
         bool has_whole_pairs = channels % 4 == 0 || channels == layout.depth.size;
-        PackedWeights *weights = gemm_pack_constant(
-            p, layout, has_whole_pairs && !winograd_suits(p->op, filter, &layout));
-        weights->expanded = winograd_prepare(p, filter, weights);
+        PackedWeights *weights =
+            gemm_pack_constant(p, layout, has_whole_pairs && !winograd_suits(p, filter, &layout));
+        winograd_prepare(p, filter, weights);
         *prepared = weights;
     }
     return OK;

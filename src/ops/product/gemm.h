@@ -13,7 +13,8 @@ typedef struct PackedWeights {
     PackParams layout;
     Packed panels;
     bool pairs;      // whether most panels suit kernels/product/paired.h
-    Packed expanded; // for Winograd; may be empty
+    Packed expanded; // for Winograd with tiles of so many positions, which may be none
+    int64_t positions;
 } PackedWeights;
 
 // Packs the op's weights, a constant of at least one element, whose dense form `layout` describes.

@@ -22,10 +22,10 @@ bool conv_transpose_bind(Binder *binder);
 bool conv_is_depthwise(const Op *op, const Shape *filter);
 ConvShape conv_shape(const WindowGeometry *geometry, int64_t channels, int64_t pixel_stride);
 
-// Whether Winograd may come to read the filter of an rn.conv.
-bool winograd_suits(const Op *op, const Shape *filter, const PackParams *layout);
+// Whether Winograd is likely to read the filter of an rn.conv.
+bool winograd_suits(const Preparation *p, const Shape *filter, const PackParams *layout);
 // Expands a packed filter ahead of time, if Winograd may use it and it stays small.
-Packed winograd_prepare(Preparation *p, const Shape *filter, const PackedWeights *weights);
+void winograd_prepare(Preparation *p, const Shape *filter, PackedWeights *weights);
 // Emits the convolution of one group if Winograd suits it and saves time.
 bool winograd_bind(Binder *binder, const ConvShape *shape, const PackParams *layout, const View *x,
                    Ref weights);

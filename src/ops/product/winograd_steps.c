@@ -4,67 +4,25 @@
 #include "base/checked.h"
 #include "ops/product/sums.h"
 
-// Measured cycles for one vector of one tile, or of one filter, along one axis and along two.
-static const double input_cycles[] = {12, 110};
-static const double output_cycles[] = {14, 110};
-static const double expand_cycles[] = {8, 60};
+// Measured cycles for one vector: of a multiply-add, and for each position of a transform.
+#define PRODUCT_CYCLES 0.55
+#define TRANSFORM_CYCLES 3.5
+#define EXPANSION_CYCLES 2.5
 
 enum {
     LINE_FLOATS = 16,
-    LONG_BLOCK = 64, // tiles, beside whose products the expansion of weights takes a twentieth
+    FEW_TILES = 4,
+    FEW_TILES_BYTES = 640 << 10,
+    LONG_BLOCK = 64,    // tiles, beside whose products the expansion of weights is small
+    PRESUMED_SIZE = 96, // of an axis that is free while preparing
 };
 
 static bool has_three_taps(const ConvAxis *axis) {
     return axis->taps == WINOGRAD_TAPS && axis->stride == 1;
 }
 
-// What follows from the filter alone. False if it does not suit.
-static bool describe_filter(const ConvShape *shape, const PackParams *layout, WinogradParams *p) {
-    *p = (WinogradParams){.shape = *shape,
-                          .square = has_three_taps(&shape->axes[1]),
-                          .columns = layout->columns.size,
-                          .panel_width = layout->panel_width};
-    p->planes = shape->axes[0].taps * (p->square ? 1 : shape->axes[1].taps);
-    return has_three_taps(&shape->axes[2]) && layout->batch[0].size == 1 && layout->panel_width > 1;
-}
-
 static int64_t position_count(const WinogradParams *p) {
-    return p->square ? WINOGRAD_SPAN * WINOGRAD_SPAN : WINOGRAD_SPAN;
-}
-
-static bool describe_op(const Op *op, const Shape *filter, const PackParams *layout,
-                        WinogradParams *p) {
-    Window window = op_window(op);
-    WindowGeometry geometry = window_geometry(&window, filter, filter, filter->dims);
-    ConvShape shape = conv_shape(&geometry, filter->dims[filter->rank - 2], 0);
-    return describe_filter(&shape, layout, p);
-}
-
-bool winograd_suits(const Op *op, const Shape *filter, const PackParams *layout) {
-    WinogradParams params;
-    return describe_op(op, filter, layout, &params);
-}
-
-Packed winograd_prepare(Preparation *p, const Shape *filter, const PackedWeights *weights) {
-    WinogradParams params;
-    if (!describe_op(p->op, filter, &weights->layout, &params)) {
-        return (Packed){0};
-    }
-    size_t count = (size_t)(position_count(&params) * params.planes * params.shape.channels *
-                            round_up(params.columns, p->machine->lanes));
-    if (count * sizeof(float) > p->machine->cpu.l2_bytes / 3) {
-        return (Packed){0};
-    }
-    bool fresh;
-    Packed expanded = prepare_packed(p, value_constant(op_operand(p->op, PRODUCT_WEIGHTS)),
-                                     string_from(params.square ? "winograd 2" : "winograd 1"),
-                                     count, sizeof(float), &fresh);
-    if (fresh) {
-        prepare_run(p, KERNEL_winograd_expand, &params,
-                    divide_up(params.columns, params.panel_width), weights->panels.data,
-                    expanded.data);
-    }
-    return expanded;
+    return (p->outputs + 2) * (p->square ? p->outputs + 2 : 1);
 }
 
 // The tiles of one image.
@@ -74,12 +32,106 @@ static int64_t count_tiles(WinogradParams *p) {
         const ConvAxis *axis = &p->shape.axes[i];
         int64_t tiles = axis->output;
         if (i >= 2 - p->square) {
-            tiles = divide_up(tiles, (int64_t)WINOGRAD_OUTPUTS * axis->dilation) * axis->dilation;
+            tiles = divide_up(tiles, (int64_t)p->outputs * axis->dilation) * axis->dilation;
         }
         p->tiles[i] = (int32_t)int_min(tiles, MAX_ELEMENTS);
         count = int_min(count * p->tiles[i], MAX_ELEMENTS);
     }
     return count;
+}
+
+// The floats of the expanded filter.
+static int64_t expanded_count(const Machine *machine, const WinogradParams *p) {
+    return position_count(p) * p->planes * p->shape.channels * round_up(p->columns, machine->lanes);
+}
+
+// An expanded filter is kept where it stays in L2; or nearly, if few tiles would share the work of
+// expanding it on each call.
+static bool is_worth_keeping(const Machine *machine, WinogradParams *p) {
+    size_t bytes = (size_t)expanded_count(machine, p) * sizeof(float);
+    return bytes <= machine->cpu.l2_bytes * 2 / 3 ||
+           (bytes <= FEW_TILES_BYTES && count_tiles(p) <= FEW_TILES);
+}
+
+static double image_cycles(const Machine *machine, WinogradParams *p) {
+    int64_t tiles = count_tiles(p);
+    int64_t vectors = divide_up(p->columns, machine->lanes);
+    int64_t inputs = p->planes * divide_up(p->shape.channels, machine->lanes);
+    double filters = (double)vectors * p->planes * p->shape.channels;
+    // Fewer tiles would not fill the pipes.
+    double products = (double)int_max(tiles, FEW_TILES) * filters * PRODUCT_CYCLES;
+    double transforms = (double)tiles * (double)(inputs + vectors) * TRANSFORM_CYCLES;
+    double expansions = is_worth_keeping(machine, p)
+                            ? 0
+                            : (double)divide_up(tiles, LONG_BLOCK) * filters * EXPANSION_CYCLES;
+    return (double)position_count(p) * (products + transforms + expansions);
+}
+
+// Picks the fastest form, and returns its cycles; or 0 where the direct convolution is faster. It
+// judges by one image, so that an example's bits do not depend on the batch around it.
+static double choose_form(const Machine *machine, const ConvShape *shape, const PackParams *layout,
+                          WinogradParams *chosen) {
+    if (!has_three_taps(&shape->axes[2]) || layout->batch[0].size > 1 || layout->panel_width == 1 ||
+        layout->paired_depth) {
+        return 0;
+    }
+    double pixels = (double)shape->axes[0].output * shape->axes[1].output * shape->axes[2].output;
+    double direct = pixels * (double)divide_up(layout->columns.size, machine->lanes) *
+                    (layout->depth.size * PRODUCT_CYCLES + 2);
+    double best = direct;
+    for (int square = 0; square <= has_three_taps(&shape->axes[1]); square++) {
+        for (int outputs = 4; outputs <= 6; outputs += 2) {
+            WinogradParams p = {.shape = *shape,
+                                .square = square,
+                                .outputs = outputs,
+                                .planes = shape->axes[0].taps * (square ? 1 : shape->axes[1].taps),
+                                .columns = layout->columns.size,
+                                .panel_width = layout->panel_width};
+            double cycles = image_cycles(machine, &p);
+            if (cycles < best) {
+                best = cycles;
+                *chosen = p;
+            }
+        }
+    }
+    return best < direct ? best : 0;
+}
+
+// The form for the sizes that the op is likely to see.
+static bool presume_form(const Preparation *p, const Shape *filter, const PackParams *layout,
+                         WinogradParams *params) {
+    Window window = op_window(p->op);
+    Shape result = *value_shape(op_result(p->op, 0));
+    for (int axis = 0; axis < result.rank; axis++) {
+        result.dims[axis] = result.dims[axis] > 0 ? result.dims[axis] : PRESUMED_SIZE;
+    }
+    WindowGeometry geometry = window_geometry(&window, &result, &result, filter->dims);
+    ConvShape shape = conv_shape(&geometry, filter->dims[filter->rank - 2], 0);
+    return choose_form(p->machine, &shape, layout, params) > 0;
+}
+
+bool winograd_suits(const Preparation *p, const Shape *filter, const PackParams *layout) {
+    WinogradParams params;
+    return presume_form(p, filter, layout, &params);
+}
+
+void winograd_prepare(Preparation *p, const Shape *filter, PackedWeights *weights) {
+    WinogradParams params;
+    if (!presume_form(p, filter, &weights->layout, &params) ||
+        !is_worth_keeping(p->machine, &params)) {
+        return;
+    }
+    bool fresh;
+    weights->positions = position_count(&params);
+    weights->expanded =
+        prepare_packed(p, value_constant(op_operand(p->op, PRODUCT_WEIGHTS)),
+                       (String){(const char *)&weights->positions, sizeof weights->positions},
+                       (size_t)expanded_count(p->machine, &params), sizeof(float), &fresh);
+    if (fresh) {
+        prepare_run(p, KERNEL_winograd_expand, &params,
+                    divide_up(params.columns, params.panel_width), weights->panels.data,
+                    weights->expanded.data);
+    }
 }
 
 // An odd number of cache lines, so that the positions fall into different sets.
@@ -89,9 +141,9 @@ static int32_t spread(int64_t floats) {
 
 // Returns the floats of scratch.
 static int64_t choose_blocks(const Machine *machine, WinogradParams *p) {
-
     int64_t l2 = (int64_t)(machine->cpu.l2_bytes / sizeof(float));
     int64_t positions = position_count(p);
+    int64_t span = p->outputs + 2;
     int64_t width = int_min(round_up(p->columns, machine->lanes), p->panel_width);
     int64_t height = TILE_ROWS(machine->registers, width / machine->lanes);
     p->padded_channels = (int32_t)round_up(p->shape.channels, machine->lanes);
@@ -99,41 +151,28 @@ static int64_t choose_blocks(const Machine *machine, WinogradParams *p) {
     // With weights ready a block is short and stays in cache. Else it must repay their expansion.
     int64_t block =
         p->expanded ? int_max(l2 / 4 / (positions * (depth + width)), 2 * height) : LONG_BLOCK;
-    p->block = (int32_t)even_block(p->tile_count, int_min(block, WINOGRAD_MAX_BLOCK), height);
-    p->channel_block = (int32_t)even_block(p->shape.channels, l2 / 5 / WINOGRAD_SPAN / width, 1);
+    p->block =
+        (int32_t)even_block(p->tile_count, round_up(int_min(block, LONG_BLOCK), height), height);
+    p->channel_block = (int32_t)even_block(p->shape.channels, l2 / 3 / span / width, 1);
     int64_t tiles = int_min(p->block, p->tile_count);
     p->input_step = spread(tiles * depth);
     p->sum_step = spread(tiles * width);
     p->weight_step = p->expanded ? 0 : spread(p->channel_block * width);
     p->sums_at = kernel_count(positions * p->input_step);
     p->weights_at = kernel_count(p->sums_at + positions * p->sum_step);
-    return p->weights_at + (int64_t)WINOGRAD_SPAN * p->weight_step;
+    return p->weights_at + span * p->weight_step;
 }
 
 bool winograd_bind(Binder *binder, const ConvShape *shape, const PackParams *layout, const View *x,
                    Ref weights) {
     WinogradParams params;
-    if (!describe_filter(shape, layout, &params)) {
+    double cycles = choose_form(binder->machine, shape, layout, &params);
+    if (cycles == 0 || count_tiles(&params) * x->shape.dims[0] >= MAX_ELEMENTS) {
         return false;
     }
     const PackedWeights *packed = binder->prepared;
-    params.expanded = packed && packed->expanded.data;
-    // Judged on one image, so that an example's bits do not depend on the batch around it.
-    int lanes = binder->machine->lanes;
-    int64_t tiles = count_tiles(&params);
-    double vectors = (double)divide_up(params.columns, lanes);
-    double filters = vectors * params.planes * shape->channels;
-    double cycles = (double)tiles * (filters * (double)position_count(&params) * 0.55 +
-                                     (double)(params.planes * divide_up(shape->channels, lanes)) *
-                                         input_cycles[params.square] +
-                                     vectors * output_cycles[params.square]) +
-                    (params.expanded ? 0 : filters * expand_cycles[params.square]);
-    double direct = (double)shape->axes[0].output * shape->axes[1].output * shape->axes[2].output *
-                    vectors * (layout->depth.size * 0.55 + 2);
-    if (cycles >= direct || tiles * x->shape.dims[0] >= MAX_ELEMENTS) {
-        return false;
-    }
-    params.tile_count = (int32_t)(tiles * x->shape.dims[0]);
+    params.expanded = packed && packed->positions == position_count(&params);
+    params.tile_count = (int32_t)(count_tiles(&params) * x->shape.dims[0]);
     int64_t scratch = choose_blocks(binder->machine, &params);
     Ending ending = epilogue_bind(binder, NULL);
     params.epilogue = ending.epilogue;
