@@ -209,6 +209,35 @@ RN_API void rn_session_observe(rn_session *session,
                                void (*observer)(void *context, const rn_event *event),
                                void *context);
 
+/* ---- Conversion ---- */
+
+/* How far an output of a quantised model strays from the float model's. */
+typedef struct rn_output_error {
+    const char *signature, *output;
+    double max_error, rms_error;
+    double largest; /* the float output's largest magnitude */
+} rn_output_error;
+
+/* Zero is the default for every field but `output`. */
+typedef struct rn_conversion {
+    const char *output;   /* its ending chooses the format: .tflite, .pb, .pbtxt or .mlir */
+    const char *quantize; /* for .tflite: "float16", "dynamic" or "int8" */
+    /* Sample inputs: a tensor for each name, with the samples along its first axis. */
+    rn_names calibration_names;
+    const rn_tensor *calibration;
+    /* Returning false stops the conversion with RN_CANCELLED. */
+    bool (*progress)(void *context, const char *activity, size_t done, size_t total);
+    /* Called for each output of a quantised model; `error` lasts until it returns. */
+    void (*report)(void *context, const rn_output_error *error);
+    void *context;
+    /* Set on success: the size of the file, and its size without quantisation. */
+    size_t bytes, float_bytes;
+} rn_conversion;
+
+/* Converts the model at `path`. The output appears whole or not at all. `options` may be NULL. */
+RN_API rn_status *rn_convert(const char *path, const rn_options *options,
+                             rn_conversion *conversion);
+
 /* The version, such as "0.1.0". */
 RN_API const char *rn_version(void);
 

@@ -11,7 +11,7 @@
 #endif
 #include <numpy/arrayobject.h>
 
-#include "runnel.h"
+#include "base/text.h"
 
 // An rn_model.
 typedef struct WeightsObject {
@@ -31,6 +31,18 @@ typedef struct Caller {
     rn_session *session;
     bool is_busy;
 } Caller;
+
+// What runnel._model.load_arguments() makes, and the options that it stands for.
+typedef struct Loading {
+    PyObject *source, *tags, *inputs, *outputs, *shapes, *composites;
+    int is_path;
+    rn_options options;
+    Arena *arena; // the caller frees it, after a failure too
+} Loading;
+
+// False with an error set.
+bool loading_read(PyObject *arguments, Loading *loading);
+PyObject *convert_model(PyObject *module, PyObject *arguments);
 
 extern PyTypeObject weights_type, state_type, runner_type;
 extern PyObject *error_type;

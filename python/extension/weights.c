@@ -1,14 +1,6 @@
 // _runnel.Weights: a loaded model, and the description of its signatures.
 #include "extension.h"
 
-#include "base/text.h"
-
-typedef struct Loading {
-    PyObject *source, *tags, *inputs, *outputs, *shapes, *composites;
-    rn_options options;
-    Arena *arena;
-} Loading;
-
 // The arguments are tuples of str, made by runnel.load(); a fault leaves a Python error.
 static rn_names read_names(Arena *arena, PyObject *tuple) {
     size_t count = (size_t)PyTuple_GET_SIZE(tuple);
@@ -45,28 +37,35 @@ static Status read_options(void *context) {
     return OK;
 }
 
+bool loading_read(PyObject *arguments, Loading *loading) {
+    rn_options *options = &loading->options;
+    int plain = 0;
+    if (!PyArg_ParseTuple(arguments, "SpzO!O!O!O!izzO!p", &loading->source, &loading->is_path,
+                          &options->signature, &PyTuple_Type, &loading->tags, &PyTuple_Type,
+                          &loading->inputs, &PyTuple_Type, &loading->outputs, &PyTuple_Type,
+                          &loading->shapes, &options->threads, &options->isa, &options->precision,
+                          &PyTuple_Type, &loading->composites, &plain)) {
+        return false;
+    }
+    options->plain = plain;
+    Status status = status_protect(read_options, loading);
+    if (status) {
+        raise_fault(status);
+    }
+    return !PyErr_Occurred();
+}
+
 static PyObject *weights_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     (void)keywords;
     Loading loading = {0};
-    rn_options *options = &loading.options;
-    int is_path = 0;
-    int plain = 0;
-    if (!PyArg_ParseTuple(arguments, "SpzO!O!O!O!izzO!p", &loading.source, &is_path,
-                          &options->signature, &PyTuple_Type, &loading.tags, &PyTuple_Type,
-                          &loading.inputs, &PyTuple_Type, &loading.outputs, &PyTuple_Type,
-                          &loading.shapes, &options->threads, &options->isa, &options->precision,
-                          &PyTuple_Type, &loading.composites, &plain)) {
-        return NULL;
-    }
-    options->plain = plain;
     rn_model *model = NULL;
-    Status status = status_protect(read_options, &loading);
-    if (!status && !PyErr_Occurred()) {
+    Status status = OK;
+    if (loading_read(arguments, &loading)) {
         const char *bytes = PyBytes_AS_STRING(loading.source);
         size_t size = (size_t)PyBytes_GET_SIZE(loading.source);
         PyThreadState *thread = PyEval_SaveThread();
-        status = is_path ? rn_model_load(bytes, options, &model)
-                         : rn_model_load_memory(bytes, size, options, &model);
+        status = loading.is_path ? rn_model_load(bytes, &loading.options, &model)
+                                 : rn_model_load_memory(bytes, size, &loading.options, &model);
         PyEval_RestoreThread(thread);
     }
     arena_free(loading.arena);

@@ -1,8 +1,9 @@
 """Run TensorFlow models without TensorFlow."""
 
 from runnel._arrays import TensorInfo
+from runnel._convert import Conversion, convert
 from runnel._model import Model, load
 from runnel._runnel import Error
 from runnel._runnel import version as __version__
 
-__all__ = ["Error", "Model", "TensorInfo", "__version__", "load"]
+__all__ = ["Conversion", "Error", "Model", "TensorInfo", "__version__", "convert", "load"]

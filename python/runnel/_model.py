@@ -134,6 +134,42 @@ class _Signatures(Mapping[str, Model]):
         return f"<signatures {_quoted(self)}>"
 
 
+def load_arguments(
+    path: Path | bytes,
+    signature: str | None,
+    tags: str | Iterable[str] | None,
+    inputs: Iterable[str] | None,
+    outputs: Iterable[str] | None,
+    shapes: Mapping[str, Sequence[int | None]] | None,
+    threads: int | None = None,
+    isa: str | None = None,
+    precision: str = "f32",
+    composites: Iterable[Path] = (),
+    plain: bool = False,
+) -> tuple[Any, ...]:
+    """The options of load(), as the extension reads them."""
+    in_memory = isinstance(path, (bytes, bytearray, memoryview))
+    source = bytes(path) if isinstance(path, (bytes, bytearray, memoryview)) else os.fsencode(path)
+    sizes = tuple(
+        (name, tuple(-1 if size is None else operator.index(size) for size in shape))
+        for name, shape in (shapes or {}).items()
+    )
+    return (
+        source,
+        not in_memory,
+        signature,
+        _names(tags.split(",") if isinstance(tags, str) else tags),
+        _names(inputs),
+        _names(outputs),
+        sizes,
+        threads or 0,
+        isa,
+        precision,
+        tuple(map(os.fspath, composites)),
+        plain,
+    )
+
+
 def load(
     path: Path | bytes,
     signature: str | None = None,
@@ -153,25 +189,10 @@ def load(
     `inputs` and `outputs` name tensors, inner ones too, in place of a signature. `shapes` fixes
     free sizes, or resizes a .tflite input. `plain` skips optimisation and tuned kernels.
     """
-    in_memory = isinstance(path, (bytes, bytearray, memoryview))
-    source = bytes(path) if isinstance(path, (bytes, bytearray, memoryview)) else os.fsencode(path)
-    sizes = tuple(
-        (name, tuple(-1 if size is None else operator.index(size) for size in shape))
-        for name, shape in (shapes or {}).items()
+    arguments = load_arguments(
+        path, signature, tags, inputs, outputs, shapes, threads, isa, precision, composites, plain
     )
-    weights = _runnel.Weights(
-        source,
-        not in_memory,
-        signature,
-        _names(tags.split(",") if isinstance(tags, str) else tags),
-        _names(inputs),
-        _names(outputs),
-        sizes,
-        threads or 0,
-        isa,
-        precision,
-        tuple(map(os.fspath, composites)),
-        plain,
-    )
-    name = "the model in memory" if in_memory else os.fsdecode(source)
+    weights = _runnel.Weights(*arguments)
+    source, is_path = arguments[:2]
+    name = os.fsdecode(source) if is_path else "the model in memory"
     return Model(name, weights, _runnel.State(weights), None)

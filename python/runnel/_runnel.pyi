@@ -44,3 +44,12 @@ class Runner:
         self, inputs: Any, /, *, timeout: float | None = None
     ) -> dict[str, npt.NDArray[Any]]: ...
     def __call__(self, inputs: Any = ..., /, **named: Any) -> dict[str, npt.NDArray[Any]]: ...
+
+def convert(
+    load_arguments: tuple[Any, ...],
+    output: bytes,
+    quantize: str | None,
+    calibration: tuple[tuple[str, str, Any], ...],
+    calls: tuple[list[tuple[str, str, float, float, float]], object],
+    /,
+) -> tuple[int, int]: ...

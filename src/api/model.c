@@ -8,6 +8,8 @@
 typedef struct Load {
     Source source;
     rn_model *model;
+    ModelVisitor *visit; // in place of compiling; may be NULL
+    void *context;
 } Load;
 
 static Status choose_threads(int asked, int *threads) {
@@ -75,8 +77,7 @@ static Status compile_protected(void *signature) {
     return signature_compile(signature);
 }
 
-// The default signature must work. A fault in another waits for somebody to ask for it.
-static Status compile_signatures(rn_model *model, const rn_options *options) {
+static Status choose_default_signature(rn_model *model, const rn_options *options) {
     rn_signature *chosen =
         signature_named(model, options->signature ? options->signature : "serving_default");
     if (!chosen && !options->signature && model->signature_count == 1) {
@@ -86,10 +87,13 @@ static Status compile_signatures(rn_model *model, const rn_options *options) {
         return no_signature(model, options->signature);
     }
     model->default_signature = chosen;
-    if (chosen) {
-        TRY(chosen->input_types ? signature_fix_shapes(chosen, options) : OK);
-        TRY(signature_compile(chosen));
-    }
+    return chosen && chosen->input_types ? signature_fix_shapes(chosen, options) : OK;
+}
+
+// The default signature must work. A fault in another waits for somebody to ask for it.
+static Status compile_signatures(rn_model *model) {
+    rn_signature *chosen = (rn_signature *)model->default_signature;
+    TRY(chosen ? signature_compile(chosen) : OK);
     for (size_t i = 0; i < model->signature_count; i++) {
         rn_signature *signature = &model->signatures[i];
         if (signature != chosen) {
@@ -109,7 +113,11 @@ static Status build(void *context) {
     TRY(model_run_stage(model, STAGE_TIDY, NULL));
     list_signatures(model);
     list_labels(model);
-    TRY(compile_signatures(model, load->source.options));
+    TRY(choose_default_signature(model, load->source.options));
+    if (load->visit) {
+        return load->visit(model, load->context);
+    }
+    TRY(compile_signatures(model));
     return model_initialise(model);
 }
 
@@ -136,10 +144,10 @@ static Status load_model(void *context) {
     return OK;
 }
 
-static Status load_from(Source source, rn_model **model) {
+static Status load_from(Load load, rn_model **model) {
     static const rn_options defaults = {0};
-    source.options = source.options ? source.options : &defaults;
-    Load load = {source, calloc(1, sizeof(rn_model))};
+    load.source.options = load.source.options ? load.source.options : &defaults;
+    load.model = calloc(1, sizeof(rn_model));
     *model = NULL;
     if (!load.model) {
         return status_out_of_memory();
@@ -160,14 +168,22 @@ static Status load_from(Source source, rn_model **model) {
 rn_status *rn_model_load(const char *path, const rn_options *options, rn_model **model) {
     REQUIRE(path && model, RN_INVALID_ARGUMENT,
             "rn_model_load needs a path, and a place for the model");
-    return load_from((Source){path, .options = options}, model);
+    return load_from((Load){{path, .options = options}}, model);
+}
+
+Status model_visit(const char *path, const rn_options *options, ModelVisitor *visit,
+                   void *context) {
+    rn_model *model = NULL;
+    TRY(load_from((Load){{path, .options = options}, .visit = visit, .context = context}, &model));
+    rn_model_free(model);
+    return OK;
 }
 
 rn_status *rn_model_load_memory(const void *data, size_t size, const rn_options *options,
                                 rn_model **model) {
     REQUIRE(data && model, RN_INVALID_ARGUMENT,
             "rn_model_load_memory needs bytes, and a place for the model");
-    return load_from((Source){"the model in memory", data, size, options}, model);
+    return load_from((Load){{"the model in memory", data, size, options}}, model);
 }
 
 void rn_model_free(rn_model *model) {

@@ -47,6 +47,12 @@ struct rn_model {
     Arena *key_scratch;   // under the lock
 };
 
+// For the exits: reads and tidies a model, and shows it to `visit` while its files are still open.
+// Its signatures have their sources and input types, but are not compiled. `visit` may unwind.
+typedef Status ModelVisitor(rn_model *model, void *context);
+MUST_CHECK Status model_visit(const char *path, const rn_options *options, ModelVisitor *visit,
+                              void *context);
+
 void tensor_info_set_type(Arena *arena, rn_tensor_info *info, const Type *type);
 // Reads a module's entry function. Faults unwind.
 void signature_describe(rn_model *model, Op *function, rn_signature *signature);

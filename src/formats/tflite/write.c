@@ -325,7 +325,7 @@ static FlatNode *name_tensors(Graph *graph, const Op *function, const char *attr
     return list;
 }
 
-static String signature_key(const Op *function) {
+String tflite_signature_key(const Op *function) {
     String key = op_string(function, ENTRY_KEY, "");
     return key.size ? key : string_from("serving_default");
 }
@@ -339,7 +339,7 @@ static FlatNode *write_signature(Graph *graph, const Op *function) {
     flat_set_child(table, TFL_SIGNATURE_OUTPUTS,
                    name_tensors(graph, function, ENTRY_OUTPUTS, op_operands(body->last, 0)));
     flat_set_child(table, TFL_SIGNATURE_KEY,
-                   flat_new_string(writer->arena, signature_key(function)));
+                   flat_new_string(writer->arena, tflite_signature_key(function)));
     flat_set_int(table, TFL_SIGNATURE_GRAPH, sizeof(int32_t), graph->index);
     if (writer->initializer >= 0) {
         add_operator(graph, "tfl.call_once", (Indices){0}, (Indices){0},
@@ -364,7 +364,7 @@ String tflite_write(Arena *arena, TfliteContents contents, Table *indices) {
 
     Graph *graphs = NEW_ARRAY(arena, Graph, contents.count);
     for (size_t i = 0; i < contents.count; i++) {
-        graphs[i] = add_graph(&writer, signature_key(contents.signatures[i]).data);
+        graphs[i] = add_graph(&writer, tflite_signature_key(contents.signatures[i]).data);
     }
     if (contents.initializer) {
         Graph graph = add_graph(&writer, "initializer");

@@ -12,6 +12,9 @@ typedef struct TfliteContents {
     Op *initializer; // may be NULL
 } TfliteContents;
 
+// The key that the file gives a signature. Terminated.
+String tflite_signature_key(const Op *function);
+
 // The bytes of the file, in `arena`. If `indices` is not NULL, it gains an entry for each value of
 // the main subgraph: the index of its tensor, plus one. Unwinds on a fault.
 String tflite_write(Arena *arena, TfliteContents contents, Table *indices);
