@@ -97,6 +97,8 @@ typedef struct StepSpec {
     int64_t tasks;
     size_t scratch_bytes; // for each thread
     double cycles;        // a rough time on one core, which decides whether threads are worth it
+    // So many tasks in a row share work, which is repeated for each piece that cuts them. May be 0.
+    int64_t shared_tasks;
 } StepSpec;
 
 #define STEP_PARAMS(object) .params = &(object), .params_size = sizeof(object)
@@ -107,5 +109,10 @@ typedef struct StepSpec {
 void bind_step(Binder *binder, const StepSpec *spec);
 // The axes of a copy without those of size 1, and joined where both sides allow.
 CopyParams copy_params(const View *from, const View *to);
+// The last step, if it alone wrote the operand, into memory of its own that only this op reads.
+// Otherwise `tasks` is 0.
+StepSpec bind_producer(Binder *binder, int operand);
+// Puts a step in the place of that producer, whose work it does as well as this op's.
+void bind_step_instead(Binder *binder, const StepSpec *spec);
 // A step that copies between views of one shape and type. None where that is already so.
 void bind_copy(Binder *binder, const View *from, const View *to);

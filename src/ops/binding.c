@@ -186,8 +186,38 @@ void bind_step(Binder *binder, const StepSpec *spec) {
         add_step(binder,
                  (Step){spec->kernel, arena_copy(binder->arena, spec->params, spec->params_size),
                         spec->params_size, spec->buffers, (int)spec->buffer_count,
-                        (uint32_t)spec->tasks, spec->scratch_bytes, spec->cycles});
+                        (uint32_t)spec->tasks, spec->scratch_bytes, spec->cycles, (uint32_t)spec->shared_tasks});
     }
+}
+
+StepSpec bind_producer(Binder *binder, int operand) {
+    const Binding *binding = binder->binding;
+    const Value *value = op_operand(binder->op, operand);
+    const Placement *placement = binding->operands[operand];
+    int last = (int)binding->steps.count - 1;
+    if (last < 0 || !placement->view || placement->whole || !value_has_one_use(value)) {
+        return (StepSpec){0};
+    }
+    const Step *step = &binding->steps.at[last];
+    const Buffer *buffer = buffer_of(binding, placement->view);
+    if (step->op != value->op || step->tensors || buffer->op != value->op || buffer->first_step != last) {
+        return (StepSpec){0};
+    }
+    return (StepSpec){step->kernel, step->params, step->params_size, step->buffers, (size_t)step->buffer_count,
+                      step->tasks, step->scratch_bytes, step->cycles, step->shared_tasks};
+}
+
+void bind_step_instead(Binder *binder, const StepSpec *spec) {
+    Binding *binding = binder->binding;
+    Step old = binding->steps.at[--binding->steps.count];
+    for (int i = 0; i < old.buffer_count; i++) {
+        Buffer *buffer = &binding->buffers.at[old.buffers[i].buffer];
+        if (buffer->first_step == (int)binding->steps.count) {
+            buffer->first_step = buffer->last_step = -1;
+        }
+    }
+    bind_step(binder, spec);
+    binding->steps.at[binding->steps.count - 1].operations = old.operations + op_def(binder->op)->cost(binder->types);
 }
 
 CopyParams copy_params(const View *from, const View *to) {

@@ -34,6 +34,7 @@ typedef struct Step {
     uint32_t tasks;
     size_t scratch_bytes;
     double cycles;
+    uint32_t shared_tasks;
     Tensor *tensors; // the operands, then the results: one for each buffer
     const Op *op;
     const void *prepared;

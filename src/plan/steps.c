@@ -100,6 +100,9 @@ static Status run_kernel(Executor *executor, const Bound *bound, const Step *ste
     }
     if (is_shared) {
         double pieces = step->cycles / threads / PIECE_CYCLES;
+        if (pieces * threads * step->shared_tasks > step->tasks) {
+            pieces = (double)step->tasks / threads / step->shared_tasks;
+        }
         threads_run(executor->threads, run_range, &job, step->tasks,
                     pieces < INT16_MAX ? (int)pieces : INT16_MAX);
     } else {

@@ -33,17 +33,7 @@ DEFINE_KERNEL(depthwise) {
     const DepthwiseParams *p = call->params;
     const ConvAxis *width = &p->shape.axes[2];
     DepthwiseSource sources[DEPTHWISE_MAX_LINES];
-    DepthwiseJob job = {
-        .width = width,
-        .epilogue = &p->epilogue,
-        .sources = sources,
-        .channels = p->shape.channels,
-        .pixel_stride = p->shape.pixel_stride,
-        .tap_stride = p->shape.channels,
-        .result_stride = p->epilogue.result_stride,
-        .bias = call->buffers[BUFFER_BIAS],
-    };
-    DepthwiseLine *convolve = depthwise_choose(width, job.channels);
+    DepthwiseJob job = depthwise_job(p, call->buffers[BUFFER_BIAS], sources);
     const int32_t across = parts_in(width->output, p->task_pixels);
     for (int32_t task = (int32_t)call->begin; task < (int32_t)call->end; task++) {
         int32_t line = task / across;
@@ -52,11 +42,7 @@ DEFINE_KERNEL(depthwise) {
         job.source_count = depthwise_list_sources(&p->shape, call->buffers, line, sources);
         job.result = call->buffers[BUFFER_RESULT];
         job.result += (ptrdiff_t)line * width->output * job.result_stride;
-        convolve(&job, x, x + pixels);
-        if (p->epilogue.activation) {
-            epilogue_activate(&p->epilogue, job.result + x * job.result_stride, pixels,
-                              job.result_stride, job.channels);
-        }
+        depthwise_line(&job, x, x + pixels);
     }
     return KERNEL_OK;
 }

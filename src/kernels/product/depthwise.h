@@ -175,4 +175,25 @@ VEC_INLINE DepthwiseLine *depthwise_choose(const ConvAxis *width, int32_t channe
     return depthwise_any;
 }
 
+VEC_INLINE DepthwiseJob depthwise_job(const DepthwiseParams *p, const float *bias, const DepthwiseSource *sources) {
+    return (DepthwiseJob){
+        .width = &p->shape.axes[2],
+        .epilogue = &p->epilogue,
+        .sources = sources,
+        .channels = p->shape.channels,
+        .pixel_stride = p->shape.pixel_stride,
+        .tap_stride = p->shape.channels,
+        .result_stride = p->epilogue.result_stride,
+        .bias = bias,
+    };
+}
+
+// Writes the pixels from `x` to `end` of the job's line.
+VEC_INLINE void depthwise_line(const DepthwiseJob *job, int32_t x, int32_t end) {
+    depthwise_choose(job->width, job->channels)(job, x, end);
+    if (job->epilogue->activation) {
+        epilogue_activate(job->epilogue, job->result + x * job->result_stride, end - x, job->result_stride, job->channels);
+    }
+}
+
 VEC_END

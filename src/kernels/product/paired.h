@@ -44,7 +44,7 @@ typedef struct PairedJob {
 #define PAIRED_PIN(x) (void)(x)
 #endif
 
-static bool paired_is_zero(const float *x, const PanelJob *job) {
+static inline bool paired_is_zero(const float *x, const PanelJob *job) {
     VecMask other = vec_first_lanes(0);
     for (const PanelRun *run = job->runs; run < job->runs + job->run_count; run++) {
         for (ptrdiff_t k = run->begin; k < run->end; k += VEC_LANES) {
@@ -104,7 +104,7 @@ VEC_INLINE void paired_measure(const PanelJob *job, int32_t depth, int32_t row, 
 }
 
 // Measures `count` rows of the job, and copies them to `scratch`, scaled.
-static void paired_copy_rows(const PanelJob *job, int32_t depth, int32_t count, PairedRows *rows,
+static inline void paired_copy_rows(const PanelJob *job, int32_t depth, int32_t count, PairedRows *rows,
                              float *scratch) {
     enum { GROUP = 16 }; // rows that are still in L1 when they are copied
     for (int32_t first = 0; first < count; first += GROUP) {

@@ -116,6 +116,20 @@ typedef struct DepthwiseParams {
 
 enum { DEPTHWISE_PIXELS = 8, DEPTHWISE_MAX_LINES = 256 };
 
+// chain runs a depthwise convolution over two axes, with the product that feeds it, the product that
+// it feeds, or both, a few lines at a time, so that what passes between them never leaves the cache.
+// The products have one matrix, and a row for each pixel. Buffers: those of the three in turn, NULL
+// for what passes between them. One task for each line of the result.
+typedef struct ChainParams {
+    int32_t expands, projects;
+    int32_t lines;      // of the result, that are made together
+    int32_t ring_lines; // scratch holds the latest so many lines of the input, then those made
+    DepthwiseParams depthwise;
+    GemmParams expand, project;
+} ChainParams;
+
+enum { CHAIN_EXPAND = 0, CHAIN_DEPTHWISE = 5, CHAIN_PROJECT = 10, CHAIN_BUFFERS = 15 };
+
 // overlap_add ends a transposed convolution: it sums, for each pixel of the result, what the taps
 // of the pixels of x [pixels, taps, channels] give it. The shape is the forward convolution's, so
 // its `input` is the result. One task for each line of the result.

@@ -22,7 +22,19 @@ VEC_INLINE int32_t strided_offset(const StridedAxis *axes, int32_t rank, int32_t
     return offset;
 }
 
-// Also lists where each row begins in x.
+// Where each of the rows from `first` on begins in x.
+VEC_INLINE void gemm_list_sources(const GemmParams *p, int32_t first, int32_t rows, int32_t *sources) {
+    const StridedAxis line = p->row_axes[GEMM_ROW_AXES - 1];
+    for (int32_t done = 0; done < rows;) {
+        int32_t offset = strided_offset(p->row_axes, GEMM_ROW_AXES, first + done);
+        int32_t count = least_of(line.size - (first + done) % line.size, rows - done);
+        for (int32_t i = 0; i < count; i++) {
+            sources[done++] = offset + i * line.step;
+        }
+    }
+}
+
+// Also lists its sources.
 VEC_INLINE GemmBlock gemm_locate(const GemmParams *p, void *const *buffers, uint32_t index,
                                  int32_t *sources) {
     uint32_t blocks = (uint32_t)parts_in(p->rows, p->row_block);
@@ -47,14 +59,7 @@ VEC_INLINE GemmBlock gemm_locate(const GemmParams *p, void *const *buffers, uint
     if (block.residual) {
         block.residual += row * p->epilogue.residual_stride + column;
     }
-    const StridedAxis line = p->row_axes[GEMM_ROW_AXES - 1];
-    for (int32_t done = 0; done < block.rows;) {
-        int32_t offset = strided_offset(p->row_axes, GEMM_ROW_AXES, first + done);
-        int32_t count = least_of(line.size - (first + done) % line.size, block.rows - done);
-        for (int32_t i = 0; i < count; i++) {
-            sources[done++] = offset + i * line.step;
-        }
-    }
+    gemm_list_sources(p, first, block.rows, sources);
     return block;
 }
 

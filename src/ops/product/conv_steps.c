@@ -83,8 +83,8 @@ static void bind_depthwise(Binder *binder, const View *x, ConvShape shape) {
         shape, (int32_t)even_block(width, DEPTHWISE_TASK_ELEMENTS / outputs, DEPTHWISE_PIXELS),
         ending.epilogue};
     double taps = (double)shape_product(&filter->shape, 0, result->rank - 2);
-    bind_step(binder, &(StepSpec){
-                          KERNEL_depthwise,
+    chain_depthwise(binder, &(StepSpec){
+KERNEL_depthwise,
                           STEP_PARAMS(params),
                           STEP_BUFFERS(input, filter->ref, ending.bias, (Ref){0}, ending.result),
                           .tasks = output_lines(&shape, result->dims[0]) *
@@ -151,8 +151,10 @@ static void bind_direct(Binder *binder, const View *x, ConvShape shape, const Pa
     bool has_run = window[GEMM_TAP_AXES].step == 1;
     params.run_length = has_run ? window[GEMM_TAP_AXES].size : 1;
     memcpy(params.tap_axes, window + !has_run, sizeof params.tap_axes);
-    Ending ending = epilogue_bind(binder, x);
-    gemm_step(binder, &params, layout, input, weights, &ending);
+    Ending ending = epilogue_bind(binder, chain_may_take_product(binder) ? NULL : x);
+    Ref buffers[BUFFER_RESULT + 1];
+    StepSpec product = gemm_plan(binder, &params, layout, input, weights, &ending, buffers);
+    chain_product(binder, &product);
 }
 
 bool conv_bind(Binder *binder) {

@@ -168,8 +168,7 @@ static void choose_blocks(const Machine *machine, GemmParams *p, int64_t matrice
     }
 }
 
-void gemm_step(Binder *binder, GemmParams *params, const PackParams *layout, Ref x, Ref weights,
-               const Ending *ending) {
+StepSpec gemm_plan(const Binder *binder, GemmParams *params, const PackParams *layout, Ref x, Ref weights, const Ending *ending, Ref *buffers) {
     params->depth = layout->depth.size;
     params->columns = layout->columns.size;
     params->panel_width = layout->panel_width;
@@ -186,18 +185,24 @@ void gemm_step(Binder *binder, GemmParams *params, const PackParams *layout, Ref
                      (params->run_length % 4 == 0 || params->run_length == params->depth);
     choose_blocks(binder->machine, params, matrices);
     double vectors = (double)(matrices * divide_up(params->columns, binder->machine->lanes));
-    bind_step(binder,
-              &(StepSpec){
-                  layout->panel_width == 1 ? KERNEL_gemm_thin : KERNEL_gemm,
-                  STEP_PARAMS(*params),
-                  STEP_BUFFERS(x, weights, ending->bias, ending->residual, ending->result),
-                  .tasks = matrices * divide_up(params->rows, params->row_block) *
-                           divide_up(params->columns, params->task_width),
-                  .scratch_bytes = params->paired ? sizeof(float) * params->row_block *
-                                                        TILE_PAIRED_STRIDE(binder->machine->lanes)
-                                                  : 0,
-                  // One row is bound by reading the weights.
-                  .cycles = vectors * (params->depth / 2.0 * (params->rows + 1.0) +
-                                       params->rows * epilogue_cycles(&ending->epilogue)),
-              });
+    int64_t across = divide_up(params->columns, params->task_width);
+    const Ref own[] = {x, weights, ending->bias, ending->residual, ending->result};
+    memcpy(buffers, own, sizeof own);
+    size_t paired_row = sizeof(float) * TILE_PAIRED_STRIDE(binder->machine->lanes);
+    return (StepSpec){
+        layout->panel_width == 1 ? KERNEL_gemm_thin : KERNEL_gemm,
+        STEP_PARAMS(*params),
+        buffers, COUNT_OF(own),
+        .tasks = matrices * divide_up(params->rows, params->row_block) * across,
+        .scratch_bytes = params->paired ? params->row_block * paired_row : 0,
+        // One row is bound by reading the weights.
+        .cycles = vectors * (params->depth / 2.0 * (params->rows + 1.0) + params->rows * epilogue_cycles(&ending->epilogue)),
+        .shared_tasks = params->rows > TILE_FEW_ROWS ? across : 0,
+    };
+}
+
+void gemm_step(Binder *binder, GemmParams *params, const PackParams *layout, Ref x, Ref weights, const Ending *ending) {
+    Ref buffers[BUFFER_RESULT + 1];
+    StepSpec step = gemm_plan(binder, params, layout, x, weights, ending, buffers);
+    bind_step(binder, &step);
 }

@@ -22,6 +22,12 @@ bool conv_transpose_bind(Binder *binder);
 bool conv_is_depthwise(const Op *op, const Shape *filter);
 ConvShape conv_shape(const WindowGeometry *geometry, int64_t channels, int64_t pixel_stride);
 
+// These emit a step: as part of the one before it, where that keeps a large tensor in cache.
+void chain_depthwise(Binder *binder, const StepSpec *depthwise);
+void chain_product(Binder *binder, const StepSpec *product);
+// Whether chain_product() may join the op to a step that still reads older tensors.
+bool chain_may_take_product(Binder *binder);
+
 // Whether Winograd is likely to read the filter of an rn.conv.
 bool winograd_suits(const Preparation *p, const Shape *filter, const PackParams *layout);
 // Expands a packed filter ahead of time, if Winograd may use it and it stays small.

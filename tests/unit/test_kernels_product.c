@@ -1,0 +1,261 @@
+// Products and convolutions against `eval`, which sums in float64, with and without epilogues.
+#include "base/checked.h"
+#include "ops/window.h"
+#include "support/trial.h"
+
+#include <math.h>
+
+static const char *const fusion[] = {"fuse-epilogues", NULL};
+
+static bool one_in(Trial *trial, int count) {
+    return seeded_int(trial->random, 1, count) == 1;
+}
+
+static Value *any_input(Trial *trial, Shape shape) {
+    return trial_scatter_memory(trial, trial_input(trial, DT_F32, shape));
+}
+
+static Value *any_weights(Trial *trial, Shape shape) {
+    return one_in(trial, 3) ? any_input(trial, shape) : trial_constant(trial, DT_F32, shape);
+}
+
+static Value *any_bias(Trial *trial, Size columns) {
+    return one_in(trial, 4) ? NULL : any_weights(trial, one_in(trial, 5) ? SCALAR_SHAPE : SHAPE(columns));
+}
+
+static Value *as_constant(Trial *trial, Tensor tensor) {
+    return build_tensor(trial->b, DT_F32, tensor.shape, tensor.data);
+}
+
+// Checks a product with `terms` in each sum, under a random epilogue, perhaps in wider rows.
+static void check_product(Trial *trial, Value *y, int64_t terms) {
+    Builder *b = trial->b;
+    if (one_in(trial, 3)) {
+        y = build_add(b, y, build_unary(b, SCALAR_NEG, any_input(trial, *value_shape(y))));
+    }
+    if (one_in(trial, 3)) {
+        y = build_max(b, y, build_scalar_like(b, y, -0.5));
+    }
+    if (one_in(trial, 4)) {
+        y = build_min(b, y, build_scalar_like(b, y, 2));
+    }
+    if (one_in(trial, 3)) {
+        y = build_unary(b, SEEDED_PICK(trial->random, SCALAR_SIGMOID, SCALAR_TANH, SCALAR_SWISH, SCALAR_HARD_SWISH, SCALAR_GELU, SCALAR_GELU_TANH), y);
+    }
+    if (one_in(trial, 3)) {
+        y = build_concat(b, VALUES(any_input(trial, *value_shape(y)), y), -1);
+    }
+    trial->passes = fusion;
+    trial->floor = 1 + sqrt((double)terms); // three times a typical sum
+    trial_check(trial, VALUES(y));
+}
+
+static Shape any_matrices(Trial *trial, const Shape *batch, Size rows, Size columns, bool transposed) {
+    Shape shape = SCALAR_SHAPE;
+    for (int axis = (int)seeded_int(trial->random, 0, batch->rank); axis < batch->rank; axis++) {
+        shape_push(&shape, one_in(trial, 3) ? 1 : batch->dims[axis]);
+    }
+    shape_push(&shape, transposed ? columns : rows);
+    shape_push(&shape, transposed ? rows : columns);
+    return shape;
+}
+
+static void check_dot(Trial *trial, Shape batch, Size m, Size k, Size n) {
+    bool transpose_x = one_in(trial, 4);
+    bool transpose_y = one_in(trial, 3);
+    Value *x = any_input(trial, any_matrices(trial, &batch, m, k, transpose_x));
+    Value *y = any_weights(trial, any_matrices(trial, &batch, k, n, transpose_y));
+    check_product(trial, build_dot(trial->b, x, y, any_bias(trial, n), transpose_x, transpose_y), k);
+}
+
+static void small_dots(Trial *trial) {
+    Seeded *random = trial->random;
+    Shape batch = SCALAR_SHAPE;
+    for (int64_t rank = SEEDED_PICK(random, 0, 0, 0, 1, 2, 5); rank > 0; rank--) {
+        shape_push(&batch, seeded_int(random, 1, 2));
+    }
+    Size m = seeded_int(random, 1, 20);
+    Size k = seeded_int(random, 1, 40);
+    check_dot(trial, batch, m, k, seeded_int(random, 1, one_in(trial, 4) ? 4 : 80));
+}
+
+// Several blocks of rows or of depth, wide tiles for few rows, and thin or paired products.
+static void large_dots(Trial *trial) {
+    static const Size shapes[][3] = {{1, 600, 300}, {2, 90, 270}, {3, 530, 140}, {600, 20, 20},
+                                     {9, 1100, 3},  {700, 70, 1}, {13, 300, 400}, {70, 200, 300}};
+    const Size *shape = shapes[trial->seed % COUNT_OF(shapes)];
+    Size k = shape[1] + seeded_int(trial->random, 0, 7);
+    check_dot(trial, SCALAR_SHAPE, shape[0], k, shape[2] + (shape[2] > 3) * seeded_int(trial->random, 0, 20));
+}
+
+// Rows and columns of any size, and rows that are zero or not finite, each keep their own accuracy.
+static void badly_scaled_dots(Trial *trial) {
+    enum { M = 14, K = 300, N = 400 };
+    static const float row_sizes[] = {1, 1e-20f, 1e-8f, 1e8f, 1e20f, 0, 1};
+    Tensor x = trial_tensor(trial, DT_F32, SHAPE(M, K));
+    Tensor y = trial_tensor(trial, DT_F32, SHAPE(K, N));
+    Tensor units = trial_tensor(trial, DT_F32, SHAPE(M, N));
+    float *xs = x.data, *ys = y.data, *undo = units.data;
+    for (int k = 0; k < K; k++) {
+        // Features in different units, or a band of weights that must ignore a loud input.
+        float unit = trial->seed % 3 == 1 ? powf(10, (float)(k % 9 - 4)) : 1;
+        bool banded = trial->seed % 3 == 2;
+        for (int i = 0; i < M; i++) {
+            xs[i * K + k] *= row_sizes[i % 7] * unit * (banded && k == 0 ? 1e6f : 1);
+        }
+        for (int j = 0; j < N; j++) {
+            ys[k * N + j] *= banded && (k + j) % 4 != 1 && (j % 4 != 1 || k == 0) ? 0 : powf(10, (float)(j % 7 - 3)) / unit;
+        }
+    }
+    for (int i = 0; i < M * N; i++) {
+        float row = row_sizes[i / N % 7];
+        bool is_loud = trial->seed % 3 == 2 && i % N % 4 == 1;
+        undo[i] = (is_loud ? 1e-6f : 1) / (row ? row : 1e-30f) / powf(10, (float)(i % N % 7 - 3));
+    }
+    xs[6 * K + 5] = INFINITY;
+    xs[7 * K + 290] = NAN;
+    Value *product = build_dot(trial->b, trial_feed(trial, x), as_constant(trial, y), NULL, false, false);
+    trial->floor = 3;
+    trial_check(trial, VALUES(build_mul(trial->b, product, as_constant(trial, units))));
+}
+
+typedef struct Convolution {
+    Window window;
+    Shape x, filter; // without their channels
+} Convolution;
+
+// With `taps` of 0, any window; else that many taps at stride 1 on most axes.
+static Convolution any_convolution(Trial *trial, int taps) {
+    Seeded *random = trial->random;
+    int spatial = (int)SEEDED_PICK(random, 1, 2, 2, 2, 3);
+    Convolution c = {.window.padding = one_in(trial, 2) ? PADDING_SAME : PADDING_EXPLICIT,
+                     .x = SHAPE(seeded_int(random, 1, 2))};
+    for (int axis = 0; axis < spatial; axis++) {
+        bool is_plain = taps && (axis == spatial - 1 || !one_in(trial, 4));
+        int64_t size = is_plain ? taps : SEEDED_PICK(random, 1, 2, 3, 3, 4, 5, 7) % (spatial == 3 ? 3 : 8);
+        size = int_max(size, 1);
+        c.window.strides[axis] = is_plain ? 1 : SEEDED_PICK(random, 1, 1, 2, 2, 3);
+        c.window.dilations[axis] = SEEDED_PICK(random, 1, 1, 1, 1, 2, 3);
+        c.window.pads_low[axis] = seeded_int(random, 0, 3);
+        c.window.pads_high[axis] = seeded_int(random, 0, 3);
+        int64_t most = spatial == 1 ? 70 : axis == spatial - 1 ? 24 : spatial == 2 ? 12 : 3;
+        int64_t reach = (size - 1) * c.window.dilations[axis] - c.window.pads_low[axis] - c.window.pads_high[axis];
+        shape_push(&c.x, int_max(reach, 0) + seeded_int(random, 1, most));
+        shape_push(&c.filter, size);
+    }
+    return c;
+}
+
+static void check_conv(Trial *trial, Convolution c, Size channels, Size outputs, int64_t groups) {
+    shape_push(&c.x, channels * groups);
+    shape_push(&c.filter, channels);
+    int64_t terms = shape_count(&c.filter);
+    shape_push(&c.filter, outputs * groups);
+    Value *x = any_input(trial, c.x);
+    Value *filter = any_weights(trial, c.filter);
+    check_product(trial, build_conv(trial->b, x, filter, any_bias(trial, outputs * groups), &c.window, groups), terms);
+}
+
+static void direct_convolutions(Trial *trial) {
+    Convolution c = any_convolution(trial, 0);
+    Size channels = SEEDED_PICK(trial->random, 1, 2, 3, 8, 17);
+    Size outputs = SEEDED_PICK(trial->random, 1, 2, 5, 16, 35);
+    check_conv(trial, c, channels, outputs, SEEDED_PICK(trial->random, 1, 1, 1, 2, 3));
+}
+
+static void paired_convolutions(Trial *trial) {
+    Convolution c = {{{2, 2}, {1, 1 + trial->seed % 2}, PADDING_SAME}, SHAPE(1, 5, 7), SHAPE(3, 3)};
+    check_conv(trial, c, 36 + trial->seed % 3 * 2, 330, 1);
+}
+
+static void depthwise_convolutions(Trial *trial) {
+    Convolution c = any_convolution(trial, 0);
+    Size multiplier = SEEDED_PICK(trial->random, 1, 1, 1, 2, 5);
+    check_conv(trial, c, 1, multiplier, seeded_int(trial->random, 2, 40 / multiplier));
+}
+
+static void winograd_convolutions(Trial *trial) {
+    Convolution c = any_convolution(trial, 3);
+    Size channels = seeded_int(trial->random, 8, 30);
+    check_conv(trial, c, channels, seeded_int(trial->random, 12, 70), 1);
+}
+
+// Filters too large to keep expanded, over inputs with an offset, in different units, and with
+// values that are not finite.
+static void badly_scaled_winograd(Trial *trial) {
+    Size size = (Size[]){7, 12, 18}[trial->seed % 3];
+    Size channels = size == 7 ? 500 : 90;
+    Size outputs = size == 7 ? 20 : 70;
+    Tensor x = trial_tensor(trial, DT_F32, SHAPE(1, size, size, channels));
+    Tensor filter = trial_tensor(trial, DT_F32, SHAPE(3, 3, channels, outputs));
+    float *xs = x.data, *weights = filter.data;
+    for (int64_t i = 0; i < tensor_count(&x); i++) {
+        xs[i] = (xs[i] + 1) * powf(10, (float)(i % channels % 9 - 4));
+    }
+    for (int64_t i = 0; i < tensor_count(&filter); i++) {
+        weights[i] /= powf(10, (float)(i / outputs % channels % 9 - 4));
+    }
+    if (trial->seed >= 3) {
+        xs[seeded_int(trial->random, 0, tensor_count(&x) - 1)] = INFINITY;
+        xs[seeded_int(trial->random, 0, tensor_count(&x) - 1)] = NAN;
+    }
+    trial->floor = 2 * sqrt(9.0 * (double)channels); // three times a typical sum
+    trial_check(trial, VALUES(build_conv(trial->b, trial_feed(trial, x), as_constant(trial, filter), NULL, &(Window){.padding = PADDING_SAME}, 1)));
+}
+
+static void transposed_convolutions(Trial *trial) {
+    Convolution c = any_convolution(trial, 0);
+    Size channels = SEEDED_PICK(trial->random, 1, 3, 20);
+    Size outputs = SEEDED_PICK(trial->random, 1, 2, 8, 19);
+    Dims space = NO_DIMS;
+    for (int axis = 0; axis < c.filter.rank; axis++) {
+        Size *size = &c.x.dims[axis + 1];
+        dims_push(&space, build_size(trial->b, *size));
+        assert_ok(window_output(NULL, &c.window, axis, *size, c.filter.dims[axis], size));
+    }
+    int64_t terms = shape_count(&c.filter) * channels;
+    shape_push(&c.x, channels);
+    shape_push(&c.filter, outputs);
+    shape_push(&c.filter, channels);
+    Value *x = any_input(trial, c.x);
+    Value *filter = any_weights(trial, c.filter);
+    check_product(trial, build_conv_transpose(trial->b, x, filter, any_bias(trial, outputs), &c.window, space), terms);
+}
+
+static Value *random_conv(Trial *trial, Value *x, Size taps, int64_t stride, Size outputs, int64_t groups) {
+    Value *filter = trial_constant(trial, DT_F32, SHAPE(taps, taps, value_size(x, -1) / groups, outputs));
+    return build_conv(trial->b, x, filter, trial_constant(trial, DT_F32, SHAPE(outputs)),
+                      &(Window){{stride, stride}, {1 + (groups > 1 && one_in(trial, 4)), 1}, PADDING_SAME}, groups);
+}
+
+// Inverted residual blocks and their halves, too large for the cache.
+static void chains(Trial *trial) {
+    Builder *b = trial->b;
+    Size wide = seeded_int(trial->random, 50, 60);
+    Size narrow = trial->seed % 3 == 0 ? wide : 5;
+    Value *x = build_unary(b, SCALAR_NEG, trial_input(trial, DT_F32, SHAPE(2, 37, 71, narrow)));
+    Value *y = narrow == wide ? x : build_unary(b, SCALAR_TANH, random_conv(trial, x, SEEDED_PICK(trial->random, 1, 1, 2), 1, wide, 1));
+    int64_t stride = 1 + trial->seed % 2;
+    y = build_max(b, random_conv(trial, y, SEEDED_PICK(trial->random, 3, 5), stride, wide, wide), build_scalar_like(b, y, 0));
+    if (trial->seed % 3 != 1) {
+        y = random_conv(trial, y, 1, 1, narrow == wide ? 12 : narrow, 1);
+        y = stride == 1 && narrow != wide ? build_add(b, y, x) : y;
+    }
+    trial->passes = fusion;
+    trial->floor = 20;
+    trial_check(trial, VALUES(y));
+}
+
+#define TRIALS(X) X(chains, 6) X(small_dots, 300) X(large_dots, 32) X(badly_scaled_dots, 3) X(direct_convolutions, 120) X(paired_convolutions, 6) X(depthwise_convolutions, 200) X(winograd_convolutions, 50) X(badly_scaled_winograd, 6) X(transposed_convolutions, 80)
+#define DEFINE_TEST(body, count) \
+    static void test_##body(void **state) { \
+        (void)state; \
+        trial_repeat(count, body); \
+    }
+TRIALS(DEFINE_TEST)
+
+int main(void) {
+#define LIST_TEST(body, count) cmocka_unit_test(test_##body),
+    const struct CMUnitTest tests[] = {TRIALS(LIST_TEST)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
