@@ -186,7 +186,8 @@ void bind_step(Binder *binder, const StepSpec *spec) {
         add_step(binder,
                  (Step){spec->kernel, arena_copy(binder->arena, spec->params, spec->params_size),
                         spec->params_size, spec->buffers, (int)spec->buffer_count,
-                        (uint32_t)spec->tasks, spec->scratch_bytes, spec->cycles, (uint32_t)spec->shared_tasks});
+                        (uint32_t)spec->tasks, spec->scratch_bytes, spec->cycles,
+                        (uint32_t)spec->shared_tasks});
     }
 }
 
@@ -200,11 +201,19 @@ StepSpec bind_producer(Binder *binder, int operand) {
     }
     const Step *step = &binding->steps.at[last];
     const Buffer *buffer = buffer_of(binding, placement->view);
-    if (step->op != value->op || step->tensors || buffer->op != value->op || buffer->first_step != last) {
+    if (step->op != value->op || step->tensors || buffer->op != value->op ||
+        buffer->first_step != last) {
         return (StepSpec){0};
     }
-    return (StepSpec){step->kernel, step->params, step->params_size, step->buffers, (size_t)step->buffer_count,
-                      step->tasks, step->scratch_bytes, step->cycles, step->shared_tasks};
+    return (StepSpec){step->kernel,
+                      step->params,
+                      step->params_size,
+                      step->buffers,
+                      (size_t)step->buffer_count,
+                      step->tasks,
+                      step->scratch_bytes,
+                      step->cycles,
+                      step->shared_tasks};
 }
 
 void bind_step_instead(Binder *binder, const StepSpec *spec) {
@@ -217,7 +226,8 @@ void bind_step_instead(Binder *binder, const StepSpec *spec) {
         }
     }
     bind_step(binder, spec);
-    binding->steps.at[binding->steps.count - 1].operations = old.operations + op_def(binder->op)->cost(binder->types);
+    binding->steps.at[binding->steps.count - 1].operations =
+        old.operations + op_def(binder->op)->cost(binder->types);
 }
 
 CopyParams copy_params(const View *from, const View *to) {

@@ -20,7 +20,8 @@ static Value *any_weights(Trial *trial, Shape shape) {
 }
 
 static Value *any_bias(Trial *trial, Size columns) {
-    return one_in(trial, 4) ? NULL : any_weights(trial, one_in(trial, 5) ? SCALAR_SHAPE : SHAPE(columns));
+    return one_in(trial, 4) ? NULL
+                            : any_weights(trial, one_in(trial, 5) ? SCALAR_SHAPE : SHAPE(columns));
 }
 
 static Value *as_constant(Trial *trial, Tensor tensor) {
@@ -40,7 +41,10 @@ static void check_product(Trial *trial, Value *y, int64_t terms) {
         y = build_min(b, y, build_scalar_like(b, y, 2));
     }
     if (one_in(trial, 3)) {
-        y = build_unary(b, SEEDED_PICK(trial->random, SCALAR_SIGMOID, SCALAR_TANH, SCALAR_SWISH, SCALAR_HARD_SWISH, SCALAR_GELU, SCALAR_GELU_TANH), y);
+        y = build_unary(b,
+                        SEEDED_PICK(trial->random, SCALAR_SIGMOID, SCALAR_TANH, SCALAR_SWISH,
+                                    SCALAR_HARD_SWISH, SCALAR_GELU, SCALAR_GELU_TANH),
+                        y);
     }
     if (one_in(trial, 3)) {
         y = build_concat(b, VALUES(any_input(trial, *value_shape(y)), y), -1);
@@ -50,7 +54,8 @@ static void check_product(Trial *trial, Value *y, int64_t terms) {
     trial_check(trial, VALUES(y));
 }
 
-static Shape any_matrices(Trial *trial, const Shape *batch, Size rows, Size columns, bool transposed) {
+static Shape any_matrices(Trial *trial, const Shape *batch, Size rows, Size columns,
+                          bool transposed) {
     Shape shape = SCALAR_SHAPE;
     for (int axis = (int)seeded_int(trial->random, 0, batch->rank); axis < batch->rank; axis++) {
         shape_push(&shape, one_in(trial, 3) ? 1 : batch->dims[axis]);
@@ -65,7 +70,8 @@ static void check_dot(Trial *trial, Shape batch, Size m, Size k, Size n) {
     bool transpose_y = one_in(trial, 3);
     Value *x = any_input(trial, any_matrices(trial, &batch, m, k, transpose_x));
     Value *y = any_weights(trial, any_matrices(trial, &batch, k, n, transpose_y));
-    check_product(trial, build_dot(trial->b, x, y, any_bias(trial, n), transpose_x, transpose_y), k);
+    check_product(trial, build_dot(trial->b, x, y, any_bias(trial, n), transpose_x, transpose_y),
+                  k);
 }
 
 static void small_dots(Trial *trial) {
@@ -81,11 +87,12 @@ static void small_dots(Trial *trial) {
 
 // Several blocks of rows or of depth, wide tiles for few rows, and thin or paired products.
 static void large_dots(Trial *trial) {
-    static const Size shapes[][3] = {{1, 600, 300}, {2, 90, 270}, {3, 530, 140}, {600, 20, 20},
+    static const Size shapes[][3] = {{1, 600, 300}, {2, 90, 270}, {3, 530, 140},  {600, 20, 20},
                                      {9, 1100, 3},  {700, 70, 1}, {13, 300, 400}, {70, 200, 300}};
     const Size *shape = shapes[trial->seed % COUNT_OF(shapes)];
     Size k = shape[1] + seeded_int(trial->random, 0, 7);
-    check_dot(trial, SCALAR_SHAPE, shape[0], k, shape[2] + (shape[2] > 3) * seeded_int(trial->random, 0, 20));
+    check_dot(trial, SCALAR_SHAPE, shape[0], k,
+              shape[2] + (shape[2] > 3) * seeded_int(trial->random, 0, 20));
 }
 
 // Rows and columns of any size, and rows that are zero or not finite, each keep their own accuracy.
@@ -104,7 +111,9 @@ static void badly_scaled_dots(Trial *trial) {
             xs[i * K + k] *= row_sizes[i % 7] * unit * (banded && k == 0 ? 1e6f : 1);
         }
         for (int j = 0; j < N; j++) {
-            ys[k * N + j] *= banded && (k + j) % 4 != 1 && (j % 4 != 1 || k == 0) ? 0 : powf(10, (float)(j % 7 - 3)) / unit;
+            ys[k * N + j] *= banded && (k + j) % 4 != 1 && (j % 4 != 1 || k == 0)
+                                 ? 0
+                                 : powf(10, (float)(j % 7 - 3)) / unit;
         }
     }
     for (int i = 0; i < M * N; i++) {
@@ -114,7 +123,8 @@ static void badly_scaled_dots(Trial *trial) {
     }
     xs[6 * K + 5] = INFINITY;
     xs[7 * K + 290] = NAN;
-    Value *product = build_dot(trial->b, trial_feed(trial, x), as_constant(trial, y), NULL, false, false);
+    Value *product =
+        build_dot(trial->b, trial_feed(trial, x), as_constant(trial, y), NULL, false, false);
     trial->floor = 3;
     trial_check(trial, VALUES(build_mul(trial->b, product, as_constant(trial, units))));
 }
@@ -132,14 +142,16 @@ static Convolution any_convolution(Trial *trial, int taps) {
                      .x = SHAPE(seeded_int(random, 1, 2))};
     for (int axis = 0; axis < spatial; axis++) {
         bool is_plain = taps && (axis == spatial - 1 || !one_in(trial, 4));
-        int64_t size = is_plain ? taps : SEEDED_PICK(random, 1, 2, 3, 3, 4, 5, 7) % (spatial == 3 ? 3 : 8);
+        int64_t size =
+            is_plain ? taps : SEEDED_PICK(random, 1, 2, 3, 3, 4, 5, 7) % (spatial == 3 ? 3 : 8);
         size = int_max(size, 1);
         c.window.strides[axis] = is_plain ? 1 : SEEDED_PICK(random, 1, 1, 2, 2, 3);
         c.window.dilations[axis] = SEEDED_PICK(random, 1, 1, 1, 1, 2, 3);
         c.window.pads_low[axis] = seeded_int(random, 0, 3);
         c.window.pads_high[axis] = seeded_int(random, 0, 3);
         int64_t most = spatial == 1 ? 70 : axis == spatial - 1 ? 24 : spatial == 2 ? 12 : 3;
-        int64_t reach = (size - 1) * c.window.dilations[axis] - c.window.pads_low[axis] - c.window.pads_high[axis];
+        int64_t reach = (size - 1) * c.window.dilations[axis] - c.window.pads_low[axis] -
+                        c.window.pads_high[axis];
         shape_push(&c.x, int_max(reach, 0) + seeded_int(random, 1, most));
         shape_push(&c.filter, size);
     }
@@ -153,7 +165,10 @@ static void check_conv(Trial *trial, Convolution c, Size channels, Size outputs,
     shape_push(&c.filter, outputs * groups);
     Value *x = any_input(trial, c.x);
     Value *filter = any_weights(trial, c.filter);
-    check_product(trial, build_conv(trial->b, x, filter, any_bias(trial, outputs * groups), &c.window, groups), terms);
+    check_product(
+        trial,
+        build_conv(trial->b, x, filter, any_bias(trial, outputs * groups), &c.window, groups),
+        terms);
 }
 
 static void direct_convolutions(Trial *trial) {
@@ -200,7 +215,8 @@ static void badly_scaled_winograd(Trial *trial) {
         xs[seeded_int(trial->random, 0, tensor_count(&x) - 1)] = NAN;
     }
     trial->floor = 2 * sqrt(9.0 * (double)channels); // three times a typical sum
-    trial_check(trial, VALUES(build_conv(trial->b, trial_feed(trial, x), as_constant(trial, filter), NULL, &(Window){.padding = PADDING_SAME}, 1)));
+    trial_check(trial, VALUES(build_conv(trial->b, trial_feed(trial, x), as_constant(trial, filter),
+                                         NULL, &(Window){.padding = PADDING_SAME}, 1)));
 }
 
 static void transposed_convolutions(Trial *trial) {
@@ -219,13 +235,20 @@ static void transposed_convolutions(Trial *trial) {
     shape_push(&c.filter, channels);
     Value *x = any_input(trial, c.x);
     Value *filter = any_weights(trial, c.filter);
-    check_product(trial, build_conv_transpose(trial->b, x, filter, any_bias(trial, outputs), &c.window, space), terms);
+    check_product(
+        trial,
+        build_conv_transpose(trial->b, x, filter, any_bias(trial, outputs), &c.window, space),
+        terms);
 }
 
-static Value *random_conv(Trial *trial, Value *x, Size taps, int64_t stride, Size outputs, int64_t groups) {
-    Value *filter = trial_constant(trial, DT_F32, SHAPE(taps, taps, value_size(x, -1) / groups, outputs));
-    return build_conv(trial->b, x, filter, trial_constant(trial, DT_F32, SHAPE(outputs)),
-                      &(Window){{stride, stride}, {1 + (groups > 1 && one_in(trial, 4)), 1}, PADDING_SAME}, groups);
+static Value *random_conv(Trial *trial, Value *x, Size taps, int64_t stride, Size outputs,
+                          int64_t groups) {
+    Value *filter =
+        trial_constant(trial, DT_F32, SHAPE(taps, taps, value_size(x, -1) / groups, outputs));
+    return build_conv(
+        trial->b, x, filter, trial_constant(trial, DT_F32, SHAPE(outputs)),
+        &(Window){{stride, stride}, {1 + (groups > 1 && one_in(trial, 4)), 1}, PADDING_SAME},
+        groups);
 }
 
 // Inverted residual blocks and their halves, too large for the cache.
@@ -234,9 +257,14 @@ static void chains(Trial *trial) {
     Size wide = seeded_int(trial->random, 50, 60);
     Size narrow = trial->seed % 3 == 0 ? wide : 5;
     Value *x = build_unary(b, SCALAR_NEG, trial_input(trial, DT_F32, SHAPE(2, 37, 71, narrow)));
-    Value *y = narrow == wide ? x : build_unary(b, SCALAR_TANH, random_conv(trial, x, SEEDED_PICK(trial->random, 1, 1, 2), 1, wide, 1));
+    Value *y =
+        narrow == wide
+            ? x
+            : build_unary(b, SCALAR_TANH,
+                          random_conv(trial, x, SEEDED_PICK(trial->random, 1, 1, 2), 1, wide, 1));
     int64_t stride = 1 + trial->seed % 2;
-    y = build_max(b, random_conv(trial, y, SEEDED_PICK(trial->random, 3, 5), stride, wide, wide), build_scalar_like(b, y, 0));
+    y = build_max(b, random_conv(trial, y, SEEDED_PICK(trial->random, 3, 5), stride, wide, wide),
+                  build_scalar_like(b, y, 0));
     if (trial->seed % 3 != 1) {
         y = random_conv(trial, y, 1, 1, narrow == wide ? 12 : narrow, 1);
         y = stride == 1 && narrow != wide ? build_add(b, y, x) : y;
@@ -246,11 +274,15 @@ static void chains(Trial *trial) {
     trial_check(trial, VALUES(y));
 }
 
-#define TRIALS(X) X(chains, 6) X(small_dots, 300) X(large_dots, 32) X(badly_scaled_dots, 3) X(direct_convolutions, 120) X(paired_convolutions, 6) X(depthwise_convolutions, 200) X(winograd_convolutions, 50) X(badly_scaled_winograd, 6) X(transposed_convolutions, 80)
-#define DEFINE_TEST(body, count) \
-    static void test_##body(void **state) { \
-        (void)state; \
-        trial_repeat(count, body); \
+#define TRIALS(X)                                                                                  \
+    X(chains, 6)                                                                                   \
+    X(small_dots, 300) X(large_dots, 32) X(badly_scaled_dots, 3) X(direct_convolutions, 120)       \
+        X(paired_convolutions, 6) X(depthwise_convolutions, 200) X(winograd_convolutions, 50)      \
+            X(badly_scaled_winograd, 6) X(transposed_convolutions, 80)
+#define DEFINE_TEST(body, count)                                                                   \
+    static void test_##body(void **state) {                                                        \
+        (void)state;                                                                               \
+        trial_repeat(count, body);                                                                 \
     }
 TRIALS(DEFINE_TEST)
 

@@ -72,7 +72,7 @@ static void gemm_sweep(const GemmParams *p, const GemmBlock *block, PanelJob *jo
 
 // Sweeps each stretch of rows that suit pairs, or that do not, by itself.
 VEC_INLINE void gemm_sweep_paired(const GemmParams *p, const GemmBlock *block, PanelJob *job,
-                              float *scratch, const GemmSpan *span) {
+                                  float *scratch, const GemmSpan *span) {
     const int32_t *sources = job->sources;
     PairedRows rows;
     PairedJob paired = {.depth = span->k_end - span->k};
@@ -97,7 +97,7 @@ VEC_INLINE void gemm_sweep_paired(const GemmParams *p, const GemmBlock *block, P
 // The columns from `first` to `end`. Each row begins at its entry of `sources`. `scratch` is for
 // pairs, and may be NULL to do without them.
 VEC_INLINE void gemm_multiply(const GemmParams *p, const GemmBlock *block, const int32_t *sources,
-                          int32_t first, int32_t end, float *scratch) {
+                              int32_t first, int32_t end, float *scratch) {
     PanelRun runs[GEMM_MAX_BLOCK];
     PanelJob job;
     job.x = block->x;

@@ -12,18 +12,24 @@ static void chain_multiply(const GemmParams *p, void *const *buffers, int32_t fi
     int32_t sources[GEMM_MAX_BLOCK];
     const Epilogue *epilogue = &p->epilogue;
     const float *residual = buffers[BUFFER_RESIDUAL];
-    result = result ? result : (float *)buffers[BUFFER_RESULT] + (ptrdiff_t)first * epilogue->result_stride;
+    result = result ? result
+                    : (float *)buffers[BUFFER_RESULT] + (ptrdiff_t)first * epilogue->result_stride;
     for (int32_t done = 0; done < count; done += p->row_block) {
-        GemmBlock block = {x ? x : buffers[BUFFER_X], buffers[BUFFER_WEIGHTS], buffers[BUFFER_BIAS],
-                           residual ? residual + (ptrdiff_t)(first + done) * epilogue->residual_stride : NULL,
-                           result + (ptrdiff_t)done * epilogue->result_stride, least_of(p->row_block, count - done)};
+        GemmBlock block = {
+            x ? x : buffers[BUFFER_X],
+            buffers[BUFFER_WEIGHTS],
+            buffers[BUFFER_BIAS],
+            residual ? residual + (ptrdiff_t)(first + done) * epilogue->residual_stride : NULL,
+            result + (ptrdiff_t)done * epilogue->result_stride,
+            least_of(p->row_block, count - done)};
         gemm_list_sources(p, x ? done : first + done, block.rows, sources);
         gemm_multiply(p, &block, sources, 0, p->columns, NULL);
     }
 }
 
 // The lines from `y` to `end` of one image.
-static void chain_image(const ChainParams *p, const KernelCall *call, int32_t image, int32_t y, int32_t end) {
+static void chain_image(const ChainParams *p, const KernelCall *call, int32_t image, int32_t y,
+                        int32_t end) {
     const ConvAxis *height = &p->depthwise.shape.axes[1];
     const ConvAxis *width = &p->depthwise.shape.axes[2];
     void *const *buffers = call->buffers + CHAIN_DEPTHWISE;
@@ -37,14 +43,16 @@ static void chain_image(const ChainParams *p, const KernelCall *call, int32_t im
     for (int32_t lines; y < end; y += lines) {
         lines = least_of(p->lines, end - y);
         int32_t top = y * height->stride - height->pad;
-        int32_t bottom = top + (lines - 1) * height->stride + (height->taps - 1) * height->dilation + 1;
+        int32_t bottom =
+            top + (lines - 1) * height->stride + (height->taps - 1) * height->dilation + 1;
         bottom = p->expands ? least_of(bottom, height->input) : 0;
         expanded = expanded > top ? expanded : top;
         while (expanded < bottom) {
             int32_t slot = expanded % p->ring_lines;
             int32_t count = least_of(bottom - expanded, p->ring_lines - slot);
-            chain_multiply(&p->expand, call->buffers + CHAIN_EXPAND, (image * height->input + expanded) * width->input,
-                           count * width->input, NULL, ring + slot * input_line);
+            chain_multiply(&p->expand, call->buffers + CHAIN_EXPAND,
+                           (image * height->input + expanded) * width->input, count * width->input,
+                           NULL, ring + slot * input_line);
             expanded += count;
         }
         const ptrdiff_t first_line = (ptrdiff_t)image * height->output + y;
@@ -55,17 +63,20 @@ static void chain_image(const ChainParams *p, const KernelCall *call, int32_t im
                 if (at >= 0 && at < height->input) {
                     sources[job.source_count++] = (DepthwiseSource){
                         p->expands ? ring + at % p->ring_lines * input_line
-                                   : (float *)buffers[BUFFER_X] + (image * height->input + at) * input_line,
-                        (const float *)buffers[BUFFER_WEIGHTS] + tap * width->taps * job.tap_stride};
+                                   : (float *)buffers[BUFFER_X] +
+                                         (image * height->input + at) * input_line,
+                        (const float *)buffers[BUFFER_WEIGHTS] +
+                            tap * width->taps * job.tap_stride};
                 }
             }
-            job.result = p->projects ? made + line * output_line
-                                     : (float *)buffers[BUFFER_RESULT] + (first_line + line) * output_line;
+            job.result = p->projects
+                             ? made + line * output_line
+                             : (float *)buffers[BUFFER_RESULT] + (first_line + line) * output_line;
             depthwise_line(&job, 0, width->output);
         }
         if (p->projects) {
-            chain_multiply(&p->project, call->buffers + CHAIN_PROJECT, (int32_t)first_line * width->output,
-                           lines * width->output, made, NULL);
+            chain_multiply(&p->project, call->buffers + CHAIN_PROJECT,
+                           (int32_t)first_line * width->output, lines * width->output, made, NULL);
         }
     }
 }

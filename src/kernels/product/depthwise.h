@@ -175,7 +175,8 @@ VEC_INLINE DepthwiseLine *depthwise_choose(const ConvAxis *width, int32_t channe
     return depthwise_any;
 }
 
-VEC_INLINE DepthwiseJob depthwise_job(const DepthwiseParams *p, const float *bias, const DepthwiseSource *sources) {
+VEC_INLINE DepthwiseJob depthwise_job(const DepthwiseParams *p, const float *bias,
+                                      const DepthwiseSource *sources) {
     return (DepthwiseJob){
         .width = &p->shape.axes[2],
         .epilogue = &p->epilogue,
@@ -192,7 +193,8 @@ VEC_INLINE DepthwiseJob depthwise_job(const DepthwiseParams *p, const float *bia
 VEC_INLINE void depthwise_line(const DepthwiseJob *job, int32_t x, int32_t end) {
     depthwise_choose(job->width, job->channels)(job, x, end);
     if (job->epilogue->activation) {
-        epilogue_activate(job->epilogue, job->result + x * job->result_stride, end - x, job->result_stride, job->channels);
+        epilogue_activate(job->epilogue, job->result + x * job->result_stride, end - x,
+                          job->result_stride, job->channels);
     }
 }
 

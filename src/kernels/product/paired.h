@@ -104,8 +104,8 @@ VEC_INLINE void paired_measure(const PanelJob *job, int32_t depth, int32_t row, 
 }
 
 // Measures `count` rows of the job, and copies them to `scratch`, scaled.
-static inline void paired_copy_rows(const PanelJob *job, int32_t depth, int32_t count, PairedRows *rows,
-                             float *scratch) {
+static inline void paired_copy_rows(const PanelJob *job, int32_t depth, int32_t count,
+                                    PairedRows *rows, float *scratch) {
     enum { GROUP = 16 }; // rows that are still in L1 when they are copied
     for (int32_t first = 0; first < count; first += GROUP) {
         const int32_t end = least_of(first + GROUP, count);

@@ -116,10 +116,10 @@ typedef struct DepthwiseParams {
 
 enum { DEPTHWISE_PIXELS = 8, DEPTHWISE_MAX_LINES = 256 };
 
-// chain runs a depthwise convolution over two axes, with the product that feeds it, the product that
-// it feeds, or both, a few lines at a time, so that what passes between them never leaves the cache.
-// The products have one matrix, and a row for each pixel. Buffers: those of the three in turn, NULL
-// for what passes between them. One task for each line of the result.
+// chain runs a depthwise convolution over two axes, with the product that feeds it, the product
+// that it feeds, or both, a few lines at a time, so that what passes between them never leaves the
+// cache. The products have one matrix, and a row for each pixel. Buffers: those of the three in
+// turn, NULL for what passes between them. One task for each line of the result.
 typedef struct ChainParams {
     int32_t expands, projects;
     int32_t lines;      // of the result, that are made together

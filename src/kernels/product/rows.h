@@ -23,7 +23,8 @@ VEC_INLINE int32_t strided_offset(const StridedAxis *axes, int32_t rank, int32_t
 }
 
 // Where each of the rows from `first` on begins in x.
-VEC_INLINE void gemm_list_sources(const GemmParams *p, int32_t first, int32_t rows, int32_t *sources) {
+VEC_INLINE void gemm_list_sources(const GemmParams *p, int32_t first, int32_t rows,
+                                  int32_t *sources) {
     const StridedAxis line = p->row_axes[GEMM_ROW_AXES - 1];
     for (int32_t done = 0; done < rows;) {
         int32_t offset = strided_offset(p->row_axes, GEMM_ROW_AXES, first + done);

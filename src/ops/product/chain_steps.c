@@ -4,8 +4,6 @@
 
 #include "base/checked.h"
 #include "ops/product/sums.h"
-#include <stdlib.h>
-#define TUNE(name, value) (getenv("T_" name) ? atol(getenv("T_" name)) : (value)) // NOLINT
 
 enum {
     CHAIN_PIXELS = 48, // that a product takes at once, so that its tiles are mostly full
@@ -36,31 +34,40 @@ static bool chain_from(const StepSpec *step, Chain *chain) {
     chain->params.depthwise = *depthwise;
     chain->tasks /= divide_up(axes[2].output, depthwise->task_pixels);
     memcpy(chain->buffers + CHAIN_DEPTHWISE, step->buffers, step->buffer_count * sizeof(Ref));
-    return axes[0].input == 1 && axes[0].output == 1 && axes[0].taps == 1 && axes[0].pad == 0 && axes[1].output > 1;
+    return axes[0].input == 1 && axes[0].output == 1 && axes[0].taps == 1 && axes[0].pad == 0 &&
+           axes[1].output > 1;
 }
 
 static bool is_one_product(const StepSpec *step) {
     const GemmParams *gemm = step->params;
-    return step->tasks > 0 && step->kernel == KERNEL_gemm && gemm->batch_rank == 1 && gemm->batch[0].size == 1;
+    return step->tasks > 0 && step->kernel == KERNEL_gemm && gemm->batch_rank == 1 &&
+           gemm->batch[0].size == 1;
 }
 
-// Emits the chain if the tensor that it saves, of `pixels`, would leave L2, and it stays there itself.
+// Emits the chain if the tensor that it saves, of `pixels`, would leave L2, and it stays there
+// itself.
 static bool chain_emit(Binder *binder, Chain *chain, int64_t pixels) {
     ChainParams *p = &chain->params;
     const ConvAxis *height = &p->depthwise.shape.axes[1];
     const ConvAxis *width = &p->depthwise.shape.axes[2];
     int64_t channels = p->depthwise.shape.channels;
     int64_t l2 = (int64_t)(binder->machine->cpu.l2_bytes / sizeof(float));
-    p->lines = (int32_t)int_min(divide_up(TUNE("CP", CHAIN_PIXELS), width->output), height->output);
-    int64_t ring_lines = (p->lines - 1) * (int64_t)height->stride + (height->taps - 1) * (int64_t)height->dilation + 1;
+    p->lines = (int32_t)int_min(divide_up(CHAIN_PIXELS, width->output), height->output);
+    int64_t ring_lines = (p->lines - 1) * (int64_t)height->stride +
+                         (height->taps - 1) * (int64_t)height->dilation + 1;
     p->ring_lines = p->expands ? (int32_t)int_min(ring_lines, height->input) : 0;
-    int64_t scratch = ((int64_t)p->ring_lines * width->input + (p->projects ? p->lines * width->output : 0)) * channels;
-    int64_t weights = (int64_t)p->expand.depth * p->expand.columns + (int64_t)p->project.depth * p->project.columns;
-    if (pixels * channels <= l2 * TUNE("CM", 4) / 8 || weights > l2 * TUNE("CW", 4) / 8 || scratch > 2 * l2) {
+    int64_t scratch =
+        ((int64_t)p->ring_lines * width->input + (p->projects ? p->lines * width->output : 0)) *
+        channels;
+    int64_t weights = (int64_t)p->expand.depth * p->expand.columns +
+                      (int64_t)p->project.depth * p->project.columns;
+    if (pixels * channels <= l2 / 2 || weights > l2 / 2 || scratch > 2 * l2) {
         return false;
     }
-    bind_step_instead(binder, &(StepSpec){KERNEL_chain, STEP_PARAMS(*p), chain->buffers, CHAIN_BUFFERS, chain->tasks,
-                                          (size_t)scratch * sizeof(float), chain->cycles, p->expands ? CHAIN_SHARED_LINES : 0});
+    bind_step_instead(binder,
+                      &(StepSpec){KERNEL_chain, STEP_PARAMS(*p), chain->buffers, CHAIN_BUFFERS,
+                                  chain->tasks, (size_t)scratch * sizeof(float), chain->cycles,
+                                  p->expands ? CHAIN_SHARED_LINES : 0});
     return true;
 }
 
@@ -76,7 +83,8 @@ void chain_depthwise(Binder *binder, const StepSpec *depthwise) {
     if (is_one_product(&before) && chain_from(depthwise, &chain)) {
         take_product(&chain, &before, &chain.params.expand, CHAIN_EXPAND);
         chain.params.expands = true;
-        chain.buffers[CHAIN_EXPAND + BUFFER_RESULT] = chain.buffers[CHAIN_DEPTHWISE + BUFFER_X] = (Ref){0};
+        chain.buffers[CHAIN_EXPAND + BUFFER_RESULT] = chain.buffers[CHAIN_DEPTHWISE + BUFFER_X] =
+            (Ref){0};
         if (chain_emit(binder, &chain, chain.params.expand.rows)) {
             return;
         }
@@ -93,18 +101,21 @@ bool chain_may_take_product(Binder *binder) {
 static bool is_pointwise(const Binder *binder, const GemmParams *gemm) {
     const Shape *x = &binder->types->operands[PRODUCT_X]->shape;
     const StridedAxis *rows = &gemm->row_axes[GEMM_ROW_AXES - 1];
-    return gemm->depth == x->dims[x->rank - 1] && rows->step == gemm->depth && rows->size == gemm->rows &&
-           (int64_t)gemm->rows * gemm->depth == shape_count(x);
+    return gemm->depth == x->dims[x->rank - 1] && rows->step == gemm->depth &&
+           rows->size == gemm->rows && (int64_t)gemm->rows * gemm->depth == shape_count(x);
 }
 
 void chain_product(Binder *binder, const StepSpec *product) {
     StepSpec before = bind_producer(binder, PRODUCT_X);
     Chain chain;
-    if (is_one_product(product) && is_pointwise(binder, product->params) && chain_from(&before, &chain)) {
+    if (is_one_product(product) && is_pointwise(binder, product->params) &&
+        chain_from(&before, &chain)) {
         take_product(&chain, product, &chain.params.project, CHAIN_PROJECT);
         chain.params.projects = true;
-        chain.buffers[CHAIN_DEPTHWISE + BUFFER_RESULT] = chain.buffers[CHAIN_PROJECT + BUFFER_X] = (Ref){0};
-        if (chain_emit(binder, &chain, int_max(chain.params.project.rows, chain.params.expand.rows))) {
+        chain.buffers[CHAIN_DEPTHWISE + BUFFER_RESULT] = chain.buffers[CHAIN_PROJECT + BUFFER_X] =
+            (Ref){0};
+        if (chain_emit(binder, &chain,
+                       int_max(chain.params.project.rows, chain.params.expand.rows))) {
             return;
         }
     }

@@ -83,15 +83,16 @@ static void bind_depthwise(Binder *binder, const View *x, ConvShape shape) {
         shape, (int32_t)even_block(width, DEPTHWISE_TASK_ELEMENTS / outputs, DEPTHWISE_PIXELS),
         ending.epilogue};
     double taps = (double)shape_product(&filter->shape, 0, result->rank - 2);
-    chain_depthwise(binder, &(StepSpec){
-KERNEL_depthwise,
-                          STEP_PARAMS(params),
-                          STEP_BUFFERS(input, filter->ref, ending.bias, (Ref){0}, ending.result),
-                          .tasks = output_lines(&shape, result->dims[0]) *
-                                   divide_up(width, params.task_pixels),
-                          .cycles = (double)shape_count(result) / binder->machine->lanes *
-                                    (0.7 * taps + epilogue_cycles(&ending.epilogue)),
-                      });
+    chain_depthwise(
+        binder,
+        &(StepSpec){
+            KERNEL_depthwise,
+            STEP_PARAMS(params),
+            STEP_BUFFERS(input, filter->ref, ending.bias, (Ref){0}, ending.result),
+            .tasks = output_lines(&shape, result->dims[0]) * divide_up(width, params.task_pixels),
+            .cycles = (double)shape_count(result) / binder->machine->lanes *
+                      (0.7 * taps + epilogue_cycles(&ending.epilogue)),
+        });
 }
 
 // Where a window reaches past the input, makes a copy with the padding in it.

@@ -168,7 +168,8 @@ static void choose_blocks(const Machine *machine, GemmParams *p, int64_t matrice
     }
 }
 
-StepSpec gemm_plan(const Binder *binder, GemmParams *params, const PackParams *layout, Ref x, Ref weights, const Ending *ending, Ref *buffers) {
+StepSpec gemm_plan(const Binder *binder, GemmParams *params, const PackParams *layout, Ref x,
+                   Ref weights, const Ending *ending, Ref *buffers) {
     params->depth = layout->depth.size;
     params->columns = layout->columns.size;
     params->panel_width = layout->panel_width;
@@ -192,16 +193,19 @@ StepSpec gemm_plan(const Binder *binder, GemmParams *params, const PackParams *l
     return (StepSpec){
         layout->panel_width == 1 ? KERNEL_gemm_thin : KERNEL_gemm,
         STEP_PARAMS(*params),
-        buffers, COUNT_OF(own),
+        buffers,
+        COUNT_OF(own),
         .tasks = matrices * divide_up(params->rows, params->row_block) * across,
         .scratch_bytes = params->paired ? params->row_block * paired_row : 0,
         // One row is bound by reading the weights.
-        .cycles = vectors * (params->depth / 2.0 * (params->rows + 1.0) + params->rows * epilogue_cycles(&ending->epilogue)),
+        .cycles = vectors * (params->depth / 2.0 * (params->rows + 1.0) +
+                             params->rows * epilogue_cycles(&ending->epilogue)),
         .shared_tasks = params->rows > TILE_FEW_ROWS ? across : 0,
     };
 }
 
-void gemm_step(Binder *binder, GemmParams *params, const PackParams *layout, Ref x, Ref weights, const Ending *ending) {
+void gemm_step(Binder *binder, GemmParams *params, const PackParams *layout, Ref x, Ref weights,
+               const Ending *ending) {
     Ref buffers[BUFFER_RESULT + 1];
     StepSpec step = gemm_plan(binder, params, layout, x, weights, ending, buffers);
     bind_step(binder, &step);

@@ -26,8 +26,10 @@ Ref gemm_pack_step(Binder *binder, const PackParams *layout, Ref source);
 void prepare_run(const Preparation *p, KernelId kernel, const void *params, int64_t tasks,
                  void *from, void *to);
 
-// The step for a product, which lasts as long as `params` and `buffers`, an array of five that this fills.
-StepSpec gemm_plan(const Binder *binder, GemmParams *params, const PackParams *layout, Ref x, Ref weights, const Ending *ending, Ref *buffers);
+// The step for a product, which lasts as long as `params` and `buffers`, an array of five that this
+// fills.
+StepSpec gemm_plan(const Binder *binder, GemmParams *params, const PackParams *layout, Ref x,
+                   Ref weights, const Ending *ending, Ref *buffers);
 // Emits the product. `params` has its rows, row axes, runs and batch; this adds the rest.
 void gemm_step(Binder *binder, GemmParams *params, const PackParams *layout, Ref x, Ref weights,
                const Ending *ending);

@@ -186,7 +186,7 @@ bool winograd_bind(Binder *binder, const ConvShape *shape, const PackParams *lay
                                    divide_up(params.columns, params.panel_width),
                           .scratch_bytes = (size_t)scratch * sizeof(float),
                           .cycles = cycles * (double)x->shape.dims[0],
-.shared_tasks = divide_up(params.columns, params.panel_width),
+                          .shared_tasks = divide_up(params.columns, params.panel_width),
                       });
     return true;
 }
