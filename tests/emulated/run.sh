@@ -1,0 +1,29 @@
+#!/bin/sh
+# Checks the kernels of an instruction set that this processor lacks, on an emulator.
+# Usage: run.sh neon|avx512 [BUILD_FOLDER]. RUNNEL_TRIALS=50 runs half of the trials.
+set -eu
+root=$(dirname "$(realpath "$0")")/../..
+export RUNNEL_ISA="${1:-}"
+build=${2:-$root/build/$RUNNEL_ISA}
+case $RUNNEL_ISA in
+neon)
+    set -- -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+        -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc
+    emulate() { qemu-aarch64 "$1"; }
+    ;;
+avx512)
+    set --
+    emulate() { "$root/tests/emulated/bochs.sh" "$1"; }
+    ;;
+*)
+    echo "usage: $0 neon|avx512 [BUILD_FOLDER]" >&2
+    exit 2
+    ;;
+esac
+cmake -S "$root" -B "$build" -G Ninja "$@" -DRUNNEL_ISAS="$RUNNEL_ISA" -DRUNNEL_MINIMAL=ON \
+    -DRUNNEL_APPS=OFF -DRUNNEL_TESTS=ON -DRUNNEL_EMULATED=ON -DRUNNEL_WERROR=ON > /dev/null
+cmake --build "$build" --target unit_tests -- --quiet
+for program in "$build"/tests/test_kernels_*; do
+    echo "$RUNNEL_ISA: $(basename "$program")"
+    emulate "$program"
+done
