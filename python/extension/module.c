@@ -16,6 +16,7 @@ PyObject *raise_fault(rn_status *status) {
 }
 
 static PyMethodDef functions[] = {
+    {"convert", convert_model, METH_VARARGS, "Convert a model; see runnel.convert."},
     {"tflite_outline", outline_of_tflite, METH_VARARGS,
      "A .tflite file's subgraphs and signatures, and whether it has state."},
     {0},

@@ -1,4 +1,6 @@
 // rn_convert(): from any model to a .tflite file, a frozen GraphDef or MLIR text.
+#include "api/convert.h"
+
 #include "api/model.h"
 #include "api/samples.h"
 
@@ -22,10 +24,9 @@ typedef struct Converter {
     Op *initializer;
 } Converter;
 
-static Status read_request(Converter *c) {
+static Status read_request(Converter *c, const rn_conversion *conversion, bool has_calibration) {
     static const char *const endings[] = {".tflite", ".pb", ".pbtxt", ".mlir"};
     static const char *const modes[] = {"none", "float16", "dynamic", "int8"};
-    const rn_conversion *conversion = c->conversion;
     const char *ending = strrchr(conversion->output, '.');
     while (c->exit < EXIT_COUNT && (!ending || strcasecmp(ending, endings[c->exit]) != 0)) {
         c->exit++;
@@ -38,9 +39,13 @@ static Status read_request(Converter *c) {
     }
     REQUIRE(!c->quantize || c->exit == EXIT_TFLITE, RN_INVALID_ARGUMENT,
             "only a .tflite file can be quantised");
-    REQUIRE(!conversion->calibration_names.count || c->quantize, RN_INVALID_ARGUMENT,
+    REQUIRE(!has_calibration || c->quantize, RN_INVALID_ARGUMENT,
             "calibration data is of use only when quantising");
     return OK;
+}
+
+Status conversion_check(const rn_conversion *conversion, bool has_calibration) {
+    return read_request(&(Converter){0}, conversion, has_calibration);
 }
 
 static Status add_signature(Converter *c, const rn_signature *signature) {
@@ -222,6 +227,6 @@ rn_status *rn_convert(const char *path, const rn_options *options, rn_conversion
     REQUIRE(path && conversion && conversion->output, RN_INVALID_ARGUMENT,
             "rn_convert needs a path, and a conversion with an output");
     Converter converter = {conversion};
-    TRY(read_request(&converter));
+    TRY(read_request(&converter, conversion, conversion->calibration_names.count));
     return model_visit(path, options, convert, &converter);
 }

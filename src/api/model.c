@@ -9,6 +9,7 @@ typedef struct Load {
     Source source;
     rn_model *model;
     ModelVisitor *visit; // in place of compiling; may be NULL
+    ModelVisitor *edit;  // after tidying; may be NULL
     void *context;
 } Load;
 
@@ -111,6 +112,7 @@ static Status build(void *context) {
     Load *load = context;
     rn_model *model = load->model;
     TRY(model_run_stage(model, STAGE_TIDY, NULL));
+    TRY(load->edit ? load->edit(model, load->context) : OK);
     list_signatures(model);
     list_labels(model);
     TRY(choose_default_signature(model, load->source.options));
@@ -169,6 +171,11 @@ rn_status *rn_model_load(const char *path, const rn_options *options, rn_model *
     REQUIRE(path && model, RN_INVALID_ARGUMENT,
             "rn_model_load needs a path, and a place for the model");
     return load_from((Load){{path, .options = options}}, model);
+}
+
+Status model_load_edited(const char *path, const rn_options *options, ModelVisitor *edit,
+                         void *context, rn_model **model) {
+    return load_from((Load){{path, .options = options}, .edit = edit, .context = context}, model);
 }
 
 Status model_visit(const char *path, const rn_options *options, ModelVisitor *visit,

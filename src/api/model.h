@@ -53,6 +53,10 @@ typedef Status ModelVisitor(rn_model *model, void *context);
 MUST_CHECK Status model_visit(const char *path, const rn_options *options, ModelVisitor *visit,
                               void *context);
 
+// Loads a model whose module `edit` has changed after tidying, before signatures are listed.
+MUST_CHECK Status model_load_edited(const char *path, const rn_options *options, ModelVisitor *edit,
+                                    void *context, rn_model **model);
+
 void tensor_info_set_type(Arena *arena, rn_tensor_info *info, const Type *type);
 // Reads a module's entry function. Faults unwind.
 void signature_describe(rn_model *model, Op *function, rn_signature *signature);

@@ -16,8 +16,9 @@ typedef struct Graph {
     Writer *writer;
     int32_t index;
     FlatNode *table, *tensors, *operators;
-    Table indices; // from values to tensors, plus one
-    Table names;   // those in use
+    Table indices;  // from values to tensors, plus one
+    Table names;    // those in use
+    Table last_ops; // for each label: its result is the source node's, and gets the bare name
 } Graph;
 
 typedef ARRAY(int32_t) Indices;
@@ -80,9 +81,9 @@ static FlatNode *quant_table(Arena *arena, const Quant *quant) {
     return table;
 }
 
-static String unused_name(Graph *graph, const char *wanted) {
+static String unused_name(Graph *graph, const char *wanted, bool may_be_bare) {
     String name = string_from(wanted);
-    if (table_get(&graph->names, name)) {
+    if (!may_be_bare || table_get(&graph->names, name)) {
         size_t number = graph->indices.entries.count;
         name = string_from(arena_printf(graph->writer->arena, "%s;%zu", wanted, number));
     }
@@ -122,7 +123,8 @@ static int32_t tensor_of(Graph *graph, const Value *value) {
         return index;
     }
     const char *name = value->op ? op_label(value->op) : "argument";
-    return add_tensor(graph, value, unused_name(graph, name));
+    bool is_last = value->op && table_get(&graph->last_ops, string_from(name)) == value->op;
+    return add_tensor(graph, value, unused_name(graph, name, is_last));
 }
 
 static void append_tensors(Graph *graph, Indices *indices, Values values) {
@@ -224,7 +226,8 @@ static void add_operator(Graph *graph, const char *name, Indices inputs, Indices
 
 static Graph add_graph(Writer *writer, const char *name) {
     Arena *arena = writer->arena;
-    Graph graph = {writer, .table = flat_new_table(arena), .indices = {arena}, .names = {arena}};
+    Graph graph = {writer, .table = flat_new_table(arena), .indices = {arena}, .names = {arena},
+                   .last_ops = {arena}};
     graph.tensors = flat_set_child(graph.table, TFL_GRAPH_TENSORS, flat_new_list(arena));
     graph.operators = flat_set_child(graph.table, TFL_GRAPH_OPS, flat_new_list(arena));
     flat_set_child(graph.table, TFL_GRAPH_NAME, flat_new_string(arena, string_from(name)));
@@ -240,6 +243,11 @@ static void fill_graph(Graph *graph, const Block *block, Values extra, bool retu
     Indices outputs = {0};
     append_tensors(graph, &inputs, VALUES_OF(block->arguments));
     append_tensors(graph, &inputs, extra);
+    for (const Op *op = block->first; op != block->last; op = op->next) {
+        if (op_code(op) != OP_CONST) {
+            table_set(&graph->last_ops, string_from(op_label(op)), op);
+        }
+    }
     for (const Op *op = block->first; op != block->last; op = op->next) {
         write_op(graph, op);
     }
@@ -319,7 +327,7 @@ static FlatNode *name_tensors(Graph *graph, const Op *function, const char *attr
         FlatNode *entry = flat_new_table(arena);
         flat_set_child(entry, TFL_MAP_NAME, flat_new_string(arena, name));
         flat_set_int(entry, TFL_MAP_TENSOR, sizeof(int32_t),
-                     add_tensor(graph, values.at[i], unused_name(graph, name.data)));
+                     add_tensor(graph, values.at[i], unused_name(graph, name.data, true)));
         flat_append(list, entry);
     }
     return list;
