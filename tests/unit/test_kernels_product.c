@@ -225,6 +225,11 @@ static void transposed_convolutions(Trial *trial) {
     Size outputs = SEEDED_PICK(trial->random, 1, 2, 8, 19);
     Dims space = NO_DIMS;
     for (int axis = 0; axis < c.filter.rank; axis++) {
+        if (trial->seed % 4 == 0) { // windows that do not overlap
+            c.window.padding = PADDING_SAME;
+            c.window.strides[axis] = c.filter.dims[axis];
+            c.window.dilations[axis] = 1;
+        }
         Size *size = &c.x.dims[axis + 1];
         dims_push(&space, build_size(trial->b, *size));
         assert_ok(window_output(NULL, &c.window, axis, *size, c.filter.dims[axis], size));
@@ -274,7 +279,27 @@ static void chains(Trial *trial) {
     trial_check(trial, VALUES(y));
 }
 
-#define TRIALS(X)                                                                                  \
+static void siblings(Trial *trial) {
+    static const char *const passes[] = {"merge-siblings", "fuse-epilogues", NULL};
+    Builder *b = trial->b;
+    Value *x = any_input(trial, SHAPE(2, 5, 6, 7));
+    bool transposed = one_in(trial, 2);
+    Value *results[4];
+    for (size_t i = 0; i < COUNT_OF(results); i++) {
+        Size columns = seeded_int(trial->random, 1, 20);
+        if (one_in(trial, 2)) {
+            results[i] = random_conv(trial, x, SEEDED_PICK(trial->random, 1, 3, 3), 1, columns, 1);
+        } else {
+            Value *weights = trial_constant(trial, DT_F32, transposed ? SHAPE(columns, 7) : SHAPE(7, columns));
+            results[i] = build_dot(b, x, weights, any_bias(trial, columns), false, transposed);
+        }
+    }
+    trial->passes = passes;
+    trial->floor = 8;
+    trial_check(trial, (Values){results, COUNT_OF(results)});
+}
+
+#define TRIALS(X) X(siblings, 20)                                                                                  \
     X(chains, 6)                                                                                   \
     X(small_dots, 300) X(large_dots, 32) X(badly_scaled_dots, 3) X(direct_convolutions, 120)       \
         X(paired_convolutions, 6) X(depthwise_convolutions, 200) X(winograd_convolutions, 50)      \
