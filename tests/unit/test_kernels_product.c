@@ -290,7 +290,8 @@ static void siblings(Trial *trial) {
         if (one_in(trial, 2)) {
             results[i] = random_conv(trial, x, SEEDED_PICK(trial->random, 1, 3, 3), 1, columns, 1);
         } else {
-            Value *weights = trial_constant(trial, DT_F32, transposed ? SHAPE(columns, 7) : SHAPE(7, columns));
+            Value *weights =
+                trial_constant(trial, DT_F32, transposed ? SHAPE(columns, 7) : SHAPE(7, columns));
             results[i] = build_dot(b, x, weights, any_bias(trial, columns), false, transposed);
         }
     }
@@ -299,9 +300,11 @@ static void siblings(Trial *trial) {
     trial_check(trial, (Values){results, COUNT_OF(results)});
 }
 
-#define TRIALS(X) X(siblings, 20)                                                                                  \
+#define TRIALS(X)                                                                                  \
+    X(siblings, 20)                                                                                \
     X(chains, 6)                                                                                   \
-    X(small_dots, 300) X(large_dots, 32) X(badly_scaled_dots, 3) X(direct_convolutions, 120)       \
+    X(small_dots, 300)                                                                             \
+    X(large_dots, 32) X(badly_scaled_dots, 3) X(direct_convolutions, 120)                          \
         X(paired_convolutions, 6) X(depthwise_convolutions, 200) X(winograd_convolutions, 50)      \
             X(badly_scaled_winograd, 6) X(transposed_convolutions, 80)
 #define DEFINE_TEST(body, count)                                                                   \

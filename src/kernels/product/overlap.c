@@ -12,8 +12,8 @@ VEC_INLINE ptrdiff_t overlap_source(const ConvAxis *axis, int32_t at, int32_t ta
     return lands ? moved / axis->stride : -1;
 }
 
-// Adds what one line of taps of one line of x gives. Taps whose results lie side by side are added as
-// one run, which fills vectors even for a single channel.
+// Adds what one line of taps of one line of x gives. Taps whose results lie side by side are added
+// as one run, which fills vectors even for a single channel.
 static void overlap_line(const OverlapParams *p, float *line, const float *from) {
     const ConvAxis *width = &p->shape.axes[2];
     const ptrdiff_t channels = p->shape.channels;
@@ -35,11 +35,13 @@ static void overlap_line(const OverlapParams *p, float *line, const float *from)
 
 // Whether each place along the axis gets just one tap.
 VEC_INLINE bool overlap_is_tiled(const ConvAxis *axis) {
-    return axis->taps == axis->stride && axis->dilation == 1 && axis->pad == 0 && axis->input <= axis->output * axis->stride;
+    return axis->taps == axis->stride && axis->dilation == 1 && axis->pad == 0 &&
+           axis->input <= axis->output * axis->stride;
 }
 
 // Where windows do not overlap, a line is written in one pass.
-static void overlap_move_line(const OverlapParams *p, void *const *buffers, float *line, const float *from) {
+static void overlap_move_line(const OverlapParams *p, void *const *buffers, float *line,
+                              const float *from) {
     const Epilogue epilogue = p->epilogue;
     const ConvAxis *width = &p->shape.axes[2];
     const ptrdiff_t channels = p->shape.channels;
@@ -47,21 +49,26 @@ static void overlap_move_line(const OverlapParams *p, void *const *buffers, floa
     for (ptrdiff_t x = 0; x < width->input; from += p->shape.pixel_stride) {
         for (ptrdiff_t tap = 0; tap < width->taps && x < width->input; tap++, x++) {
             for (ptrdiff_t c = 0; c < channels; c += VEC_LANES) {
-                Vec sum = vec_load_up_to(from + tap * channels + c, channels - c) + epilogue_bias(&epilogue, bias, c, channels - c);
-                epilogue_store(&epilogue, line + x * epilogue.result_stride + c, sum, NULL, channels - c);
+                Vec sum = vec_load_up_to(from + tap * channels + c, channels - c) +
+                          epilogue_bias(&epilogue, bias, c, channels - c);
+                epilogue_store(&epilogue, line + x * epilogue.result_stride + c, sum, NULL,
+                               channels - c);
             }
         }
     }
 }
 
 // The first of the parts that the taps (i, j, ...) of the line (z, y) of x give.
-VEC_INLINE const float *overlap_parts(const OverlapParams *p, void *const *buffers, ptrdiff_t image, ptrdiff_t z, ptrdiff_t y, ptrdiff_t i, ptrdiff_t j) {
+VEC_INLINE const float *overlap_parts(const OverlapParams *p, void *const *buffers, ptrdiff_t image,
+                                      ptrdiff_t z, ptrdiff_t y, ptrdiff_t i, ptrdiff_t j) {
     const ConvAxis *axes = p->shape.axes;
     ptrdiff_t pixel = ((image * axes[0].output + z) * axes[1].output + y) * axes[2].output;
-    return (const float *)buffers[BUFFER_X] + pixel * p->shape.pixel_stride + (i * axes[1].taps + j) * axes[2].taps * p->shape.channels;
+    return (const float *)buffers[BUFFER_X] + pixel * p->shape.pixel_stride +
+           (i * axes[1].taps + j) * axes[2].taps * p->shape.channels;
 }
 
-static void overlap_sum_line(const OverlapParams *p, void *const *buffers, float *line, ptrdiff_t image, int32_t slice, int32_t row) {
+static void overlap_sum_line(const OverlapParams *p, void *const *buffers, float *line,
+                             ptrdiff_t image, int32_t slice, int32_t row) {
     const Epilogue *epilogue = &p->epilogue;
     const ConvAxis *axes = p->shape.axes;
     const ptrdiff_t channels = p->shape.channels;
@@ -93,14 +100,18 @@ DEFINE_KERNEL(overlap_add) {
     const OverlapParams *p = call->params;
     const ConvAxis *axes = p->shape.axes;
     const ptrdiff_t stride = p->epilogue.result_stride;
-    const bool tiled = overlap_is_tiled(&axes[0]) && overlap_is_tiled(&axes[1]) && overlap_is_tiled(&axes[2]);
+    const bool tiled =
+        overlap_is_tiled(&axes[0]) && overlap_is_tiled(&axes[1]) && overlap_is_tiled(&axes[2]);
     for (int32_t index = (int32_t)call->begin; index < (int32_t)call->end; index++) {
         float *line = (float *)call->buffers[BUFFER_RESULT] + index * stride * axes[2].input;
         int32_t row = index % axes[1].input;
         int32_t slice = index / axes[1].input % axes[0].input;
         int32_t image = index / axes[1].input / axes[0].input;
         if (tiled) {
-            overlap_move_line(p, call->buffers, line, overlap_parts(p, call->buffers, image, slice / axes[0].taps, row / axes[1].taps, slice % axes[0].taps, row % axes[1].taps));
+            overlap_move_line(p, call->buffers, line,
+                              overlap_parts(p, call->buffers, image, slice / axes[0].taps,
+                                            row / axes[1].taps, slice % axes[0].taps,
+                                            row % axes[1].taps));
         } else {
             overlap_sum_line(p, call->buffers, line, image, slice, row);
         }

@@ -1,8 +1,9 @@
-// Merges float32 products of one input by constant weights, such as attention's three projections or
-// a cell's gates, into one product whose columns are then sliced. The input is read, padded or
+// Merges float32 products of one input by constant weights, such as attention's three projections
+// or a cell's gates, into one product whose columns are then sliced. The input is read, padded or
 // transformed once, and threads meet once.
 #include "ops/product/steps.h"
 #include "ops/product/sums.h"
+#include "passes/dead.h"
 #include "passes/pass.h"
 
 enum {
@@ -27,17 +28,19 @@ static bool is_better_alone(const Value *result) {
         return op_code(user) == OP_CONCAT || op_code(user) == OP_CONV;
     }
     const Value *next = op_result(user, 0);
-    return scalar_arity(scalar) > 1 || !value_has_one_use(next) || op_scalar(next->uses->op) != SCALAR_MUL;
+    return scalar_arity(scalar) > 1 || !value_has_one_use(next) ||
+           op_scalar(next->uses->op) != SCALAR_MUL;
 }
 
 static bool can_merge(const Op *op) {
     bool is_dot = op_code(op) == OP_DOT;
-    if ((!is_dot && op_code(op) != OP_CONV) || op_has_residual(op) || op_int(op, "groups", 1) != 1) {
+    if ((!is_dot && op_code(op) != OP_CONV) || op_has_residual(op) ||
+        op_int(op, "groups", 1) != 1) {
         return false;
     }
     const Constant *weights = product_constant_weights(op);
-    return weights && (!is_dot || weights->type->shape.rank == 2) && value_constant(op_operand(op, PRODUCT_BIAS)) &&
-           !is_better_alone(op_result(op, 0));
+    return weights && (!is_dot || weights->type->shape.rank == 2) &&
+           value_constant(op_operand(op, PRODUCT_BIAS)) && !is_better_alone(op_result(op, 0));
 }
 
 static int column_axis(const Op *op) {
@@ -45,7 +48,8 @@ static int column_axis(const Op *op) {
 }
 
 static bool are_siblings(const Op *a, const Op *b) {
-    if (op_code(a) != op_code(b) || a->block != b->block || !can_merge(b) || !attrs_equal(a->attrs, b->attrs)) {
+    if (op_code(a) != op_code(b) || a->block != b->block || !can_merge(b) ||
+        !attrs_equal(a->attrs, b->attrs)) {
         return false;
     }
     Shape shape = *value_shape(op_operand(a, PRODUCT_WEIGHTS));
@@ -68,11 +72,15 @@ static void merge(Op *const *siblings, size_t count) {
     for (size_t i = 0; i < count; i++) {
         widths[i] = build_size(&b, value_size(op_result(siblings[i], 0), -1));
         weights[i] = constant_here(&b, siblings[i], PRODUCT_WEIGHTS);
-        biases[i] = build_broadcast(&b, constant_here(&b, siblings[i], PRODUCT_BIAS), DIMS(widths[i]));
+        biases[i] =
+            build_broadcast(&b, constant_here(&b, siblings[i], PRODUCT_BIAS), DIMS(widths[i]));
     }
     Value *all_weights = build_concat(&b, (Values){weights, count}, column_axis(siblings[0]));
     Value *all_biases = build_concat(&b, (Values){biases, count}, 0);
-    Value *all = build_like(&b, siblings[0], VALUES(op_operand(siblings[0], PRODUCT_X), all_weights, all_biases)).at[0];
+    Value *all = build_like(&b, siblings[0],
+                            VALUES(op_operand(siblings[0], PRODUCT_X), all_weights, all_biases))
+                     .at[0];
+    all->op->mark = all->op;
     Value *start = build_size(&b, 0);
     for (size_t i = 0; i < count; i++) {
         value_replace(op_result(siblings[i], 0), build_slice_axis(&b, all, -1, start, widths[i]));
@@ -85,7 +93,7 @@ static void merge_with_later(Op *first) {
     size_t count = 1;
     int seen = 0;
     int64_t elements = constant_count(product_constant_weights(first));
-    FOR_EACH_USE(use, op_operand(first, PRODUCT_X)) {
+    FOR_EACH_USE (use, op_operand(first, PRODUCT_X)) {
         Op *op = use->op;
         if (count == MAX_SIBLINGS || ++seen > MAX_USES_SEEN) {
             break;
@@ -122,9 +130,10 @@ static Status merge_siblings(PassContext *context, Op *function) {
     (void)context;
     TRY(op_walk(function, unmark, NULL));
     TRY(op_walk(function, visit, NULL));
-    DEAD
+    remove_dead_ops(op_body(function, 0));
     return OK;
 }
 
-const Pass merge_siblings_pass = {"merge-siblings", "Merges float32 products that share their input",
+const Pass merge_siblings_pass = {"merge-siblings",
+                                  "Merges float32 products that share their input",
                                   .on_function = merge_siblings};
