@@ -1,0 +1,53 @@
+// Hands a model to the reader of its format.
+#include "formats/format.h"
+
+#include "formats/recognise.h"
+#include "formats/tensorflow/model.pb-c.h"
+#include "formats/tensorflow/outline.h"
+#include "formats/tensorflow/read.h"
+
+// The folder of a model's main file; NULL for bytes in memory.
+static const char *folder_of(const Source *source, const File *file) {
+    const char *slash = strrchr(file->path, '/');
+    if (source->data) {
+        return NULL;
+    }
+    return slash ? arena_copy(source->loading, file->path, slash - file->path) : ".";
+}
+
+static Status read_tensorflow(const Source *source, const File *file, Format format,
+                              Module *module) {
+    bool is_saved = format == FORMAT_SAVED_MODEL || format == FORMAT_SAVED_MODEL_TEXT;
+    const ProtobufCMessageDescriptor *descriptor =
+        is_saved ? &tf__saved_model__descriptor : &tf__graph_def__descriptor;
+    String bytes;
+    if (format == FORMAT_GRAPH_TEXT || format == FORMAT_SAVED_MODEL_TEXT) {
+        TRY(file_read_all(source->loading, file, &bytes));
+        TRY(message_from_text(source->loading, descriptor, bytes, &bytes));
+    } else {
+        TRY(outline_read(source->loading, file, descriptor, &bytes));
+    }
+    return is_saved ? saved_model_read(source, folder_of(source, file), file, bytes, module)
+                    : graph_def_read(source, file, bytes, module);
+}
+
+Status format_read(const Source *source, Module *module) {
+    const File *file;
+    if (source->data) {
+        file = file_from_memory(source->loading, source->path, source->data, source->size);
+    } else {
+        const char *path;
+        TRY(recognise_path(source->loading, source->path, &path));
+        TRY(file_open(source->loading, path, &file));
+    }
+    Format format;
+    TRY(recognise_file(file, &format));
+    switch (format) {
+    case FORMAT_TFLITE:
+        return fail(RN_UNSUPPORTED, "no reader");
+    case FORMAT_MLIR:
+        return fail(RN_UNSUPPORTED, "no reader");
+    default:
+        return read_tensorflow(source, file, format, module);
+    }
+}

@@ -1,0 +1,13 @@
+// The attributes of nodes, in the conventions of TensorFlow's MLIR dialect.
+#pragma once
+
+#include "formats/tensorflow/model.pb-c.h"
+#include "formats/tensorflow/tensor.h"
+#include "ir/ir.h"
+
+// NULL where absent.
+const Tf__AttrValue *node_def_attr(const Tf__NodeDef *def, String name);
+// Leaves out those that begin with an underscore: they are hints. Faults unwind.
+AttrList node_def_attrs(Arena *arena, const Tf__NodeDef *def, const File *file);
+// The op and the attributes of one encoded NodeDef.
+MUST_CHECK Status node_def_decode(Module *module, String bytes, OpName **name, AttrList *attrs);

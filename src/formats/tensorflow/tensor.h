@@ -1,0 +1,16 @@
+// From TensorFlow's messages for types, shapes and tensors to ours. Faults unwind.
+#pragma once
+
+#include "formats/protobuf/message.h"
+#include "formats/tensorflow/tensor.pb-c.h"
+#include "ir/constant.h"
+
+// A reference counts as its plain type. DT_NONE for DT_INVALID, DT_OPAQUE for a type that we lack.
+DType dtype_from_proto(int data_type);
+int dtype_to_proto(DType dtype);
+// The same as a tensor type, which keeps the spelling of quantised and opaque types.
+Type type_from_proto(int data_type, Shape shape);
+// NULL is a scalar.
+Shape shape_from_proto(const Tf__TensorShapeProto *shape);
+// Copies what it keeps. `file` holds the contents that outline_read() left there; it may be NULL.
+Constant *constant_from_proto(Arena *arena, const Tf__TensorProto *tensor, const File *file);
