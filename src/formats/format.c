@@ -5,6 +5,7 @@
 #include "formats/tensorflow/model.pb-c.h"
 #include "formats/tensorflow/outline.h"
 #include "formats/tensorflow/read.h"
+#include "formats/tflite/read.h"
 
 // The folder of a model's main file; NULL for bytes in memory.
 static const char *folder_of(const Source *source, const File *file) {
@@ -31,7 +32,14 @@ static Status read_tensorflow(const Source *source, const File *file, Format for
                     : graph_def_read(source, file, bytes, module);
 }
 
-Status format_read(const Source *source, Module *module) {
+typedef struct Reading {
+    const Source *source;
+    Module *module;
+} Reading;
+
+static Status read_any(void *context) {
+    const Source *source = ((Reading *)context)->source;
+    Module *module = ((Reading *)context)->module;
     const File *file;
     if (source->data) {
         file = file_from_memory(source->loading, source->path, source->data, source->size);
@@ -44,10 +52,19 @@ Status format_read(const Source *source, Module *module) {
     TRY(recognise_file(file, &format));
     switch (format) {
     case FORMAT_TFLITE:
-        return fail(RN_UNSUPPORTED, "no reader");
+        return tflite_read(source, file, module);
     case FORMAT_MLIR:
         return fail(RN_UNSUPPORTED, "no reader");
     default:
         return read_tensorflow(source, file, format, module);
     }
+}
+
+Status format_read(const Source *source, Module *module) {
+    Status status = status_protect(read_any, &(Reading){source, module});
+    // A fault in reading a file names it already.
+    if (status && strncmp(rn_status_message(status), source->path, strlen(source->path)) != 0) {
+        return status_wrap(status, "%s", source->path);
+    }
+    return status;
 }

@@ -1,0 +1,147 @@
+// The `forward` pass: uses a value itself wherever an Identity, a loop or a conditional only passes
+// it on. Every use of a variable or table then names the op that defines it.
+#include "passes/tidy/tidy.h"
+
+typedef ARRAY(Value *) ValueList;
+
+static void drop_arguments(Block *block, const bool *dropped) {
+    size_t count = 0;
+    for (size_t i = 0; i < block->arguments.count; i++) {
+        if (!dropped[i]) {
+            block->arguments.at[count] = block->arguments.at[i];
+            block->arguments.at[count]->index = (int)count;
+            count++;
+        }
+    }
+    block->arguments.count = count;
+}
+
+static Values remaining(Arena *arena, Values values, const bool *dropped) {
+    ValueList kept = {0};
+    for (size_t i = 0; i < values.count; i++) {
+        if (!dropped[i]) {
+            ARRAY_PUSH(arena, kept, values.at[i]);
+        }
+    }
+    return VALUES_OF(kept);
+}
+
+// Makes the op again without some of its results, which have no uses.
+static void drop_results(Arena *arena, Op *op, const bool *dropped) {
+    bool is_loop = op_code(op) == OP_TF_WHILE_REGION;
+    Values results = remaining(arena, op_results(op), dropped);
+    if (results.count == (size_t)op->result_count) {
+        return;
+    }
+    Values operands = op_operands(op, 0);
+    OpSpec spec = {op->name, op->location, is_loop ? remaining(arena, operands, dropped) : operands,
+                   .attrs = op->attrs, .region_count = op->region_count};
+    Op *made = tidy_insert(op->block, op, spec, results);
+    for (int i = 0; i < op->region_count; i++) {
+        Op *yield = region_terminator(op, i);
+        if (!is_loop || i == 1) {
+            op_set_operands(yield, remaining(arena, op_operands(yield, 0), dropped));
+        }
+        if (is_loop) {
+            drop_arguments(yield->block, dropped);
+        }
+        region_take(&made->regions[i], &op->regions[i]);
+    }
+    for (size_t i = 0; i < results.count; i++) {
+        value_replace(results.at[i], &made->results[i]);
+    }
+    op_erase(op);
+}
+
+static Status forward_loop(Arena *arena, Op *loop) {
+    Op *test = region_terminator(loop, 0);
+    const Op *yield = region_terminator(loop, 1);
+    size_t count = loop->operand_count;
+    REQUIRE(loop->region_count == 2 && loop->result_count == loop->operand_count &&
+                yield->operand_count == loop->operand_count &&
+                test->block->arguments.count == count && yield->block->arguments.count == count,
+            RN_INVALID_MODEL, "the parts of loop \"%s\" carry different numbers of values",
+            op_label(loop));
+    // A condition may hand the carried values on to the body.
+    for (int i = 1; i < test->operand_count; i++) {
+        REQUIRE((size_t)i <= count && op_operand(test, i) == test->block->arguments.at[i - 1],
+                RN_UNSUPPORTED, "the condition of loop \"%s\" changes its values", op_label(loop));
+    }
+    op_set_operands(test, VALUES(op_operand(test, 0)));
+    bool *dropped = NEW_ARRAY(arena, bool, count);
+    for (int i = 0; i < loop->operand_count; i++) {
+        Value *initial = op_operand(loop, i);
+        dropped[i] = op_operand(yield, i) == yield->block->arguments.at[i];
+        if (dropped[i]) {
+            value_replace(test->block->arguments.at[i], initial);
+            value_replace(yield->block->arguments.at[i], initial);
+            value_replace(&loop->results[i], initial);
+        }
+    }
+    drop_results(arena, loop, dropped);
+    return OK;
+}
+
+static Status forward_branches(Arena *arena, Op *op) {
+    const Op *first = region_terminator(op, 0);
+    for (int i = 0; i < op->region_count; i++) {
+        REQUIRE(region_terminator(op, i)->operand_count == op->result_count, RN_INVALID_MODEL,
+                "the branches of \"%s\" give different numbers of values", op_label(op));
+    }
+    bool *dropped = NEW_ARRAY(arena, bool, op->result_count);
+    for (int i = 0; i < op->result_count; i++) {
+        Value *value = op_operand(first, i);
+        bool same = value_block(value) != first->block;
+        for (int j = 1; j < op->region_count; j++) {
+            same = same && op_operand(region_terminator(op, j), i) == value;
+        }
+        if (same) {
+            value_replace(&op->results[i], value);
+        }
+        dropped[i] = !op->results[i].uses;
+    }
+    drop_results(arena, op, dropped);
+    return OK;
+}
+
+// An Identity of a TensorFlow 1 variable is where the variable is read.
+static bool reads_reference(const Op *op) {
+    const Op *source = op_operand(op, 0)->op;
+    return source && (op_traits(source) & TRAIT_GIVES_REF) &&
+           (value_dtype(op_operand(op, 0)) != DT_STRING || source->operand_count ||
+            op_code(source) == OP_TF_VARIABLE || op_code(source) == OP_TF_VARIABLE_V2);
+}
+
+static Status forward_op(Op *op, void *arena) {
+    switch (op_code(op)) {
+    case OP_TF_IDENTITY:
+    case OP_TF_IDENTITY_N:
+        if (op->operand_count == op->result_count && op->operand_count && !reads_reference(op)) {
+            op_replace(op, op_operands(op, 0));
+        }
+        return OK;
+    case OP_TF_WHILE_REGION:
+        return forward_loop(arena, op);
+    case OP_TF_IF_REGION:
+    case OP_TF_CASE_REGION:
+        return forward_branches(arena, op);
+    default:
+        return OK;
+    }
+}
+
+static Status forward_function(PassContext *context, Op *function, void *unused) {
+    (void)unused;
+    TRY(op_walk(function, forward_op, context->scratch));
+    if (!function->regions[0].first->next) {
+        function_update_type(function);
+    }
+    return OK;
+}
+
+static Status forward(PassContext *context) {
+    return tidy_functions(context, true, forward_function, NULL);
+}
+
+const Pass forward_pass = {"forward", "drop identities, and capture what loops only pass on",
+                           forward};
