@@ -108,7 +108,8 @@ static Format recognise_text(const char *head, const char *name) {
         return FORMAT_SAVED_MODEL_TEXT;
     }
     bool is_graph = starts_with(word, "node") || starts_with(word, "library") ||
-                    starts_with(word, "version") || ends_with(name, "txt") || ends_with(name, ".pb");
+                    starts_with(word, "version") || ends_with(name, "txt") ||
+                    ends_with(name, ".pb");
     return is_graph ? FORMAT_GRAPH_TEXT : FORMAT_MLIR;
 }
 

@@ -18,7 +18,6 @@
 // A unit attribute on the module: the options' shapes may override sizes that inputs declare.
 #define MODULE_RESIZABLE "rn.resizable"
 
-
 // Empties the function, and gives it the fault's message as ENTRY_FAULT. Takes the status, which
 // may be OK. Returns it instead if it is RN_EXHAUSTED or RN_IO_ERROR, which end the whole load.
 MUST_CHECK Status entry_keep_fault(Op *function, Status status);

@@ -154,7 +154,8 @@ static Status add_groups(Library *library, Node *node) {
                       out->type));
     }
     node->is_open = !def;
-    return def ? OK : add_group(library->arena, node, (String){0}, (String){0}, string_from("T"), 0);
+    return def ? OK
+               : add_group(library->arena, node, (String){0}, (String){0}, string_from("T"), 0);
 }
 
 Status node_decode(Graph *graph, Node *node) {

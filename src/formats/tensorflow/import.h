@@ -30,7 +30,7 @@ typedef ARRAY(Port) Ports;
 
 typedef struct Cut {
     Ports feeds, fetches;
-    bool feeds_placeholders; // every placeholder that is reached is an input, by its tensor's name
+    bool feeds_placeholders;  // every placeholder that is reached is an input, by its tensor's name
     bool blanks_placeholders; // every placeholder that is reached is an empty string
 } Cut;
 

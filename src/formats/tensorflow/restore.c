@@ -42,10 +42,10 @@ static Status replace_restore(Op *op, void *context) {
         REQUIRE(constant->type->dtype == value_dtype(result), RN_INVALID_MODEL,
                 "the checkpoint holds \"%.*s\" as %s, but the graph wants %s", STRING_ARGS(key),
                 dtype_name(constant->type->dtype), dtype_name(value_dtype(result)));
-        Op *made = op_create(module, &(OpSpec){module->coded[OP_TF_CONST], op->location,
-                                               .result_types = &constant->type, .result_count = 1,
-                                               .attrs = ATTRS({"value", attr_constant(module->arena,
-                                                                                      constant)})});
+        Op *made = op_create(
+            module, &(OpSpec){module->coded[OP_TF_CONST], op->location,
+                              .result_types = &constant->type, .result_count = 1,
+                              .attrs = ATTRS({"value", attr_constant(module->arena, constant)})});
         op_insert(made, op->block, op);
         value_replace(result, made->results);
     }
@@ -98,7 +98,8 @@ static Status find_object_keys(Restorer *r, String encoded, Table *keys) {
     const Table *nodes = &r->importer->graph->nodes;
     for (size_t i = 0; i < nodes->entries.count; i++) {
         const Node *call = nodes->entries.at[i].value;
-        const Tf__AttrValue *f = call->translation ? node_def_attr(call->def, string_from("f")) : NULL;
+        const Tf__AttrValue *f =
+            call->translation ? node_def_attr(call->def, string_from("f")) : NULL;
         const Tf__SavedConcreteFunction *function =
             f && f->value_case == TF__ATTR_VALUE__VALUE_FUNC
                 ? table_get(&functions, string_from(f->func->name))

@@ -43,10 +43,14 @@ static OpCode flow_code(const Node *node) {
         const char *op;
         OpCode code;
     } flows[] = {
-        {"Switch", OP_EXECUTOR_SWITCH},        {"_SwitchN", OP_EXECUTOR_SWITCH_N},
-        {"Merge", OP_EXECUTOR_MERGE},          {"Enter", OP_EXECUTOR_ENTER},
-        {"Exit", OP_EXECUTOR_EXIT},            {"LoopCond", OP_EXECUTOR_LOOP_COND},
-        {"NextIteration", OP_EXECUTOR_SOURCE}, {"ControlTrigger", OP_EXECUTOR_TRIGGER},
+        {"Switch", OP_EXECUTOR_SWITCH},
+        {"_SwitchN", OP_EXECUTOR_SWITCH_N},
+        {"Merge", OP_EXECUTOR_MERGE},
+        {"Enter", OP_EXECUTOR_ENTER},
+        {"Exit", OP_EXECUTOR_EXIT},
+        {"LoopCond", OP_EXECUTOR_LOOP_COND},
+        {"NextIteration", OP_EXECUTOR_SOURCE},
+        {"ControlTrigger", OP_EXECUTOR_TRIGGER},
     };
     const char *op = node->def->op + (strncmp(node->def->op, "Ref", 3) == 0 ? 3 : 0);
     for (size_t i = 0; i < COUNT_OF(flows); i++) {
@@ -105,9 +109,10 @@ static Translation translate_kind(Translator *t, const Node *node) {
     const Library *library = t->body->graph->library;
     String op = string_from(node->def->op);
     if (node->asset || node_is_placeholder(node)) {
-        Constant *path = node->asset ? node->asset_path
-                                     : constant_copy(arena, type_tensor(arena, DT_STRING, SCALAR_SHAPE),
-                                                     &(String){"", 0});
+        Constant *path = node->asset
+                             ? node->asset_path
+                             : constant_copy(arena, type_tensor(arena, DT_STRING, SCALAR_SHAPE),
+                                             &(String){"", 0});
         AttrList attrs = ATTRS({"value", attr_constant(arena, path)},
                                {ASSET_BYTES, attr_constant(arena, node->asset)});
         attrs.count -= !node->asset;
@@ -121,10 +126,10 @@ static Translation translate_kind(Translator *t, const Node *node) {
                              copy_attrs(arena, ATTRS({"f", attr_symbol(arena, op)}))};
     }
     OpCode flow = flow_code(node);
-    return (Translation){flow ? module->coded[flow]
-                              : module_name(module, string_from(arena_printf(t->arena, "tf.%s",
-                                                                             op.data))),
-                         node_def_attrs(arena, node->def, library->file)};
+    return (Translation){
+        flow ? module->coded[flow]
+             : module_name(module, string_from(arena_printf(t->arena, "tf.%s", op.data))),
+        node_def_attrs(arena, node->def, library->file)};
 }
 
 static const Translation *translation_of(Translator *t, Node *node) {
@@ -347,8 +352,9 @@ static void finish_graph(Translator *t, Block *inside, Op *holder) {
     }
     push_operands(t, t->body->fetches, true);
     append(t, inside, (OpSpec){module->coded[OP_EXECUTOR_FETCH]});
-    Op *graph = append(t, holder->block,
-                       (OpSpec){holder->name, .result_count = (int)t->types.count, .region_count = 1});
+    Op *graph =
+        append(t, holder->block,
+               (OpSpec){holder->name, .result_count = (int)t->types.count, .region_count = 1});
     region_take(graph->regions, holder->regions);
     op_erase(holder);
     push_results(t, graph);

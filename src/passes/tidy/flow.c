@@ -2,7 +2,8 @@
 #include "passes/tidy/flow.h"
 
 static Status malformed(const Item *item, const char *why) {
-    return fail(RN_UNSUPPORTED, "the control flow at node \"%s\" is not a loop or a conditional: %s",
+    return fail(RN_UNSUPPORTED,
+                "the control flow at node \"%s\" is not a loop or a conditional: %s",
                 op_label(item->op), why);
 }
 
@@ -20,7 +21,8 @@ static bool is_switch(const Op *op) {
 
 int merge_back_edge(const Op *merge) {
     for (int i = 0; i < merge->operand_count && i < 2; i++) {
-        if (value_op(op_operand(merge, i), OP_EXECUTOR_SOURCE) && op_operand(merge, i)->index == 0) {
+        if (value_op(op_operand(merge, i), OP_EXECUTOR_SOURCE) &&
+            op_operand(merge, i)->index == 0) {
             return i;
         }
     }
@@ -381,7 +383,8 @@ static Status find_nodes(Flow *flow, Op *fetch, Table *frames, Items *reached) {
         ((Item *)op->mark)->op = op;
     }
     FOR_EACH_OP (op, flow->block) {
-        Item *source = op_code(op) == OP_EXECUTOR_SINK ? flow_producer(flow, op_operand(op, 0)) : NULL;
+        Item *source =
+            op_code(op) == OP_EXECUTOR_SINK ? flow_producer(flow, op_operand(op, 0)) : NULL;
         if (source) {
             source->sink = op->mark;
         }

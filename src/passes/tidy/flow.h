@@ -1,5 +1,5 @@
-// The structure of a tf_executor.graph: the conditionals and loops that its Switch, Merge, Enter and
-// Exit nodes imply. flow.c finds it, and functionalize.c builds it as regions.
+// The structure of a tf_executor.graph: the conditionals and loops that its Switch, Merge, Enter
+// and Exit nodes imply. flow.c finds it, and functionalize.c builds it as regions.
 #pragma once
 
 #include "passes/tidy/tidy.h"

@@ -59,7 +59,8 @@ static Resource *resource_named(Freezer *f, String name) {
         Resource *resource = entry->value = NEW(f->arena, Resource);
         resource->name = entry->key;
         const Op *global = module_find(f->module, name);
-        const Attr *value = global && op_code(global) == OP_GLOBAL ? op_attr(global, "value") : NULL;
+        const Attr *value =
+            global && op_code(global) == OP_GLOBAL ? op_attr(global, "value") : NULL;
         if (value && value->kind == ATTR_CONSTANT) {
             resource->value = attr_dict(f->module->arena, ATTRS({"value", value}))->dict;
         }
@@ -79,10 +80,9 @@ static Status survey(Op *op, void *context) {
         return OK;
     }
     if (!op_string(op, "shared_name", "").size) {
-        const char *name =
-            op->location.name
-                ? op->location.name
-                : arena_printf(f->arena, "resource.%zu", f->resources.entries.count);
+        const char *name = op->location.name
+                               ? op->location.name
+                               : arena_printf(f->arena, "resource.%zu", f->resources.entries.count);
         op_set_attr(op, "shared_name", attr_text(f->module->arena, name));
     }
     Resource *resource = op->mark = resource_named(f, op_string(op, "shared_name", ""));
@@ -93,8 +93,8 @@ static Status survey(Op *op, void *context) {
             resource->is_needed = true;
             resource->is_written |= !is_reader(use->op);
         } else {
-            resource->is_needed |= use->op->result_count || use_index(use) != 0 ||
-                                   op_code(use->op) == OP_TF_YIELD;
+            resource->is_needed |=
+                use->op->result_count || use_index(use) != 0 || op_code(use->op) == OP_TF_YIELD;
             resource->is_computed |= !is_reader(use->op) && !assigns_constant(use->op);
         }
     }
@@ -146,7 +146,8 @@ static bool asset_contents(Freezer *f, const Op *op, int operand, String *conten
     if (!bytes || bytes->kind != ATTR_CONSTANT) {
         return false;
     }
-    *contents = (String){constant_borrow(bytes->constant, f->arena), constant_bytes(bytes->constant)};
+    *contents =
+        (String){constant_borrow(bytes->constant, f->arena), constant_bytes(bytes->constant)};
     return true;
 }
 
@@ -191,9 +192,10 @@ static Status forget_asset(Op *op, void *context) {
 static const Type *variable_type(Arena *arena, const Resource *resource, const Attr *value) {
     const Type *handle = resource->handle->results->type;
     const Attr *shape = op_attr(resource->handle, "shape");
-    Type type = handle->part_count ? *handle->parts[0]
-                                   : (Type){TYPE_TENSOR, op_dtype(resource->handle, "dtype", DT_NONE),
-                                            UNKNOWN_SHAPE};
+    Type type =
+        handle->part_count
+            ? *handle->parts[0]
+            : (Type){TYPE_TENSOR, op_dtype(resource->handle, "dtype", DT_NONE), UNKNOWN_SHAPE};
     if (shape && shape->kind == ATTR_SHAPE && !resource->is_resized) {
         type.shape = shape->type->shape;
     }
@@ -224,7 +226,8 @@ static void declare(Freezer *f, const Resource *resource) {
     if (!global) {
         OpSpec spec = {f->module->coded[OP_GLOBAL],
                        .attrs = ATTRS({"sym_name", attr_string(arena, resource->name)})};
-        global = tidy_insert(module_body(f->module), module_body(f->module)->first, spec, NO_VALUES);
+        global =
+            tidy_insert(module_body(f->module), module_body(f->module)->first, spec, NO_VALUES);
     }
     if (!op_attr(global, "type") || !resource->is_resized) {
         op_set_attr(global, "type", attr_type(arena, variable_type(arena, resource, value)));

@@ -63,7 +63,8 @@ static Status emit_branches(Emitter *e, const Construct *construct, Place place)
         }
     }
     OpSpec spec = {e->module->coded[is_if ? OP_TF_IF_REGION : OP_TF_CASE_REGION], chooser->location,
-                   VALUES(mapped(e, chooser, 1)), .attrs = ATTRS({"is_stateless", attr_bool(false)}),
+                   VALUES(mapped(e, chooser, 1)),
+                   .attrs = ATTRS({"is_stateless", attr_bool(false)}),
                    .region_count = construct->side_count};
     Op *op = tidy_insert(place.block, place.before, spec, VALUES_OF(results));
     for (int i = 0; i < op->region_count; i++) {

@@ -14,8 +14,8 @@ typedef struct Inliner {
 static Status expand_range(Inliner *in, const Op *function, Op *first, const Op *end);
 
 static Status find_callee(Inliner *in, const Op *op, const Attr *symbol, const Op **callee) {
-    REQUIRE(symbol && symbol->kind == ATTR_SYMBOL, RN_INVALID_MODEL, "node \"%s\" names no function",
-            op_label(op));
+    REQUIRE(symbol && symbol->kind == ATTR_SYMBOL, RN_INVALID_MODEL,
+            "node \"%s\" names no function", op_label(op));
     const char *name = symbol->string.data;
     *callee = module_find(in->module, symbol->string);
     REQUIRE(*callee && op_code(*callee) == OP_FUNC && (*callee)->regions[0].first, RN_INVALID_MODEL,
@@ -40,7 +40,7 @@ static Status count_op(Op *op, void *context) {
 // Copies a function's body before `anchor`, whose operands become what the function returns.
 static Status copy_body(Inliner *in, const Op *op, const Attr *symbol, Values arguments,
                         Op *anchor) {
-    const Op *callee;
+    const Op *callee = NULL;
     TRY(find_callee(in, op, symbol, &callee));
     const Op *end = region_terminator(callee, 0);
     const Block *body = end->block;
@@ -94,8 +94,8 @@ static Status expand_control(Inliner *in, Op *op, OpCode code, const Attr *const
             block_add_argument(block, op_result(op, j)->type);
         }
         tidy_yield(block, op->location, NO_VALUES);
-        TRY(copy_body(in, op, symbols[i], is_loop ? VALUES_OF(block->arguments) : op_operands(op, 1),
-                      block->last));
+        TRY(copy_body(in, op, symbols[i],
+                      is_loop ? VALUES_OF(block->arguments) : op_operands(op, 1), block->last));
         TRY(check_results(op, block->last, is_loop && i == 0 ? 1 : op->result_count));
     }
     op_replace(op, op_results(made));
@@ -135,8 +135,8 @@ static Status expand_op(Inliner *in, Op *op) {
 }
 
 static Status expand_range(Inliner *in, const Op *function, Op *first, const Op *end) {
-    REQUIRE(in->depth < MAX_NESTING - 2, RN_UNSUPPORTED, "calls and regions are nested over %d deep",
-            MAX_NESTING - 2);
+    REQUIRE(in->depth < MAX_NESTING - 2, RN_UNSUPPORTED,
+            "calls and regions are nested over %d deep", MAX_NESTING - 2);
     in->active[in->depth++] = function;
     for (Op *op = first, *next; op != end; op = next) {
         next = op->next;

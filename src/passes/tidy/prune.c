@@ -5,8 +5,9 @@
 // Ops that TensorFlow calls stateful, but that change nothing that a caller could see.
 static bool only_reads(const Op *op) {
     static const char *const prefixes[] = {
-        "tf.ReadVariable",  "tf.ResourceGather", "tf.Var",    "tf.IsVariable", "tf.LookupTableFind",
-        "tf.LookupTableSize", "tf.LookupTableExport", "tf.Restore",
+        "tf.ReadVariable",      "tf.ResourceGather",  "tf.Var",
+        "tf.IsVariable",        "tf.LookupTableFind", "tf.LookupTableSize",
+        "tf.LookupTableExport", "tf.Restore",
     };
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         if (strncmp(op->name->text, prefixes[i], strlen(prefixes[i])) == 0) {

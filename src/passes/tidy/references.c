@@ -51,8 +51,8 @@ static OpName *resource_form(const Op *op) {
             return name_of(op->module, renamed[i][1]);
         }
     }
-    return name_of(op->module,
-                   arena_printf(op->module->arena, "tf.Resource%s", op->name->text + strlen("tf.")));
+    return name_of(op->module, arena_printf(op->module->arena, "tf.Resource%s",
+                                            op->name->text + strlen("tf.")));
 }
 
 // An op that gives its reference back now gives nothing, and its users take the handle.
@@ -107,5 +107,6 @@ static Status convert_variables(PassContext *context) {
     return tidy_functions(context, true, convert_function, NULL);
 }
 
-const Pass resource_variables_pass = {
-    "resource-variables", "turn TensorFlow 1's variables into resource variables", convert_variables};
+const Pass resource_variables_pass = {"resource-variables",
+                                      "turn TensorFlow 1's variables into resource variables",
+                                      convert_variables};

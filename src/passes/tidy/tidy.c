@@ -66,8 +66,8 @@ void tidy_yield(Block *block, Location location, Values values) {
 Op *region_terminator(const Op *op, int region) {
     const Block *block = op_body(op, region);
     if (block->next || !block->last) {
-        status_unwind(fail(RN_UNSUPPORTED, "%s must have one block, which is not empty",
-                           op_label(op)));
+        status_unwind(
+            fail(RN_UNSUPPORTED, "%s must have one block, which is not empty", op_label(op)));
     }
     return block->last;
 }
