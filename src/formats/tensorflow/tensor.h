@@ -11,6 +11,6 @@ int dtype_to_proto(DType dtype);
 // The same as a tensor type, which keeps the spelling of quantised and opaque types.
 Type type_from_proto(int data_type, Shape shape);
 // NULL is a scalar.
-Shape shape_from_proto(const Tf__TensorShapeProto *shape);
+Shape shape_from_proto(const Tf__TensorShapeProto *proto);
 // Copies what it keeps. `file` holds the contents that outline_read() left there; it may be NULL.
 Constant *constant_from_proto(Arena *arena, const Tf__TensorProto *tensor, const File *file);
