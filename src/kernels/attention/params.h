@@ -1,0 +1,23 @@
+// The parameters of the attention kernel. Strides count elements.
+#pragma once
+
+#include <stdint.h>
+
+enum { ATTENTION_MAX_BATCH_RANK = 10, ATTENTION_VECTORS = 2 };
+// The buffers. The bias may be NULL.
+enum { ATTENTION_Q, ATTENTION_K, ATTENTION_V, ATTENTION_BIAS, ATTENTION_RESULT, ATTENTION_BUFFERS };
+
+typedef struct AttentionMatrix {
+    int32_t row_stride, column_stride;
+    int32_t batch_strides[ATTENTION_MAX_BATCH_RANK];
+} AttentionMatrix;
+
+// One task for each band of ATTENTION_VECTORS vectors of queries, in each matrix of the batch.
+// Scratch: (depth + width + 2 * keys) bands, then keys * (depth + width) floats.
+typedef struct AttentionParams {
+    int32_t queries, keys, depth, width; // `width` is that of the values
+    float scale;
+    int32_t batch_rank;
+    int32_t batch[ATTENTION_MAX_BATCH_RANK];
+    AttentionMatrix matrices[ATTENTION_BUFFERS];
+} AttentionParams;

@@ -1,0 +1,136 @@
+// Finds a softmax between two products, with any scaling and masking of its scores, and makes it one
+// `rn.attention`.
+#include "ops/attention/attention.h"
+#include "passes/dead.h"
+#include "passes/pass.h"
+
+#include <math.h>
+
+// q k' * scale + bias. The bias may be NULL.
+typedef struct Scores {
+    Value *q, *k, *bias;
+    double scale;
+} Scores;
+
+// Real models have two or three ops between the product and the softmax.
+enum { MAX_STEPS = 6 };
+
+static Value *transposed_if(Builder *b, bool transpose, Value *x) {
+    return transpose ? build_move_axis(b, x, -1, -2) : x;
+}
+
+static bool is_plain_dot(const Op *op) {
+    double bias;
+    return op && op_code(op) == OP_DOT && op->operand_count == 3 &&
+           value_is_splat(op_operand(op, 2), &bias) && bias == 0 && !op_attr(op, "low") &&
+           !op_attr(op, "high") && !op_attr(op, "activation");
+}
+
+// A transposition that keeps the matrices' two axes last moves onto the factors.
+static bool transpose_scores(Builder *b, Ints order, Scores *scores) {
+    int rank = order.count;
+    if (scores->bias || value_rank(scores->q) != rank || value_rank(scores->k) != rank ||
+        order.at[rank - 1] < rank - 2 || order.at[rank - 2] < rank - 2) {
+        return false;
+    }
+    bool swaps = order.at[rank - 1] != rank - 1;
+    order.at[rank - 2] = rank - 2;
+    order.at[rank - 1] = rank - 1;
+    Value *q = build_transpose(b, scores->q, order), *k = build_transpose(b, scores->k, order);
+    *scores = (Scores){swaps ? k : q, swaps ? q : k, NULL, scores->scale};
+    return true;
+}
+
+static bool apply_scalar(Builder *b, ScalarOp op, Value *other, Scores *scores) {
+    double factor;
+    if (op == SCALAR_ADD || op == SCALAR_SUB) {
+        // The bias may repeat the keys' scores only if there is exactly one key.
+        if (value_rank(other) > 0 && value_size(other, -1) != 1 && value_size(scores->k, -2) == 1) {
+            return false;
+        }
+        other = op == SCALAR_SUB ? build_unary(b, SCALAR_NEG, other) : other;
+        scores->bias = scores->bias ? build_add(b, scores->bias, other) : other;
+        return true;
+    }
+    if (scores->bias || shape_count(value_shape(other)) != 1 || value_rank(other) > value_rank(scores->q) ||
+        !value_is_splat(other, &factor)) {
+        return false;
+    }
+    scores->scale *= op == SCALAR_MUL ? factor : 1 / factor;
+    return isnormal((float)scores->scale);
+}
+
+// What it builds on the way to a failure is left dead.
+static bool match_scores(Builder *b, const Value *value, int steps, Scores *scores) {
+    const Op *op = value->op;
+    if (!op || op->block != b->block || !value_has_one_use(value) || steps > MAX_STEPS) {
+        return false;
+    }
+    if (is_plain_dot(op)) {
+        *scores = (Scores){transposed_if(b, op_bool(op, "transpose_x", false), op_operand(op, 0)),
+                           transposed_if(b, !op_bool(op, "transpose_y", false), op_operand(op, 1)), NULL, 1};
+        return !value_constant(op_operand(op, 1));
+    }
+    if (op_code(op) == OP_TRANSPOSE) {
+        return match_scores(b, op_operand(op, 0), steps + 1, scores) &&
+               transpose_scores(b, op_ints(op, "permutation"), scores);
+    }
+    ScalarOp scalar = op_scalar(op);
+    int sides = scalar == SCALAR_ADD || scalar == SCALAR_MUL ? 2 : scalar == SCALAR_SUB || scalar == SCALAR_DIV;
+    for (int side = 0; side < sides; side++) {
+        if (match_scores(b, op_operand(op, side), steps + 1, scores)) {
+            return apply_scalar(b, scalar, op_operand(op, 1 - side), scores);
+        }
+    }
+    return false;
+}
+
+static void fuse_softmax(Op *softmax) {
+    Value *weights = op_result(softmax, 0);
+    if (value_dtype(weights) != DT_F32 || op_bool(softmax, "log", false) || !value_has_one_use(weights)) {
+        return;
+    }
+    Op *product = weights->uses->op;
+    if (product->block != softmax->block || !is_plain_dot(product)) {
+        return;
+    }
+    // The weights are the left factor as they are, or the right one transposed.
+    bool on_right = use_index(weights->uses) == 1;
+    bool transposed[2] = {op_bool(product, "transpose_x", false), op_bool(product, "transpose_y", false)};
+    Builder b = builder_before(product);
+    Scores scores;
+    if (transposed[on_right] != on_right || !match_scores(&b, op_operand(softmax, 0), 0, &scores)) {
+        return;
+    }
+    Value *v = transposed_if(&b, transposed[!on_right] != on_right, op_operand(product, !on_right));
+    Value *result = transposed_if(&b, on_right, build_attention(&b, scores.q, scores.k, v, scores.bias, scores.scale));
+    result->type = op_result(product, 0)->type; // with the symbols that later ops know
+    op_replace(product, VALUES(result));
+}
+
+typedef struct Softmaxes {
+    Arena *arena;
+    ARRAY(Op *) found;
+} Softmaxes;
+
+static Status find_softmax(Op *op, void *context) {
+    Softmaxes *softmaxes = context;
+    if (op_code(op) == OP_SOFTMAX) {
+        ARRAY_PUSH(softmaxes->arena, softmaxes->found, op);
+    }
+    return OK;
+}
+
+static Status fuse_attention(PassContext *context, Op *function) {
+    Softmaxes softmaxes = {context->scratch};
+    TRY(op_walk(function, find_softmax, &softmaxes));
+    for (size_t i = 0; i < softmaxes.found.count; i++) {
+        fuse_softmax(softmaxes.found.at[i]);
+    }
+    if (softmaxes.found.count > 0) {
+        remove_dead_ops(op_body(function, 0));
+    }
+    return OK;
+}
+
+const Pass fuse_attention_pass = {"fuse-attention", "Joins a softmax with the products around it", .on_function = fuse_attention};
