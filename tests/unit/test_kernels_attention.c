@@ -5,14 +5,20 @@
 #include <math.h>
 
 // [2, heads, rows, columns], or that with its matrices transposed; often with heads side by side.
-static Value *heads_input(Trial *trial, int64_t heads, int64_t rows, int64_t columns, bool transposed) {
-    Value *x = trial->seed % 2 ? build_move_axis(trial->b, trial_input(trial, DT_F32, SHAPE(2, rows, heads, columns)), 2, 1)
-                               : trial_scatter_memory(trial, trial_input(trial, DT_F32, SHAPE(2, heads, rows, columns)));
+static Value *heads_input(Trial *trial, int64_t heads, int64_t rows, int64_t columns,
+                          bool transposed) {
+    Value *x = trial->seed % 2
+                   ? build_move_axis(
+                         trial->b, trial_input(trial, DT_F32, SHAPE(2, rows, heads, columns)), 2, 1)
+                   : trial_scatter_memory(
+                         trial, trial_input(trial, DT_F32, SHAPE(2, heads, rows, columns)));
     return transposed ? build_move_axis(trial->b, x, -1, -2) : x;
 }
 
 static Value *mask_input(Trial *trial, int64_t queries, int64_t keys) {
-    Tensor mask = trial_tensor(trial, DT_F32, SHAPE(SEEDED_PICK(trial->random, 1, 2), 1, SEEDED_PICK(trial->random, 1, queries), keys));
+    Tensor mask = trial_tensor(
+        trial, DT_F32,
+        SHAPE(SEEDED_PICK(trial->random, 1, 2), 1, SEEDED_PICK(trial->random, 1, queries), keys));
     for (int64_t i = 0; i < tensor_count(&mask); i++) {
         float *element = (float *)mask.data + i;
         *element = *element > 0.6f ? (trial->seed % 3 ? -1e9f : -INFINITY) : *element;
@@ -23,15 +29,18 @@ static Value *mask_input(Trial *trial, int64_t queries, int64_t keys) {
 static void try_attention(Trial *trial) {
     Seeded *random = trial->random;
     Builder *b = trial->b;
-    int64_t queries = SEEDED_PICK(random, 1, 5, 16, 37), keys = SEEDED_PICK(random, 2, 3, 8, 13, 34);
+    int64_t queries = SEEDED_PICK(random, 1, 5, 16, 37),
+            keys = SEEDED_PICK(random, 2, 3, 8, 13, 34);
     int64_t depth = SEEDED_PICK(random, 1, 7, 16), width = SEEDED_PICK(random, 1, 5, 14, 16);
     int64_t key_heads = SEEDED_PICK(random, 1, 3, 3), forms = seeded_int(random, 0, 31);
     Value *q = heads_input(trial, 3, queries, depth, forms & 1);
     Value *k = heads_input(trial, key_heads, keys, depth, forms & 2);
     Value *v = heads_input(trial, key_heads, keys, width, forms & 4);
-    Value *scores = forms & 8 ? build_move_axis(b, build_dot(b, k, q, NULL, forms & 2, !(forms & 1)), -1, -2)
-                              : build_dot(b, q, k, NULL, forms & 1, !(forms & 2));
-    scores = build_binary(b, SEEDED_PICK(random, SCALAR_MUL, SCALAR_DIV), scores, build_scalar_like(b, q, 1.7));
+    Value *scores =
+        forms & 8 ? build_move_axis(b, build_dot(b, k, q, NULL, forms & 2, !(forms & 1)), -1, -2)
+                  : build_dot(b, q, k, NULL, forms & 1, !(forms & 2));
+    scores = build_binary(b, SEEDED_PICK(random, SCALAR_MUL, SCALAR_DIV), scores,
+                          build_scalar_like(b, q, 1.7));
     if (seeded_int(random, 0, 1)) {
         scores = build_add(b, mask_input(trial, queries, keys), scores);
     }
@@ -40,7 +49,7 @@ static void try_attention(Trial *trial) {
                                : build_dot(b, weights, v, NULL, false, forms & 4);
     trial->passes = (const char *const[]){"fuse-attention", NULL};
     trial_check(trial, VALUES(result));
-    FOR_EACH_OP(op, b->block) {
+    FOR_EACH_OP (op, b->block) {
         assert_true(op_code(op) != OP_SOFTMAX && op_code(op) != OP_DOT);
     }
 }

@@ -1,5 +1,5 @@
-// softmax(Q K' * scale + bias) V, for a band of queries at a time. Each query has a lane of its own,
-// so that softmax needs nothing across lanes, and the scores never leave the cache.
+// softmax(Q K' * scale + bias) V, for a band of queries at a time. Each query has a lane of its
+// own, so that softmax needs nothing across lanes, and the scores never leave the cache.
 #include "kernels/attention/params.h"
 #include "kernels/copy_plane.h"
 #include "kernels/kernel.h"
@@ -16,7 +16,8 @@ typedef Vec AttentionBand[ATTENTION_VECTORS];
 
 // out[i] = scale * the sum over k of x[i * row_step + k * step] * bands[k]
 VEC_INLINE void attention_tile(int rows, AttentionBand *out, const float *x, ptrdiff_t row_step,
-                               ptrdiff_t step, const Vec *bands, ptrdiff_t count, const Vec *scale) {
+                               ptrdiff_t step, const Vec *bands, ptrdiff_t count,
+                               const Vec *scale) {
     AttentionBand sums[ATTENTION_ROWS];
     VEC_UNROLL
     for (int i = 0; i < rows * ATTENTION_VECTORS; i++) {
@@ -44,11 +45,14 @@ VEC_INLINE void attention_tile(int rows, AttentionBand *out, const float *x, ptr
 }
 
 // The last tile overlaps the one before it.
-VEC_INLINE void attention_product(AttentionBand *out, ptrdiff_t rows, const float *x, ptrdiff_t row_step,
-                                  ptrdiff_t step, const Vec *bands, ptrdiff_t count, const Vec *scale) {
+VEC_INLINE void attention_product(AttentionBand *out, ptrdiff_t rows, const float *x,
+                                  ptrdiff_t row_step, ptrdiff_t step, const Vec *bands,
+                                  ptrdiff_t count, const Vec *scale) {
     ptrdiff_t row = 0;
-    for (; rows - row >= ATTENTION_ROWS && rows - row != 8 + (ATTENTION_ROWS == 8); row += ATTENTION_ROWS) {
-        attention_tile(ATTENTION_ROWS, out + row, x + row * row_step, row_step, step, bands, count, scale);
+    for (; rows - row >= ATTENTION_ROWS && rows - row != 8 + (ATTENTION_ROWS == 8);
+         row += ATTENTION_ROWS) {
+        attention_tile(ATTENTION_ROWS, out + row, x + row * row_step, row_step, step, bands, count,
+                       scale);
     }
     for (; rows >= 4 && row < rows; row += 4) {
         row = row + 4 > rows ? rows - 4 : row;
@@ -69,7 +73,8 @@ static void attention_weigh(AttentionBand *scores, ptrdiff_t keys, Vec *reciproc
     for (ptrdiff_t key = 0; key + 2 <= keys; key += 2) {
         VEC_UNROLL
         for (int v = 0; v < 2 * ATTENTION_VECTORS; v++) {
-            largest[v] = vec_max_or_second(scores[key + v / ATTENTION_VECTORS][v % ATTENTION_VECTORS], largest[v]);
+            largest[v] = vec_max_or_second(
+                scores[key + v / ATTENTION_VECTORS][v % ATTENTION_VECTORS], largest[v]);
         }
     }
     largest[0] = vec_max_or_second(largest[0], largest[2]);
@@ -90,13 +95,15 @@ static void attention_load_band(AttentionBand *bands, const float *from, const A
     if (rows < ATTENTION_BAND) {
         memset(bands, 0, columns * sizeof *bands);
     }
-    copy_plane((char *)bands, (const char *)from, (CopyAxis){columns, 4 * (ptrdiff_t)m->column_stride, sizeof *bands},
+    copy_plane((char *)bands, (const char *)from,
+               (CopyAxis){columns, 4 * (ptrdiff_t)m->column_stride, sizeof *bands},
                (CopyAxis){rows, 4 * (ptrdiff_t)m->row_stride, 4}, 4);
 }
 
-static void attention_load_dense(float *to, const float *from, const AttentionMatrix *m, ptrdiff_t rows,
-                                 ptrdiff_t columns) {
-    copy_plane((char *)to, (const char *)from, (CopyAxis){rows, 4 * (ptrdiff_t)m->row_stride, 4 * columns},
+static void attention_load_dense(float *to, const float *from, const AttentionMatrix *m,
+                                 ptrdiff_t rows, ptrdiff_t columns) {
+    copy_plane((char *)to, (const char *)from,
+               (CopyAxis){rows, 4 * (ptrdiff_t)m->row_stride, 4 * columns},
                (CopyAxis){columns, 4 * (ptrdiff_t)m->column_stride, 4}, 4);
 }
 
@@ -123,10 +130,13 @@ DEFINE_KERNEL(attention) {
         ptrdiff_t row = (ptrdiff_t)(task % bands) * ATTENTION_BAND;
         ptrdiff_t rows = p->queries - row < ATTENTION_BAND ? p->queries - row : ATTENTION_BAND;
         if (task == call->begin || row == 0) {
-            attention_load_dense(keys, attention_matrix(call, ATTENTION_K, index, 0), &m[ATTENTION_K], count, depth);
-            attention_load_dense(values, attention_matrix(call, ATTENTION_V, index, 0), &m[ATTENTION_V], count, width);
+            attention_load_dense(keys, attention_matrix(call, ATTENTION_K, index, 0),
+                                 &m[ATTENTION_K], count, depth);
+            attention_load_dense(values, attention_matrix(call, ATTENTION_V, index, 0),
+                                 &m[ATTENTION_V], count, width);
         }
-        attention_load_band(queries, attention_matrix(call, ATTENTION_Q, index, row), &m[ATTENTION_Q], rows, depth);
+        attention_load_band(queries, attention_matrix(call, ATTENTION_Q, index, row),
+                            &m[ATTENTION_Q], rows, depth);
         AttentionBand scale = {vec_splat(p->scale), vec_splat(p->scale)};
         attention_product(scores, count, keys, depth, 1, *queries, depth, scale);
         if (call->buffers[ATTENTION_BIAS]) {
@@ -142,7 +152,8 @@ DEFINE_KERNEL(attention) {
         }
         attention_weigh(scores, count, scale);
         attention_product(results, width, values, 1, width, *scores, count, scale);
-        copy_plane((char *)attention_matrix(call, ATTENTION_RESULT, index, row), (const char *)results,
+        copy_plane((char *)attention_matrix(call, ATTENTION_RESULT, index, row),
+                   (const char *)results,
                    (CopyAxis){rows, 4, 4 * (ptrdiff_t)m[ATTENTION_RESULT].row_stride},
                    (CopyAxis){width, sizeof *results, 4}, 4);
     }

@@ -25,28 +25,33 @@ static Shape with_matrix(const Shape *shape, Size rows, Size columns) {
 static Status infer_attention(Inference *in) {
     int count = in->op->operand_count;
     REQUIRE(count <= 4, RN_INVALID_ARGUMENT, "takes at most 4 operands");
-    const Shape *q = &in->operands[0]->shape, *k = &in->operands[1]->shape, *v = &in->operands[2]->shape;
+    const Shape *q = &in->operands[0]->shape, *k = &in->operands[1]->shape,
+                *v = &in->operands[2]->shape;
     Shape scores = with_matrix(q, size_from_end(q, 2), size_from_end(k, 2));
     for (int i = 0; i < count; i++) {
         const Type *type = in->operands[i];
         Shape spread = i == ATTENTION_BIAS ? type->shape : with_matrix(&type->shape, 1, 1);
-        REQUIRE(type->dtype == DT_F32 && (i == ATTENTION_BIAS || type->shape.rank >= 2) && shape_broadcast(&scores, &spread),
-                RN_INVALID_ARGUMENT, "%s does not suit scores of %s", describe_type(type).text, describe(DT_F32, &scores).text);
+        REQUIRE(type->dtype == DT_F32 && (i == ATTENTION_BIAS || type->shape.rank >= 2) &&
+                    shape_broadcast(&scores, &spread),
+                RN_INVALID_ARGUMENT, "%s does not suit scores of %s", describe_type(type).text,
+                describe(DT_F32, &scores).text);
     }
     REQUIRE(!size_differs(size_from_end(q, 1), size_from_end(k, 1)) &&
                 !size_differs(size_from_end(k, 2), size_from_end(v, 2)) &&
                 !size_differs(size_from_end(k, 2), size_from_end(&scores, 1)),
-            RN_INVALID_ARGUMENT, "queries %s, keys %s and values %s do not agree", describe(DT_NONE, q).text,
-            describe(DT_NONE, k).text, describe(DT_NONE, v).text);
-    in->results[0] = (Type){TYPE_TENSOR, DT_F32, with_matrix(&scores, size_from_end(&scores, 2), size_from_end(v, 1))};
+            RN_INVALID_ARGUMENT, "queries %s, keys %s and values %s do not agree",
+            describe(DT_NONE, q).text, describe(DT_NONE, k).text, describe(DT_NONE, v).text);
+    in->results[0] = (Type){TYPE_TENSOR, DT_F32,
+                            with_matrix(&scores, size_from_end(&scores, 2), size_from_end(v, 1))};
     return OK;
 }
 
 // What an operand broadcasts to, given the shapes of the result and of the keys.
 static Shape full_shape(int operand, const Shape *result, const Shape *k) {
     Size queries = size_from_end(result, 2), keys = size_from_end(k, 2);
-    return with_matrix(result, operand == ATTENTION_K || operand == ATTENTION_V ? keys : queries,
-                       operand == ATTENTION_BIAS ? keys : size_from_end(operand <= ATTENTION_K ? k : result, 1));
+    return with_matrix(
+        result, operand == ATTENTION_K || operand == ATTENTION_V ? keys : queries,
+        operand == ATTENTION_BIAS ? keys : size_from_end(operand <= ATTENTION_K ? k : result, 1));
 }
 
 static Status eval_attention(Evaluation *e) {
@@ -63,7 +68,8 @@ static Status eval_attention(Evaluation *e) {
         strided_gather(&layout, &e->operands[i], spread.data);
         full[i] = spread.data;
     }
-    int64_t keys = size_from_end(k, 2), depth = size_from_end(k, 1), width = size_from_end(&out->shape, 1);
+    int64_t keys = size_from_end(k, 2), depth = size_from_end(k, 1),
+            width = size_from_end(&out->shape, 1);
     double *weights = NEW_ARRAY(e->scratch, double, keys), scale = op_float(e->op, "scale", 1);
     for (int64_t row = 0; row < tensor_count(out) / width; row++) {
         int64_t first_key = row / size_from_end(&out->shape, 2) * keys;
@@ -71,9 +77,12 @@ static Status eval_attention(Evaluation *e) {
         for (int64_t key = 0; key < keys; key++) {
             double sum = 0;
             for (int64_t i = 0; i < depth; i++) {
-                sum += (double)full[ATTENTION_Q][row * depth + i] * full[ATTENTION_K][(first_key + key) * depth + i];
+                sum += (double)full[ATTENTION_Q][row * depth + i] *
+                       full[ATTENTION_K][(first_key + key) * depth + i];
             }
-            weights[key] = (float)(sum * scale + (full[ATTENTION_BIAS] ? full[ATTENTION_BIAS][row * keys + key] : 0));
+            weights[key] =
+                (float)(sum * scale +
+                        (full[ATTENTION_BIAS] ? full[ATTENTION_BIAS][row * keys + key] : 0));
             largest = fmax(largest, weights[key]);
         }
         for (int64_t key = 0; key < keys; key++) {
@@ -103,7 +112,8 @@ static View bind_heads(Binder *binder, const View *q) {
     if (heads < 0 || shape->dims[heads] == 1 || q->strides[heads] >= q->strides[rows]) {
         return *bind_result(binder, 0);
     }
-    View view = view_dense(DT_F32, shape, bind_temporary(binder, shape_count(shape) * sizeof(float)));
+    View view =
+        view_dense(DT_F32, shape, bind_temporary(binder, shape_count(shape) * sizeof(float)));
     view.strides[heads] = shape->dims[rows + 1];
     view.strides[rows] = shape->dims[heads] * view.strides[heads];
     bind_alias(binder, 0, &view);
@@ -111,13 +121,18 @@ static View bind_heads(Binder *binder, const View *q) {
 }
 
 static bool bind_attention(Binder *binder) {
-    const Shape *result = &binder->types->results[0].shape, *k = &binder->types->operands[ATTENTION_K]->shape;
+    const Shape *result = &binder->types->results[0].shape,
+                *k = &binder->types->operands[ATTENTION_K]->shape;
     if (shape_count(k) == 0) {
         return false;
     }
     int rank = result->rank - 2;
-    AttentionParams p = {size_from_end(result, 2), size_from_end(k, 2), size_from_end(k, 1), size_from_end(result, 1),
-                         (float)op_float(binder->op, "scale", 1), rank};
+    AttentionParams p = {size_from_end(result, 2),
+                         size_from_end(k, 2),
+                         size_from_end(k, 1),
+                         size_from_end(result, 1),
+                         (float)op_float(binder->op, "scale", 1),
+                         rank};
     View views[ATTENTION_BUFFERS] = {0};
     Ref refs[ATTENTION_BUFFERS];
     for (int i = 0; i < binder->op->operand_count; i++) {
@@ -134,10 +149,11 @@ static bool bind_attention(Binder *binder) {
         }
     }
     int64_t band = ATTENTION_VECTORS * binder->machine->lanes, row = (int64_t)p.depth + p.width;
-    bind_step(binder, &(StepSpec){KERNEL_attention, STEP_PARAMS(p), refs, ATTENTION_BUFFERS,
-                                  shape_product(result, 0, rank) * divide_up(p.queries, band),
-                                  ((row + 2 * (int64_t)p.keys) * band + p.keys * row) * sizeof(float),
-                                  attention_cost(binder->types) / 3 / binder->machine->lanes});
+    bind_step(binder,
+              &(StepSpec){KERNEL_attention, STEP_PARAMS(p), refs, ATTENTION_BUFFERS,
+                          shape_product(result, 0, rank) * divide_up(p.queries, band),
+                          ((row + 2 * (int64_t)p.keys) * band + p.keys * row) * sizeof(float),
+                          attention_cost(binder->types) / 3 / binder->machine->lanes});
     return true;
 }
 

@@ -1,5 +1,5 @@
-// Finds a softmax between two products, with any scaling and masking of its scores, and makes it one
-// `rn.attention`.
+// Finds a softmax between two products, with any scaling and masking of its scores, and makes it
+// one `rn.attention`.
 #include "ops/attention/attention.h"
 #include "passes/dead.h"
 #include "passes/pass.h"
@@ -52,8 +52,8 @@ static bool apply_scalar(Builder *b, ScalarOp op, Value *other, Scores *scores) 
         scores->bias = scores->bias ? build_add(b, scores->bias, other) : other;
         return true;
     }
-    if (scores->bias || shape_count(value_shape(other)) != 1 || value_rank(other) > value_rank(scores->q) ||
-        !value_is_splat(other, &factor)) {
+    if (scores->bias || shape_count(value_shape(other)) != 1 ||
+        value_rank(other) > value_rank(scores->q) || !value_is_splat(other, &factor)) {
         return false;
     }
     scores->scale *= op == SCALAR_MUL ? factor : 1 / factor;
@@ -68,7 +68,8 @@ static bool match_scores(Builder *b, const Value *value, int steps, Scores *scor
     }
     if (is_plain_dot(op)) {
         *scores = (Scores){transposed_if(b, op_bool(op, "transpose_x", false), op_operand(op, 0)),
-                           transposed_if(b, !op_bool(op, "transpose_y", false), op_operand(op, 1)), NULL, 1};
+                           transposed_if(b, !op_bool(op, "transpose_y", false), op_operand(op, 1)),
+                           NULL, 1};
         return !value_constant(op_operand(op, 1));
     }
     if (op_code(op) == OP_TRANSPOSE) {
@@ -76,7 +77,9 @@ static bool match_scores(Builder *b, const Value *value, int steps, Scores *scor
                transpose_scores(b, op_ints(op, "permutation"), scores);
     }
     ScalarOp scalar = op_scalar(op);
-    int sides = scalar == SCALAR_ADD || scalar == SCALAR_MUL ? 2 : scalar == SCALAR_SUB || scalar == SCALAR_DIV;
+    int sides = scalar == SCALAR_ADD || scalar == SCALAR_MUL
+                    ? 2
+                    : scalar == SCALAR_SUB || scalar == SCALAR_DIV;
     for (int side = 0; side < sides; side++) {
         if (match_scores(b, op_operand(op, side), steps + 1, scores)) {
             return apply_scalar(b, scalar, op_operand(op, 1 - side), scores);
@@ -87,7 +90,8 @@ static bool match_scores(Builder *b, const Value *value, int steps, Scores *scor
 
 static void fuse_softmax(Op *softmax) {
     Value *weights = op_result(softmax, 0);
-    if (value_dtype(weights) != DT_F32 || op_bool(softmax, "log", false) || !value_has_one_use(weights)) {
+    if (value_dtype(weights) != DT_F32 || op_bool(softmax, "log", false) ||
+        !value_has_one_use(weights)) {
         return;
     }
     Op *product = weights->uses->op;
@@ -96,14 +100,16 @@ static void fuse_softmax(Op *softmax) {
     }
     // The weights are the left factor as they are, or the right one transposed.
     bool on_right = use_index(weights->uses) == 1;
-    bool transposed[2] = {op_bool(product, "transpose_x", false), op_bool(product, "transpose_y", false)};
+    bool transposed[2] = {op_bool(product, "transpose_x", false),
+                          op_bool(product, "transpose_y", false)};
     Builder b = builder_before(product);
     Scores scores;
     if (transposed[on_right] != on_right || !match_scores(&b, op_operand(softmax, 0), 0, &scores)) {
         return;
     }
     Value *v = transposed_if(&b, transposed[!on_right] != on_right, op_operand(product, !on_right));
-    Value *result = transposed_if(&b, on_right, build_attention(&b, scores.q, scores.k, v, scores.bias, scores.scale));
+    Value *result = transposed_if(
+        &b, on_right, build_attention(&b, scores.q, scores.k, v, scores.bias, scores.scale));
     result->type = op_result(product, 0)->type; // with the symbols that later ops know
     op_replace(product, VALUES(result));
 }
@@ -133,4 +139,5 @@ static Status fuse_attention(PassContext *context, Op *function) {
     return OK;
 }
 
-const Pass fuse_attention_pass = {"fuse-attention", "Joins a softmax with the products around it", .on_function = fuse_attention};
+const Pass fuse_attention_pass = {"fuse-attention", "Joins a softmax with the products around it",
+                                  .on_function = fuse_attention};
