@@ -1,0 +1,10 @@
+# Puts the text of the kernels into the library, for `runnel compile` to print.
+file(GLOB_RECURSE kernel_texts CONFIGURE_DEPENDS src/kernels/*.c src/kernels/*.h)
+add_custom_command(
+  OUTPUT ${GENERATED}/kernel_sources.def
+  COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_SOURCE_DIR}/src -DOUTPUT=${GENERATED}/kernel_sources.def
+          -P ${CMAKE_SOURCE_DIR}/cmake/quote_kernels.cmake
+  DEPENDS ${kernel_texts} cmake/quote_kernels.cmake
+  COMMENT "Quoting the kernels' source"
+  VERBATIM)
+target_sources(runnel_internal PRIVATE ${GENERATED}/kernel_sources.def)

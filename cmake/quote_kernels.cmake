@@ -1,0 +1,12 @@
+# Writes {"path", "text"} to OUTPUT for each source under ROOT/kernels.
+file(GLOB_RECURSE paths RELATIVE ${ROOT} ${ROOT}/kernels/*.c ${ROOT}/kernels/*.h)
+set(all "")
+foreach(path ${paths})
+  file(READ ${ROOT}/${path} text)
+  string(REPLACE "\\" "\\\\" text "${text}")
+  string(REPLACE "\"" "\\\"" text "${text}")
+  string(REPLACE "?" "\\?" text "${text}")
+  string(REPLACE "\n" "\\n" text "${text}")
+  string(APPEND all "{\"${path}\", \"${text}\"},\n")
+endforeach()
+file(WRITE ${OUTPUT} "${all}")

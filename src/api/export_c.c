@@ -1,0 +1,189 @@
+// Compiling a model to C: choosing the target and the sizes, and listing a plan for each choice.
+#include "api/model.h"
+
+#include "base/checked.h"
+#include "plan/print/print.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+enum { MAX_FREE_SIZES = 16, MAX_SIZE_CHOICES = 1 << 16, MAX_C_NAME = 64 };
+
+typedef struct Export {
+    const rn_options *options;
+    const rn_c_export *request;
+    rn_model *model;
+    Listing *listing;
+    Printout printout;
+    Table suffixes;
+} Export;
+
+static Status check_name(const char *name) {
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
+    size_t length = strlen(name);
+    REQUIRE(length && length <= MAX_C_NAME && strspn(name, letters) == length && name[0] > '9',
+            RN_INVALID_ARGUMENT, "the name \"%s\" is not a C identifier of at most %d characters",
+            name, MAX_C_NAME);
+    return OK;
+}
+
+// Weights are packed by kernels, so a target that cannot run here needs a stand-in with its lanes.
+static Status choose_target(const rn_options *options, const char *target, Isa *isa, Machine *machine) {
+    if (!target || strcmp(target, "native") == 0) {
+        TRY(machine_choose(options->isa, options->precision, machine));
+        *isa = machine->isa;
+        return OK;
+    }
+    for (*isa = 0; *isa < ISA_COUNT && strcmp(target, isa_name(*isa)) != 0;) {
+        ++*isa;
+    }
+    REQUIRE(*isa < ISA_COUNT, RN_INVALID_ARGUMENT,
+            "unknown target \"%s\"; choose native, avx512, avx2, neon or portable", target);
+    if (isa_is_available(*isa)) {
+        return machine_choose(target, options->precision, machine);
+    }
+    *machine = machine_describe(*isa);
+    for (Isa other = 0; other < ISA_COUNT; other++) {
+        if (isa_is_available(other) && machine_describe(other).lanes == machine->lanes) {
+            machine->isa = other;
+            return OK;
+        }
+    }
+    return fail(RN_UNSUPPORTED, "weights for %s can only be packed on a machine that has it", target);
+}
+
+static const rn_bound *find_bound(const Export *e, const rn_signature *signature, size_t input, int axis) {
+    for (size_t i = 0; i < e->request->bound_count; i++) {
+        const rn_bound *bound = &e->request->bounds[i];
+        bool is_named = bound->input ? strcmp(bound->input, signature->inputs[input].name) == 0
+                                     : signature->input_count == 1;
+        if (is_named && bound->axis == axis) {
+            return bound;
+        }
+    }
+    return NULL;
+}
+
+static Status find_free_sizes(Export *e, const rn_signature *signature, PrintedEntry *entry,
+                              int64_t *choices) {
+    *choices = 1;
+    for (size_t i = 0; i < signature->input_count; i++) {
+        const rn_tensor_info *input = &signature->inputs[i];
+        REQUIRE(input->dtype != RN_STRING, RN_UNSUPPORTED,
+                "input \"%s\" holds strings, which compiled C does not have", input->name);
+        REQUIRE(input->rank >= 0, RN_INVALID_ARGUMENT,
+                "the rank of input \"%s\" is not known; give its shape with --shape", input->name);
+        for (int axis = 0; axis < input->rank; axis++) {
+            const rn_bound *bound = find_bound(e, signature, i, axis);
+            if (input->dims[axis] >= 0) {
+                REQUIRE(!bound || signature != e->model->default_signature, RN_INVALID_ARGUMENT,
+                        "axis %d of input \"%s\" is fixed at %jd, so it cannot have a range", axis,
+                        input->name, (intmax_t)input->dims[axis]);
+                continue;
+            }
+            REQUIRE(bound, RN_INVALID_ARGUMENT,
+                    "input \"%s\" is %s; give each free size a number or a range such as 1..64 with --shape",
+                    input->name, describe_type(signature->input_types[i]).text);
+            REQUIRE(bound->low >= 0 && bound->low <= bound->high && bound->high <= MAX_ELEMENTS,
+                    RN_INVALID_ARGUMENT, "%jd..%jd is not a range of sizes", (intmax_t)bound->low,
+                    (intmax_t)bound->high);
+            *choices *= bound->high - bound->low + 1;
+            REQUIRE(*choices <= MAX_SIZE_CHOICES && entry->sizes.count < MAX_FREE_SIZES, RN_EXHAUSTED,
+                    "the ranges allow more than %d choices of sizes; narrow them", MAX_SIZE_CHOICES);
+            ARRAY_PUSH(e->model->arena, entry->sizes, (FreeSize){i, axis, bound->low, bound->high});
+        }
+    }
+    return OK;
+}
+
+static Status list_choice(Export *e, const rn_signature *signature, const PrintedEntry *entry,
+                          size_t choice, Tensor *arguments, Traced *traced) {
+    for (size_t i = 0; i < signature->input_count; i++) {
+        const Type *type = signature->input_types[i];
+        arguments[signature->argument_of[i]] = (Tensor){type->dtype, type->shape};
+    }
+    for (size_t i = 0; i < entry->sizes.count; i++) {
+        const FreeSize *size = &entry->sizes.at[i];
+        arguments[signature->argument_of[size->input]].shape.dims[size->axis] = entry_size(entry, choice, i);
+    }
+    const Routine *routine = signature->routine;
+    if (!routine) {
+        TRY(signature_specialise(signature, arguments, &routine));
+    }
+    TRY(choice == 0 || !signature->routine ? listing_check(e->model->arena, routine) : OK);
+    return listing_trace(e->listing, routine, arguments, traced);
+}
+
+// Sizes that the model rejects, such as two batches that differ, have no plan.
+static Status list_signature(Export *e, const rn_signature *signature) {
+    Arena *arena = e->model->arena;
+    TRY(signature->fault ? status_clone(signature->fault) : OK);
+    PrintedEntry entry = {signature->key, entry_suffix(arena, &e->suffixes, signature->key),
+                          signature == e->model->default_signature, signature->input_count,
+                          signature->output_count, signature->inputs, signature->outputs,
+                          signature->argument_of, signature->result_of};
+    int64_t choices;
+    TRY(find_free_sizes(e, signature, &entry, &choices));
+    Tensor *arguments = NEW_ARRAY(arena, Tensor, signature->input_count);
+    bool has_plan = false;
+    for (int64_t choice = 0; choice < choices; choice++) {
+        Traced traced = {0};
+        Status status = list_choice(e, signature, &entry, (size_t)choice, arguments, &traced);
+        has_plan |= !status;
+        if (rn_status_code(status) == RN_INVALID_ARGUMENT && (has_plan || choice + 1 < choices)) {
+            rn_status_free(status);
+            traced.results = NULL;
+        } else {
+            TRY(status);
+        }
+        ARRAY_PUSH(arena, entry.plans, traced);
+    }
+    ARRAY_PUSH(arena, e->printout.entries, entry);
+    return OK;
+}
+
+// Signatures besides the default one are left out where they cannot be compiled.
+static Status list_signatures(Export *e) {
+    const rn_signature *chosen = e->model->default_signature;
+    TRY(chosen ? list_signature(e, chosen) : OK);
+    for (size_t i = 0; !e->options->signature && i < e->model->signature_count; i++) {
+        const rn_signature *signature = &e->model->signatures[i];
+        Status status = signature == chosen ? OK : list_signature(e, signature);
+        if (status && !chosen) {
+            return status_wrap(status, "signature \"%s\"", signature->key);
+        }
+        if (status && e->request->left_out) {
+            e->request->left_out(e->request->context, signature->key, rn_status_message(status));
+        }
+        rn_status_free(status);
+    }
+    return OK;
+}
+
+static Status export_model(void *context) {
+    Export *e = context;
+    rn_model *model = e->model;
+    const char *folder = e->request->folder;
+    e->suffixes.arena = e->printout.arena = model->arena;
+    e->printout.listing = e->listing = listing_create(model->arena, &model->planner, model->initial, model->module);
+    TRY(list_signatures(e), "%s", model->name);
+    REQUIRE(mkdir(folder, S_IRWXU | S_IRWXG | S_IRWXO) == 0 || errno == EEXIST, RN_IO_ERROR, "%s: %s",
+            folder, strerror(errno));
+    return printout_write(&e->printout, folder);
+}
+
+rn_status *rn_export_c(const char *path, const rn_options *options, const rn_c_export *request) {
+    static const rn_options defaults = {0};
+    REQUIRE(path && request && request->folder && request->name, RN_INVALID_ARGUMENT,
+            "rn_export_c needs a model, a folder and a name");
+    Export e = {options ? options : &defaults, request, .printout = {.name = request->name}};
+    REQUIRE(!e.options->plain, RN_INVALID_ARGUMENT, "a plain model has no kernels to print");
+    TRY(check_name(request->name));
+    Machine machine;
+    TRY(choose_target(e.options, request->target, &e.printout.isa, &machine));
+    machine.has_fixed_memory = true;
+    TRY(model_load_for(path, e.options, &machine, &e.model));
+    Status status = status_protect(export_model, &e);
+    rn_model_free(e.model);
+    return status;
+}
