@@ -12,6 +12,7 @@ enum { MAX_FREE_SIZES = 16, MAX_SIZE_CHOICES = 1 << 16, MAX_C_NAME = 64 };
 typedef struct Export {
     const rn_options *options;
     const rn_c_export *request;
+    Machine machine;
     rn_model *model;
     Listing *listing;
     Printout printout;
@@ -28,7 +29,8 @@ static Status check_name(const char *name) {
 }
 
 // Weights are packed by kernels, so a target that cannot run here needs a stand-in with its lanes.
-static Status choose_target(const rn_options *options, const char *target, Isa *isa, Machine *machine) {
+static Status choose_target(const rn_options *options, const char *target, Isa *isa,
+                            Machine *machine) {
     if (!target || strcmp(target, "native") == 0) {
         TRY(machine_choose(options->isa, options->precision, machine));
         *isa = machine->isa;
@@ -46,13 +48,17 @@ static Status choose_target(const rn_options *options, const char *target, Isa *
     for (Isa other = 0; other < ISA_COUNT; other++) {
         if (isa_is_available(other) && machine_describe(other).lanes == machine->lanes) {
             machine->isa = other;
+            // The stand-in for AVX-512 packs integer weights for VNNI.
+            machine->cpu.features |= other == ISA_PORTABLE16 ? CPU_AVX512_VNNI : 0;
             return OK;
         }
     }
-    return fail(RN_UNSUPPORTED, "weights for %s can only be packed on a machine that has it", target);
+    return fail(RN_UNSUPPORTED, "weights for %s can only be packed on a machine that has it",
+                target);
 }
 
-static const rn_bound *find_bound(const Export *e, const rn_signature *signature, size_t input, int axis) {
+static const rn_bound *find_bound(const Export *e, const rn_signature *signature, size_t input,
+                                  int axis) {
     for (size_t i = 0; i < e->request->bound_count; i++) {
         const rn_bound *bound = &e->request->bounds[i];
         bool is_named = bound->input ? strcmp(bound->input, signature->inputs[input].name) == 0
@@ -82,18 +88,37 @@ static Status find_free_sizes(Export *e, const rn_signature *signature, PrintedE
                 continue;
             }
             REQUIRE(bound, RN_INVALID_ARGUMENT,
-                    "input \"%s\" is %s; give each free size a number or a range such as 1..64 with --shape",
+                    "input \"%s\" is %s; give each free size a number or a range such as 1..64 "
+                    "with --shape",
                     input->name, describe_type(signature->input_types[i]).text);
             REQUIRE(bound->low >= 0 && bound->low <= bound->high && bound->high <= MAX_ELEMENTS,
                     RN_INVALID_ARGUMENT, "%jd..%jd is not a range of sizes", (intmax_t)bound->low,
                     (intmax_t)bound->high);
             *choices *= bound->high - bound->low + 1;
-            REQUIRE(*choices <= MAX_SIZE_CHOICES && entry->sizes.count < MAX_FREE_SIZES, RN_EXHAUSTED,
-                    "the ranges allow more than %d choices of sizes; narrow them", MAX_SIZE_CHOICES);
+            REQUIRE(*choices <= MAX_SIZE_CHOICES && entry->sizes.count < MAX_FREE_SIZES,
+                    RN_EXHAUSTED, "the ranges allow more than %d choices of sizes; narrow them",
+                    MAX_SIZE_CHOICES);
             ARRAY_PUSH(e->model->arena, entry->sizes, (FreeSize){i, axis, bound->low, bound->high});
         }
     }
     return OK;
+}
+
+// For a signature that compiles only once its sizes are known.
+static Status specialise(const rn_signature *signature, Tensor *arguments, const Routine **routine) {
+    static const int64_t zeros[2 * MAX_RANK];
+    for (size_t i = 0; i < signature->input_count; i++) {
+        arguments[i].data = (void *)zeros;
+    }
+    Status status = signature_specialise(signature, arguments, routine);
+    for (size_t i = 0; i < signature->input_count; i++) {
+        arguments[i].data = NULL;
+    }
+    if (signature->detail == DETAIL_VALUES) {
+        rn_status_free(status);
+        return fail(RN_UNSUPPORTED, "the model's shapes depend on the values of its inputs");
+    }
+    return status;
 }
 
 static Status list_choice(Export *e, const rn_signature *signature, const PrintedEntry *entry,
@@ -104,24 +129,34 @@ static Status list_choice(Export *e, const rn_signature *signature, const Printe
     }
     for (size_t i = 0; i < entry->sizes.count; i++) {
         const FreeSize *size = &entry->sizes.at[i];
-        arguments[signature->argument_of[size->input]].shape.dims[size->axis] = entry_size(entry, choice, i);
+        arguments[signature->argument_of[size->input]].shape.dims[size->axis] =
+            entry_size(entry, choice, i);
     }
     const Routine *routine = signature->routine;
     if (!routine) {
-        TRY(signature_specialise(signature, arguments, &routine));
+        TRY(specialise(signature, arguments, &routine));
     }
     TRY(choice == 0 || !signature->routine ? listing_check(e->model->arena, routine) : OK);
     return listing_trace(e->listing, routine, arguments, traced);
 }
 
+static Status compile_protected(void *signature) {
+    return signature_compile(signature);
+}
+
 // Sizes that the model rejects, such as two batches that differ, have no plan.
 static Status list_signature(Export *e, const rn_signature *signature) {
     Arena *arena = e->model->arena;
-    TRY(signature->fault ? status_clone(signature->fault) : OK);
-    PrintedEntry entry = {signature->key, entry_suffix(arena, &e->suffixes, signature->key),
-                          signature == e->model->default_signature, signature->input_count,
-                          signature->output_count, signature->inputs, signature->outputs,
-                          signature->argument_of, signature->result_of};
+    TRY(status_protect(compile_protected, (void *)signature));
+    PrintedEntry entry = {signature->key,
+                          entry_suffix(arena, &e->suffixes, signature->key),
+                          signature == e->model->default_signature,
+                          signature->input_count,
+                          signature->output_count,
+                          signature->inputs,
+                          signature->outputs,
+                          signature->argument_of,
+                          signature->result_of};
     int64_t choices;
     TRY(find_free_sizes(e, signature, &entry, &choices));
     Tensor *arguments = NEW_ARRAY(arena, Tensor, signature->input_count);
@@ -160,15 +195,18 @@ static Status list_signatures(Export *e) {
     return OK;
 }
 
-static Status export_model(void *context) {
+static Status export_model(rn_model *model, void *context) {
     Export *e = context;
-    rn_model *model = e->model;
     const char *folder = e->request->folder;
+    e->model = model;
     e->suffixes.arena = e->printout.arena = model->arena;
-    e->printout.listing = e->listing = listing_create(model->arena, &model->planner, model->initial, model->module);
-    TRY(list_signatures(e), "%s", model->name);
-    REQUIRE(mkdir(folder, S_IRWXU | S_IRWXG | S_IRWXO) == 0 || errno == EEXIST, RN_IO_ERROR, "%s: %s",
-            folder, strerror(errno));
+    model->machine = e->machine;
+    TRY(model_initialise(model));
+    e->listing = listing_create(model->arena, &model->planner, model->initial, model->module);
+    e->printout.listing = e->listing;
+    TRY(list_signatures(e));
+    REQUIRE(mkdir(folder, S_IRWXU | S_IRWXG | S_IRWXO) == 0 || errno == EEXIST, RN_IO_ERROR,
+            "%s: %s", folder, strerror(errno));
     return printout_write(&e->printout, folder);
 }
 
@@ -179,11 +217,7 @@ rn_status *rn_export_c(const char *path, const rn_options *options, const rn_c_e
     Export e = {options ? options : &defaults, request, .printout = {.name = request->name}};
     REQUIRE(!e.options->plain, RN_INVALID_ARGUMENT, "a plain model has no kernels to print");
     TRY(check_name(request->name));
-    Machine machine;
-    TRY(choose_target(e.options, request->target, &e.printout.isa, &machine));
-    machine.has_fixed_memory = true;
-    TRY(model_load_for(path, e.options, &machine, &e.model));
-    Status status = status_protect(export_model, &e);
-    rn_model_free(e.model);
-    return status;
+    TRY(choose_target(e.options, request->target, &e.printout.isa, &e.machine));
+    e.machine.has_fixed_memory = true;
+    return model_visit(path, e.options, export_model, &e);
 }

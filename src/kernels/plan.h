@@ -16,7 +16,8 @@ typedef enum PlanCommand {
     PLAN_JUMP,   // target
     PLAN_UNLESS, // target, place: jumps unless that bool is true
     PLAN_CASE,   // target, place, value: jumps unless that int32 is the value
-    PLAN_TRIP,   // target, trips so far, count, index, reverse: starts a trip, or jumps if all are done
+    PLAN_TRIP,   // target, trips so far, count, index, reverse: starts a trip, or jumps if all are
+                 // done
     PLAN_ROW,    // base, place, index, bytes in a row: points the base at that row
 } PlanCommand;
 
@@ -57,8 +58,9 @@ static inline int plan_all_true(const uint8_t *flags, uint32_t count) {
 }
 
 // `buffers` has room for the places of any one step.
-static inline int plan_walk(Kernel *const *kernels, const uint32_t *plan, const uint32_t *parameters,
-                            uint32_t start, char **bases, void **buffers) {
+static inline int plan_walk(Kernel *const *kernels, const uint32_t *plan,
+                            const uint32_t *parameters, uint32_t start, char **bases,
+                            void **buffers) {
     int fault = KERNEL_OK;
     for (const uint32_t *at = plan + start; !fault && *at != PLAN_END;) {
         switch (*at++) {
@@ -87,7 +89,8 @@ static inline int plan_walk(Kernel *const *kernels, const uint32_t *plan, const 
             at = plan_starts_trip(bases, at) ? at + 8 : plan + at[0];
             break;
         default:
-            bases[at[0]] = bases[at[1]] + at[2] + (size_t)*(const int64_t *)plan_place(bases, at + 3) * at[5];
+            bases[at[0]] = bases[at[1]] + at[2] +
+                           (size_t) * (const int64_t *)plan_place(bases, at + 3) * at[5];
             at += 6;
         }
     }

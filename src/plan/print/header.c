@@ -37,16 +37,17 @@ const char *parameter_name(Arena *arena, const PrintedEntry *entry, size_t index
 
 static const char *c_type(rn_dtype dtype) {
     static const char *const names[] = {
-        [RN_BOOL] = "uint8_t",    [RN_INT8] = "int8_t",     [RN_INT16] = "int16_t",
-        [RN_INT32] = "int32_t",   [RN_INT64] = "int64_t",   [RN_UINT8] = "uint8_t",
-        [RN_UINT16] = "uint16_t", [RN_UINT32] = "uint32_t", [RN_UINT64] = "uint64_t",
+        [RN_BOOL] = "uint8_t",     [RN_INT8] = "int8_t",       [RN_INT16] = "int16_t",
+        [RN_INT32] = "int32_t",    [RN_INT64] = "int64_t",     [RN_UINT8] = "uint8_t",
+        [RN_UINT16] = "uint16_t",  [RN_UINT32] = "uint32_t",   [RN_UINT64] = "uint64_t",
         [RN_FLOAT16] = "uint16_t", [RN_BFLOAT16] = "uint16_t", [RN_FLOAT32] = "float",
-        [RN_FLOAT64] = "double",  [RN_COMPLEX64] = "float", [RN_COMPLEX128] = "double",
+        [RN_FLOAT64] = "double",   [RN_COMPLEX64] = "float",   [RN_COMPLEX128] = "double",
     };
     return names[dtype];
 }
 
-void print_prototype(Text *text, const Printout *printout, const PrintedEntry *entry, bool lengths) {
+void print_prototype(Text *text, const Printout *printout, const PrintedEntry *entry,
+                     bool lengths) {
     text_printf(text, lengths ? "size_t %s_output_length" : "int %s_run", printout->name);
     if (!entry->is_default) {
         text_putc(text, '_');
@@ -126,9 +127,11 @@ static int output_rank(const PrintedEntry *entry, int result) {
     return plan->results[result].rank;
 }
 
-static void print_tensor(Text *text, const Printout *printout, const PrintedEntry *entry, size_t index) {
+static void print_tensor(Text *text, const Printout *printout, const PrintedEntry *entry,
+                         size_t index) {
     bool is_input = index < entry->input_count;
-    const rn_tensor_info *info = is_input ? &entry->inputs[index] : &entry->outputs[index - entry->input_count];
+    const rn_tensor_info *info =
+        is_input ? &entry->inputs[index] : &entry->outputs[index - entry->input_count];
     int result = is_input ? 0 : entry->result_of[index - entry->input_count];
     text_printf(text, " *   %s: \"", parameter_name(printout->arena, entry, index));
     print_commented(text, info->name);
@@ -146,7 +149,8 @@ static void print_tensor(Text *text, const Printout *printout, const PrintedEntr
         text_printf(text, ", quantised along axis %d", info->scale_axis);
     }
     for (size_t i = 0; i < info->scale_count; i++) {
-        text_printf(text, "; scale %.9g, zero point %jd", info->scales[i], (intmax_t)info->zero_points[i]);
+        text_printf(text, "; scale %.9g, zero point %jd", info->scales[i],
+                    (intmax_t)info->zero_points[i]);
     }
     text_putc(text, '\n');
 }
@@ -163,12 +167,15 @@ static void print_entry(Text *text, const Printout *printout, const PrintedEntry
                     (intmax_t)entry->sizes.at[i].high);
     }
     text_printf(text,
-                " * Returns 0, or a fault: %d for an index out of range, %d for an integer division by zero,\n"
-                " * %d for a negative integer power, %d for a failed assertion, %d for sizes that do not suit. */\n",
+                " * Returns 0, or a fault: %d for an index out of range, %d for an integer "
+                "division by zero,\n"
+                " * %d for a negative integer power, %d for a failed assertion, %d for sizes that "
+                "do not suit. */\n",
                 KERNEL_BAD_INDEX, KERNEL_DIVISION_BY_ZERO, KERNEL_NEGATIVE_POWER, KERNEL_ASSERTION,
                 PLAN_BAD_SIZE);
     print_prototype(text, printout, entry, false);
-    text_puts(text, ";\n/* The elements in an output, counting from 0; 0 where there is no such output or size. */\n");
+    text_puts(text, ";\n/* The elements in an output, counting from 0; 0 where there is no such "
+                    "output or size. */\n");
     print_prototype(text, printout, entry, true);
     text_puts(text, ";\n");
 }
@@ -179,17 +186,18 @@ void print_header(Text *text, const Printout *printout, uint64_t hash) {
     for (char *at = upper; *at; at++) {
         *at = (char)toupper(*at);
     }
-    text_printf(text,
-                "/* Compiled by Runnel %s for %s. Model hash: %016jx. */\n"
-                "#ifndef RUNNEL_MODEL_%s_H\n#define RUNNEL_MODEL_%s_H\n\n"
-                "#include <stddef.h>\n#include <stdint.h>\n\n"
-                "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
-                "/* The caller owns the workspace: this many bytes, aligned to 64. It holds the model's\n"
-                " * state, and serves one call at a time. */\n"
-                "#define %s_WORKSPACE_SIZE %zu\nsize_t %s_workspace_size(void);\n"
-                "/* Prepares a workspace, or resets its state. */\nvoid %s_init(void *workspace);\n",
-                rn_version(), isa_name(printout->isa), (uintmax_t)hash, name, name, upper,
-                printout->listing->workspace_bytes, name, name);
+    text_printf(
+        text,
+        "/* Compiled by Runnel %s for %s. Model hash: %016jx. */\n"
+        "#ifndef RUNNEL_MODEL_%s_H\n#define RUNNEL_MODEL_%s_H\n\n"
+        "#include <stddef.h>\n#include <stdint.h>\n\n"
+        "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
+        "/* The caller owns the workspace: this many bytes, aligned to 64. It holds the model's\n"
+        " * state, and serves one call at a time. */\n"
+        "#define %s_WORKSPACE_SIZE %zu\nsize_t %s_workspace_size(void);\n"
+        "/* Prepares a workspace, or resets its state. */\nvoid %s_init(void *workspace);\n",
+        rn_version(), isa_name(printout->isa), (uintmax_t)hash, name, name, upper,
+        printout->listing->workspace_bytes, name, name);
     for (size_t i = 0; i < printout->entries.count; i++) {
         print_entry(text, printout, &printout->entries.at[i]);
     }

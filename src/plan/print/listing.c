@@ -31,7 +31,8 @@ size_t listing_add_data(Listing *listing, const void *data, size_t bytes, size_t
     }
     size_t alignment = bytes >= CACHE_LINE ? CACHE_LINE : sizeof(int64_t);
     Datum datum = {bytes <= HASHED_BYTES ? arena_copy(listing->arena, data, bytes) : data, bytes,
-                   element_size, (size_t)round_up((int64_t)listing->data_bytes, (int64_t)alignment)};
+                   element_size,
+                   (size_t)round_up((int64_t)listing->data_bytes, (int64_t)alignment)};
     listing->data_bytes = datum.offset + bytes;
     ARRAY_PUSH(listing->arena, listing->data, datum);
     table_set(&listing->data_index, KEY_OF(key), (void *)listing->data.count);
@@ -40,7 +41,8 @@ size_t listing_add_data(Listing *listing, const void *data, size_t bytes, size_t
 
 static void check_room(const Listing *listing) {
     if (listing->plan.count + listing->parameters.count > MAX_PLAN_WORDS) {
-        status_unwind(fail(RN_EXHAUSTED, "the plans for all sizes take more than %d MB; narrow the bounds",
+        status_unwind(fail(RN_EXHAUSTED,
+                           "the plans for all sizes take more than %d MB; narrow the bounds",
                            (int)(MAX_PLAN_WORDS * sizeof(uint32_t) >> 20)));
     }
 }
@@ -78,7 +80,8 @@ void listing_add_word(Listing *listing, uint64_t word) {
     check_room(listing);
 }
 
-void listing_start_line(Listing *listing, PlanCommand command, const char *node, const char *kernel) {
+void listing_start_line(Listing *listing, PlanCommand command, const char *node,
+                        const char *kernel) {
     ARRAY_PUSH(listing->arena, listing->lines, (Line){listing->plan.count, node, kernel});
     listing_add_word(listing, command);
 }
@@ -88,20 +91,26 @@ static void add_variable(Listing *listing, String name, const Tensor *value) {
     size_t offset = listing->state_bytes;
     table_set(&listing->variables, name, (void *)(offset + 1));
     listing->state_bytes += (size_t)round_up((int64_t)bytes, CACHE_LINE);
-    uint64_t words[] = {PLAN_BASE_WORKSPACE, offset, PLAN_BASE_DATA,
-                        listing_add_data(listing, value->data, bytes, dtype_scalar_size(value->dtype)),
-                        bytes};
+    uint64_t words[] = {
+        PLAN_BASE_WORKSPACE, offset, PLAN_BASE_DATA,
+        listing_add_data(listing, value->data, bytes, dtype_scalar_size(value->dtype)), bytes};
     listing_start_line(listing, PLAN_COPY, name.data, NULL);
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         listing_add_word(listing, words[i]);
     }
 }
 
-Listing *listing_create(Arena *arena, const Planner *planner, const State *initial, Module *module) {
+Listing *listing_create(Arena *arena, const Planner *planner, const State *initial,
+                        Module *module) {
     Listing *listing = NEW(arena, Listing);
     Table empty = {.arena = arena};
-    *listing = (Listing){arena, planner, initial, .base_count = PLAN_BASE_FIRST_FREE,
-                         .buffer_count = 1, .variables = empty, .parameter_index = empty,
+    *listing = (Listing){arena,
+                         planner,
+                         initial,
+                         .base_count = PLAN_BASE_FIRST_FREE,
+                         .buffer_count = 1,
+                         .variables = empty,
+                         .parameter_index = empty,
                          .data_index = empty};
     FOR_EACH_OP (op, module_body(module)) {
         String name = op_string(op, "sym_name", "");
@@ -120,7 +129,8 @@ Listing *listing_create(Arena *arena, const Planner *planner, const State *initi
 static const char *obstacle(const Routine *routine, const PlanStage *stage, const Node *node) {
     OpCode code = op_code(node->op);
     for (int i = 0; code != OP_ASSERT && i < node->operand_count + node->op->result_count; i++) {
-        int slot = i < node->operand_count ? node->operands[i] : node->first_result + i - node->operand_count;
+        int slot = i < node->operand_count ? node->operands[i]
+                                           : node->first_result + i - node->operand_count;
         DType dtype = routine->slots.at[slot].type->dtype;
         if (!dtype_is_plain(dtype) && !node->op->region_count) {
             return dtype == DT_STRING ? "works on strings" : "works on a list that stays dynamic";
@@ -141,7 +151,8 @@ static void list_obstacles(const Routine *routine, Text *text) {
             const Node *node = &routine->nodes.at[j];
             const char *reason = obstacle(routine, stage, node);
             if (reason) {
-                text_printf(text, "\n  node \"%s\" (%s) %s", op_label(node->op), node->def->name, reason);
+                text_printf(text, "\n  node \"%s\" (%s) %s", op_label(node->op), node->def->name,
+                            reason);
             }
             for (int region = 0; region < node->op->region_count; region++) {
                 list_obstacles(node->regions[region], text);
@@ -153,9 +164,10 @@ static void list_obstacles(const Routine *routine, Text *text) {
 Status listing_check(Arena *scratch, const Routine *routine) {
     Text text = {.arena = scratch};
     list_obstacles(routine, &text);
-    REQUIRE(text.size == 0, RN_UNSUPPORTED,
-            "some nodes cannot be compiled to C; leave them out with --feed and --fetch, or run the "
-            "model with the library:%s",
-            text_string(&text));
+    REQUIRE(
+        text.size == 0, RN_UNSUPPORTED,
+        "some nodes cannot be compiled to C; leave them out with --feed and --fetch, or run the "
+        "model with the library:%s",
+        text_string(&text));
     return OK;
 }

@@ -58,7 +58,8 @@ MUST_CHECK Status listing_trace(Listing *listing, const Routine *routine, const 
 size_t listing_add_data(Listing *listing, const void *data, size_t bytes, size_t element_size);
 uint32_t listing_add_parameters(Listing *listing, const void *parameters, size_t bytes);
 uint32_t listing_add_kernel(Listing *listing, KernelId kernel);
-void listing_start_line(Listing *listing, PlanCommand command, const char *node, const char *kernel);
+void listing_start_line(Listing *listing, PlanCommand command, const char *node,
+                        const char *kernel);
 // Unwinds if the value, or the plan, is too large.
 void listing_add_word(Listing *listing, uint64_t word);
 size_t dtype_scalar_size(DType dtype);

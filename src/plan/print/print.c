@@ -51,7 +51,8 @@ static void print_plan(Text *text, const Printout *printout) {
             text_printf(text, " %u,", listing->plan.at[at]);
         }
         if (line->node) {
-            text_printf(text, " /* %s%s", line->kernel ? line->kernel : "", line->kernel ? ": " : "");
+            text_printf(text, " /* %s%s", line->kernel ? line->kernel : "",
+                        line->kernel ? ": " : "");
             print_commented(text, line->node);
             text_puts(text, " */");
         }
@@ -62,17 +63,18 @@ static void print_plan(Text *text, const Printout *printout) {
 
 static void print_common_functions(Text *text, const Printout *printout) {
     const char *name = printout->name;
-    text_printf(text,
-                "\nstatic int %s_walk(uint32_t start, void *workspace, char **bases) {\n"
-                "    void *buffers[%d];\n"
-                "    bases[PLAN_BASE_WORKSPACE] = workspace;\n"
-                "    bases[PLAN_BASE_DATA] = (char *)%s_data;\n"
-                "    uint64_t mode = plan_float_mode();\n"
-                "    plan_set_float_mode(mode | PLAN_FLUSH_BITS);\n"
-                "    int fault = plan_walk(%s_kernels, %s_plan, %s_parameters, start, bases, buffers);\n"
-                "    plan_set_float_mode(mode);\n"
-                "    return fault;\n}\n",
-                name, printout->listing->buffer_count, name, name, name, name);
+    text_printf(
+        text,
+        "\nstatic int %s_walk(uint32_t start, void *workspace, char **bases) {\n"
+        "    void *buffers[%d];\n"
+        "    bases[PLAN_BASE_WORKSPACE] = workspace;\n"
+        "    bases[PLAN_BASE_DATA] = (char *)%s_data;\n"
+        "    uint64_t mode = plan_float_mode();\n"
+        "    plan_set_float_mode(mode | PLAN_FLUSH_BITS);\n"
+        "    int fault = plan_walk(%s_kernels, %s_plan, %s_parameters, start, bases, buffers);\n"
+        "    plan_set_float_mode(mode);\n"
+        "    return fault;\n}\n",
+        name, printout->listing->buffer_count, name, name, name, name);
     text_printf(text,
                 "\nsize_t %s_workspace_size(void) {\n    return %zu;\n}\n"
                 "\nvoid %s_init(void *workspace) {\n"
@@ -82,7 +84,8 @@ static void print_common_functions(Text *text, const Printout *printout) {
 }
 
 // A row for each choice of sizes: where its plan starts (0 for none), and each output's length.
-static void print_choices(Text *text, const Printout *printout, const PrintedEntry *entry, size_t number) {
+static void print_choices(Text *text, const Printout *printout, const PrintedEntry *entry,
+                          size_t number) {
     text_printf(text, "\nstatic const uint32_t %s_choices%zu[][%zu] = {\n", printout->name, number,
                 entry->output_count + 1);
     for (size_t i = 0; i < entry->plans.count; i++) {
@@ -124,11 +127,13 @@ static void print_entry(Text *text, const Printout *printout, size_t number) {
         text_printf(text, "    bases[%d] = (char *)%s;\n", PLAN_BASE_FIRST_FREE + position,
                     parameter_name(printout->arena, entry, i));
     }
-    text_printf(text, "    return choice[0] ? %s_walk(choice[0], workspace, bases) : PLAN_BAD_SIZE;\n}\n\n",
-                printout->name);
+    text_printf(
+        text, "    return choice[0] ? %s_walk(choice[0], workspace, bases) : PLAN_BAD_SIZE;\n}\n\n",
+        printout->name);
     print_prototype(text, printout, entry, true);
     print_choosing(text, printout, entry, number, "0");
-    text_printf(text, "    return output + 1 < %zu ? choice[output + 1] : 0;\n}\n", entry->output_count + 1);
+    text_printf(text, "    return output + 1 < %zu ? choice[output + 1] : 0;\n}\n",
+                entry->output_count + 1);
 }
 
 // Of all that decides the answers.
@@ -141,8 +146,11 @@ static uint64_t hash_listing(const Listing *listing) {
     return hash;
 }
 
-static Status open_output(const Printout *printout, const char *folder, const char *ending, OutputFile **file) {
-    return output_open(printout->arena, arena_printf(printout->arena, "%s/%s%s", folder, printout->name, ending), file);
+static Status open_output(const Printout *printout, const char *folder, const char *ending,
+                          OutputFile **file) {
+    return output_open(printout->arena,
+                       arena_printf(printout->arena, "%s/%s%s", folder, printout->name, ending),
+                       file);
 }
 
 Status printout_write(const Printout *printout, const char *folder) {
@@ -157,7 +165,8 @@ Status printout_write(const Printout *printout, const char *folder) {
 
     TRY(open_output(printout, folder, ".c", &source));
     text.size = 0;
-    text_printf(&text, "/* Compiled by Runnel %s for %s. Model hash: %016jx. */\n#include \"%s.h\"\n\n",
+    text_printf(&text,
+                "/* Compiled by Runnel %s for %s. Model hash: %016jx. */\n#include \"%s.h\"\n\n",
                 rn_version(), isa_name(printout->isa), (uintmax_t)hash, printout->name);
     print_kernels(&text, printout);
     if (printout->listing->data_bytes > INLINE_DATA_BYTES) {

@@ -7,10 +7,11 @@
 enum { MAX_FORMULA_DEPTH = 64 };
 
 void trace_refuse(const Op *op, const char *reason) {
-    status_unwind(fail(RN_UNSUPPORTED,
-                       "node \"%s\" (%s) cannot be compiled to C, since %s; leave it out with --feed "
-                       "and --fetch, or run the model with the library",
-                       op_label(op), op->name->text, reason));
+    status_unwind(
+        fail(RN_UNSUPPORTED,
+             "node \"%s\" (%s) cannot be compiled to C, since %s; leave it out with --feed "
+             "and --fetch, or run the model with the library",
+             op_label(op), op->name->text, reason));
 }
 
 // ---- Buffers and commands ----
@@ -103,9 +104,10 @@ static Size evaluate_size(Tracer *t, Symbols *symbols, Size size, int depth) {
     Size value = SIZE_UNKNOWN;
     if (formula.op != SIZE_ATOM && depth < MAX_FORMULA_DEPTH) {
         Size a = evaluate_size(t, symbols, formula.a, depth + 1);
-        value = a == SIZE_UNKNOWN
-                    ? a
-                    : functions[formula.op](NULL, a, evaluate_size(t, symbols, formula.b, depth + 1));
+        value =
+            a == SIZE_UNKNOWN
+                ? a
+                : functions[formula.op](NULL, a, evaluate_size(t, symbols, formula.b, depth + 1));
     }
     if (value != SIZE_UNKNOWN) {
         table_set(&t->sizes, KEY_OF(size), arena_copy(t->scratch, &value, sizeof value));
@@ -137,7 +139,9 @@ static Place variable_place(Tracer *t, const Op *op, const Tensor *value) {
 static Place place_of_ref(Tracer *t, const Bound *bound, Place *places, Ref ref) {
     const Buffer *buffer = &bound->buffers[ref.buffer];
     if (buffer->kind == BUFFER_CONSTANT && !places[ref.buffer].base) {
-        places[ref.buffer] = (Place){PLAN_BASE_DATA, 0, listing_add_data(t->listing, buffer->data, buffer->bytes, buffer->element_size)};
+        places[ref.buffer] = (Place){
+            PLAN_BASE_DATA, 0,
+            listing_add_data(t->listing, buffer->data, buffer->bytes, buffer->element_size)};
     }
     Place place = places[ref.buffer];
     place.offset += place.base ? (size_t)ref.offset : 0;
@@ -171,7 +175,8 @@ static void list_step(Tracer *t, const Bound *bound, Place *places, const Step *
     listing_add_word(listing, listing_add_kernel(listing, step->kernel));
     listing_add_word(listing, step->tasks);
     listing_add_word(listing, listing_add_parameters(listing, step->params, step->params_size));
-    add_place(t, step->scratch_bytes ? allocate_bytes(t, step->scratch_bytes) : (Place){PLAN_BASE_WORKSPACE});
+    add_place(t, step->scratch_bytes ? allocate_bytes(t, step->scratch_bytes)
+                                     : (Place){PLAN_BASE_WORKSPACE});
     listing_add_word(listing, (uint64_t)step->buffer_count);
     for (int i = 0; i < step->buffer_count; i++) {
         add_place(t, place_of_ref(t, bound, places, step->buffers[i]));
@@ -196,7 +201,8 @@ static bool is_exclusive(const Tracer *t, const Frame *frame, const PlanStage *s
     return buffer && t->buffers.at[buffer].index == t->depth;
 }
 
-static Place *place_buffers(Tracer *t, const Frame *frame, const PlanStage *stage, const Bound *bound) {
+static Place *place_buffers(Tracer *t, const Frame *frame, const PlanStage *stage,
+                            const Bound *bound) {
     Place *places = NEW_ARRAY(t->scratch, Place, bound->buffer_count);
     for (int i = 0; i < bound->buffer_count; i++) {
         const Buffer *buffer = &bound->buffers[i];
@@ -253,7 +259,8 @@ Traveller *trace_routine(Tracer *t, const Routine *routine, const Traveller *inp
     for (size_t i = 0; i < routine->slots.count; i++) {
         const Slot *slot = &routine->slots.at[i];
         if (slot->is_constant) {
-            frame.slots[i].tensor = (Tensor){slot->type->dtype, slot->type->shape, (void *)slot->data};
+            frame.slots[i].tensor =
+                (Tensor){slot->type->dtype, slot->type->shape, (void *)slot->data};
         }
     }
     for (size_t i = 0; i < routine->inputs.count; i++) {
@@ -295,8 +302,9 @@ typedef struct Tracing {
 
 static void place_in_workspace(Tracer *t) {
     Listing *listing = t->listing;
-    size_t bytes = listing->state_bytes + layout_workspace(t->scratch, t->buffers.at, (int)t->buffers.count,
-                                                           tracer_position(t));
+    size_t bytes =
+        listing->state_bytes +
+        layout_workspace(t->scratch, t->buffers.at, (int)t->buffers.count, tracer_position(t));
     if (bytes > UINT32_MAX) {
         status_unwind(fail(RN_EXHAUSTED, "the workspace would take more than 4 GB"));
     }
@@ -322,14 +330,16 @@ static Status trace_function(void *context) {
     uint32_t first_result = (uint32_t)t->base_count;
     t->base_count += (int)routine->results.count;
     Traveller *results = trace_routine(t, routine, arguments);
-    REQUIRE(t->refusals.size == 0, RN_UNSUPPORTED,
-            "some nodes cannot be compiled to C; leave them out with --feed and --fetch, or run the "
-            "model with the library:%s",
-            text_string(&t->refusals));
+    REQUIRE(
+        t->refusals.size == 0, RN_UNSUPPORTED,
+        "some nodes cannot be compiled to C; leave them out with --feed and --fetch, or run the "
+        "model with the library:%s",
+        text_string(&t->refusals));
     tracing->traced->results = NEW_ARRAY(t->listing->arena, Shape, routine->results.count);
     for (size_t i = 0; i < routine->results.count; i++) {
         tracing->traced->results[i] = results[i].tensor.shape;
-        tracer_copy(t, NULL, &(Traveller){results[i].tensor, {first_result + (uint32_t)i}}, &results[i]);
+        tracer_copy(t, NULL, &(Traveller){results[i].tensor, {first_result + (uint32_t)i}},
+                    &results[i]);
     }
     tracer_command(t, PLAN_END, NULL);
     place_in_workspace(t);
@@ -342,7 +352,9 @@ Status listing_trace(Listing *listing, const Routine *routine, const Tensor *arg
     Tracing tracing = {{listing, scratch, .first_line = listing->lines.count,
                         .base_count = PLAN_BASE_FIRST_FREE, .sizes = {.arena = scratch},
                         .refusals = {.arena = scratch}},
-                       routine, arguments, traced};
+                       routine,
+                       arguments,
+                       traced};
     traced->start = (uint32_t)listing->plan.count;
     size_t data_count = listing->data.count;
     tracing.tracer.bound_plans = arena_create(listing->arena);

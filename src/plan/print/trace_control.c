@@ -12,7 +12,6 @@ static void land_here(Tracer *t, size_t jump) {
     t->listing->plan.at[jump] = (uint32_t)t->listing->plan.count;
 }
 
-
 static Traveller *trace_region(Tracer *t, const Node *node, int region, const Traveller *operands,
                                const Traveller *arguments) {
     const Traveller *captures = operands + node->op->operand_count;
@@ -22,7 +21,8 @@ static Traveller *trace_region(Tracer *t, const Node *node, int region, const Tr
     const Routine *routine = node->regions[region];
     Traveller *inputs = NEW_ARRAY(t->scratch, Traveller, routine->inputs.count);
     for (int i = 0; i < (int)routine->inputs.count; i++) {
-        inputs[i] = i < routine->argument_count ? arguments[i] : captures[i - routine->argument_count];
+        inputs[i] =
+            i < routine->argument_count ? arguments[i] : captures[i - routine->argument_count];
     }
     t->depth++;
     Traveller *results = trace_routine(t, routine, inputs);
@@ -149,7 +149,8 @@ static int64_t trips_of(const Op *op, const Traveller *operands, int carried) {
     int64_t trips = operands[last].tensor.data ? *(const int64_t *)operands[last].tensor.data : 0;
     for (int i = carried; i < last; i++) {
         if (trips > operands[i].tensor.shape.dims[0]) {
-            status_unwind(node_fault(fail(RN_INVALID_ARGUMENT, "a loop reads past the end of a sequence"), op));
+            status_unwind(node_fault(
+                fail(RN_INVALID_ARGUMENT, "a loop reads past the end of a sequence"), op));
         }
     }
     return trips < 0 ? 0 : trips;
@@ -194,5 +195,7 @@ static void trace_scan(Tracer *t, const Node *node, Traveller *operands, Travell
 
 void trace_control(Tracer *t, const Node *node, Traveller *operands, Traveller *results) {
     OpCode code = op_code(node->op);
-    (code == OP_CASE ? trace_case : code == OP_WHILE ? trace_while : trace_scan)(t, node, operands, results);
+    (code == OP_CASE    ? trace_case
+     : code == OP_WHILE ? trace_while
+                        : trace_scan)(t, node, operands, results);
 }
