@@ -238,6 +238,30 @@ typedef struct rn_conversion {
 RN_API rn_status *rn_convert(const char *path, const rn_options *options,
                              rn_conversion *conversion);
 
+/* ---- Compiling to C ---- */
+
+/* The sizes that an axis which is left free may take. */
+typedef struct rn_bound {
+    const char *input; /* NULL for the only input */
+    int axis;
+    int64_t low, high;
+} rn_bound;
+
+typedef struct rn_c_export {
+    const char *folder; /* made if it is missing */
+    const char *name;   /* a C identifier, which begins the names of the files and functions */
+    const char *target; /* "native" (or NULL), "avx512", "avx2", "neon" or "portable" */
+    const rn_bound *bounds;
+    size_t bound_count;
+    /* Optional: hears of each signature, besides the default one, that cannot be compiled. */
+    void (*left_out)(void *context, const char *signature, const char *reason);
+    void *context;
+} rn_c_export;
+
+/* Writes a model as freestanding C. After a fault no file has changed. */
+RN_API rn_status *rn_export_c(const char *path, const rn_options *options,
+                              const rn_c_export *request);
+
 /* The version, such as "0.1.0". */
 RN_API const char *rn_version(void);
 

@@ -105,7 +105,8 @@ static Status find_free_sizes(Export *e, const rn_signature *signature, PrintedE
 }
 
 // For a signature that compiles only once its sizes are known.
-static Status specialise(const rn_signature *signature, Tensor *arguments, const Routine **routine) {
+static Status specialise(const rn_signature *signature, Tensor *arguments,
+                         const Routine **routine) {
     static const int64_t zeros[2 * MAX_RANK];
     for (size_t i = 0; i < signature->input_count; i++) {
         arguments[i].data = (void *)zeros;

@@ -18,10 +18,11 @@ typedef enum Isa { ISA_PORTABLE, ISA_PORTABLE16, ISA_NEON, ISA_AVX2, ISA_AVX512,
 // The thread count is no part of it: results must not depend on that.
 typedef struct Machine {
     Isa isa;
-    int lanes;     // floats in a vector
-    int registers; // vector registers
-    Cpu cpu;       // with only the features that belong to `isa`
-    bool fast;     // --precision fast
+    int lanes;             // floats in a vector
+    int registers;         // vector registers
+    Cpu cpu;               // with only the features that belong to `isa`
+    bool fast;             // --precision fast
+    bool has_fixed_memory; // printed C: no size may depend on data
 } Machine;
 
 // `isa` and `precision` are as in rn_options. Fails where this CPU or build lacks the set.
