@@ -3,7 +3,6 @@
 
 #include "base/checked.h"
 #include "base/crc32c.h"
-#include "formats/recognise.h"
 #include "formats/tensorflow/model.pb-c.h"
 #include "formats/tensorflow/sorted_table.h"
 #include "formats/tensorflow/tensor.h"
@@ -15,9 +14,9 @@ enum { PIECE_BYTES = 192 << 10 };
 
 struct Checkpoint {
     Arena *arena;
-    const char *prefix;
+    Folder *folder;
     int shard_count;
-    Table entries, shards;
+    Table entries;
 };
 
 typedef struct Stored {
@@ -42,14 +41,13 @@ typedef struct Assembly {
     ARRAY(Part) parts;
 } Assembly;
 
-Status checkpoint_open(Arena *arena, const char *prefix, Checkpoint **opened) {
+Status checkpoint_open(Arena *arena, Folder *folder, Checkpoint **opened) {
     Checkpoint *checkpoint = *opened = NEW(arena, Checkpoint);
-    *checkpoint = (Checkpoint){arena, prefix, 0, {.arena = arena}, {.arena = arena}};
-    const char *path = arena_printf(arena, "%s.index", prefix);
+    *checkpoint = (Checkpoint){arena, folder, 0, {.arena = arena}};
+    const char *path = CHECKPOINT_INDEX;
     const File *file;
     String bytes;
-    TRY(file_open(arena, path, &file));
-    TRY(refuse_lfs_pointer(file), "%s", path);
+    TRY(folder_open(folder, path, &file));
     TRY(file_read_all(arena, file, &bytes));
     TRY(sorted_table_read(bytes, &checkpoint->entries), "%s", path);
     const String *encoded = table_get(&checkpoint->entries, string_from(""));
@@ -67,15 +65,8 @@ bool checkpoint_has(const Checkpoint *checkpoint, String key) {
 }
 
 static Status open_shard(Checkpoint *checkpoint, int shard, const File **file) {
-    *file = table_get(&checkpoint->shards, KEY_OF(shard));
-    if (!*file) {
-        const char *path = arena_printf(checkpoint->arena, "%s.data-%05d-of-%05d",
-                                        checkpoint->prefix, shard, checkpoint->shard_count);
-        TRY(file_open(checkpoint->arena, path, file));
-        TRY(refuse_lfs_pointer(*file), "%s", path);
-        table_set(&checkpoint->shards, KEY_OF(shard), *file);
-    }
-    return OK;
+    const char *name = arena_printf(checkpoint->arena, CHECKPOINT_PREFIX ".data-%05d-of-%05d", shard, checkpoint->shard_count);
+    return folder_open(checkpoint->folder, name, file);
 }
 
 static Status check_sum(const Stored *stored, uint32_t crc) {
@@ -130,8 +121,7 @@ static Status read_strings(const Stored *stored, Arena *arena, const Type *type,
 }
 
 static Status find_entry(Checkpoint *checkpoint, String key, const Tf__BundleEntryProto **entry) {
-    REQUIRE(checkpoint_has(checkpoint, key), RN_INVALID_MODEL, "it is missing from %s.index",
-            checkpoint->prefix);
+    REQUIRE(checkpoint_has(checkpoint, key), RN_INVALID_MODEL, "it is missing from " CHECKPOINT_INDEX);
     const String *bytes = table_get(&checkpoint->entries, key);
     TRY(message_decode(checkpoint->arena, &tf__bundle_entry_proto__descriptor, *bytes, entry));
     DType dtype = dtype_from_proto((*entry)->dtype);

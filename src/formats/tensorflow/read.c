@@ -2,6 +2,7 @@
 #include "formats/tensorflow/read.h"
 
 #include "formats/tensorflow/assets.h"
+#include "formats/tensorflow/outline.h"
 #include "formats/tensorflow/restore.h"
 
 enum {
@@ -173,34 +174,55 @@ static Status import_signatures(Importer *importer, const MetaGraph *meta,
     return OK;
 }
 
-Status saved_model_read(const Source *source, const char *folder, const File *file, String bytes,
-                        Module *module) {
-    Arena *arena = source->loading;
-    String chosen = {0};
-    MetaGraph meta = {0};
-    Importer importer;
-    TRY(saved_model_choose(arena, bytes, source->options->tags, &chosen));
-    TRY(read_meta_graph(arena, chosen, &meta));
-    TRY(start(source, file, wire_find(chosen, META_GRAPH), module, &importer));
-    graph_add_ops(importer.graph, wire_find(wire_find(chosen, META_INFO), INFO_OPS));
-    for (size_t i = 0; i < meta.assets.count; i++) {
-        TRY(asset_attach(&importer, folder, meta.assets.at[i]));
+// Before the signatures are imported.
+static Status open_meta_graph(Importer *importer, Folder *folder, String bytes, MetaGraph *meta) {
+    TRY(read_meta_graph(importer->arena, bytes, meta));
+    graph_add_ops(importer->graph, wire_find(wire_find(bytes, META_INFO), INFO_OPS));
+    for (size_t i = 0; i < meta->assets.count; i++) {
+        TRY(asset_attach(importer, folder, meta->assets.at[i]));
     }
-    TRY(import_signatures(&importer, &meta, source->options));
+    return OK;
+}
+
+// After them.
+static Status import_initializers(Importer *importer, Folder *folder, String bytes, const MetaGraph *meta) {
+    Block *body = module_body(importer->module);
     Op *init = NULL;
-    for (size_t i = 0; !init && i < COUNT_OF(meta.init_ops); i++) {
-        if (meta.init_ops[i]) {
-            Port target = {"", arena_printf(arena, "^%s", meta.init_ops[i])};
-            Op *before = module_body(module)->last;
-            TRY(import_initializer(&importer, "init.", &(Cut){.fetches = {&target, 1}}),
-                "the init op");
+    for (size_t i = 0; !init && i < COUNT_OF(meta->init_ops); i++) {
+        if (meta->init_ops[i]) {
+            Port target = {"", arena_printf(importer->arena, "^%s", meta->init_ops[i])};
+            Op *before = body->last;
+            TRY(import_initializer(importer, "init.", &(Cut){.fetches = {&target, 1}}), "the init op");
             init = before->next;
         }
     }
-    TRY(restore_variables(&importer, folder, wire_find(chosen, META_SAVER),
-                          wire_find(chosen, META_OBJECTS)));
+    TRY(restore_variables(importer, folder, wire_find(bytes, META_SAVER), wire_find(bytes, META_OBJECTS)));
     if (init) {
-        op_insert(init, module_body(module), NULL); // it runs after the restore op
+        op_insert(init, body, NULL); // it runs after the restore op
     }
     return OK;
+}
+
+Status saved_model_read(const Source *source, Folder *folder, const File *file, String bytes, Module *module) {
+    String chosen = {0};
+    MetaGraph meta = {0};
+    Importer importer;
+    TRY(saved_model_choose(source->loading, bytes, source->options->tags, &chosen));
+    TRY(start(source, file, wire_find(chosen, META_GRAPH), module, &importer));
+    TRY(open_meta_graph(&importer, folder, chosen, &meta));
+    TRY(import_signatures(&importer, &meta, source->options));
+    return import_initializers(&importer, folder, chosen, &meta);
+}
+
+Status graph_cuts_read(const Source *source, const GraphCuts *cuts, Module *module) {
+    String bytes;
+    MetaGraph meta = {0};
+    Importer importer;
+    TRY(outline_read(source->loading, cuts->graph, &tf__graph_def__descriptor, &bytes));
+    TRY(start(source, cuts->graph, bytes, module, &importer));
+    TRY(open_meta_graph(&importer, cuts->folder, cuts->meta_graph, &meta));
+    for (size_t i = 0; i < cuts->count; i++) {
+        TRY(import_signature(&importer, arena_printf(source->loading, "%zu", i), &cuts->cuts[i]));
+    }
+    return cuts->meta_graph.size ? import_initializers(&importer, cuts->folder, cuts->meta_graph, &meta) : OK;
 }

@@ -142,7 +142,7 @@ static bool is_variable(const Node *node) {
     return node_is(node, "VarHandleOp") || node_is(node, "VariableV2") || node_is(node, "Variable");
 }
 
-Status restore_variables(Importer *importer, const char *folder, String saver, String objects) {
+Status restore_variables(Importer *importer, Folder *folder, String saver, String objects) {
     Arena *arena = importer->arena;
     const Table *nodes = &importer->graph->nodes;
     // The variables that signatures use. The restore op's walk then marks those that it reaches.
@@ -154,15 +154,16 @@ Status restore_variables(Importer *importer, const char *folder, String saver, S
             node->visit = NULL;
         }
     }
-    const char *prefix = arena_printf(arena, "%s/variables/variables", folder ? folder : "");
-    if (!folder || path_kind(arena_printf(arena, "%s.index", prefix)) == PATH_MISSING) {
-        REQUIRE(!used.count || !saver.size, RN_NOT_FOUND,
-                "the model's variables are missing: there is no variables/variables.index beside "
-                "saved_model.pb");
+    Restorer r = {importer};
+    Status status = checkpoint_open(arena, folder, &r.checkpoint);
+    if (status && rn_status_code(status) == RN_NOT_FOUND) {
+        if (used.count && saver.size) {
+            return status_wrap(status, "the model's variables cannot be restored");
+        }
+        rn_status_free(status);
         return OK;
     }
-    Restorer r = {importer};
-    TRY(checkpoint_open(arena, prefix, &r.checkpoint));
+    TRY(status);
     Table keys = {.arena = arena};
     bool has_keys = false;
     TRY(import_restore_op(&r, saver));

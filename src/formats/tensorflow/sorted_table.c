@@ -1,10 +1,11 @@
-// Reads every entry of an uncompressed LevelDB table, and checks its checksums.
+// Reads every entry of a LevelDB table, and checks its checksums.
 #include "formats/tensorflow/sorted_table.h"
 
 #include "base/crc32c.h"
 #include "base/wire.h"
+#include "formats/tensorflow/snappy.h"
 
-enum { FOOTER_BYTES = 48, MAX_KEY_BYTES = 4096 };
+enum { FOOTER_BYTES = 48, MAX_KEY_BYTES = 4096, SNAPPY_BLOCK = 1 };
 static const char magic[] = "\x57\xfb\x80\x8b\x24\x75\x47\xdb";
 
 typedef struct Reader {
@@ -30,10 +31,11 @@ static Status open_block(Reader *r, Wire *handle, Wire *block) {
     const char *data = r->bytes.data + offset;
     REQUIRE(crc32c_mask(crc32c_extend(0, data, size + 1)) == load32(data + size + 1),
             RN_INVALID_MODEL, "the index is corrupt: a checksum is wrong");
-    REQUIRE(data[size] == 0, RN_UNSUPPORTED, "compressed indexes are not supported");
-    uint64_t restarts = 4 * ((uint64_t)load32(data + size - 4) + 1);
-    REQUIRE(restarts <= size, RN_INVALID_MODEL, "the index is corrupt");
-    *block = wire_from((String){data, size - restarts});
+    String contents = {data, size};
+REQUIRE(data[size] == 0 || (data[size] == SNAPPY_BLOCK && snappy_expand(r->entries->arena, contents, &contents) && contents.size >= 4), RN_INVALID_MODEL, "the index is corrupt");
+    uint64_t restarts = 4 * ((uint64_t)load32(contents.data + contents.size - 4) + 1);
+    REQUIRE(restarts <= contents.size, RN_INVALID_MODEL, "the index is corrupt");
+    *block = wire_from((String){contents.data, contents.size - restarts});
     return OK;
 }
 
@@ -49,7 +51,7 @@ static Status read_block(Reader *r, Wire *handle, bool is_index) {
         uint64_t size;
         REQUIRE(wire_varint(&block, &shared) && wire_varint(&block, &added) &&
                     wire_varint(&block, &size) && shared <= key_size &&
-                    added <= MAX_KEY_BYTES - shared && size <= r->bytes.size &&
+                    added <= MAX_KEY_BYTES - shared && size <= UINT32_MAX &&
                     added + size <= (uint64_t)(block.end - block.at),
                 RN_INVALID_MODEL, "the index is corrupt");
         memcpy(key + shared, block.at, added);
