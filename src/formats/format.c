@@ -28,8 +28,10 @@ static Status read_tensorflow(const Source *source, const File *file, Format for
     } else {
         TRY(outline_read(source->loading, file, descriptor, &bytes));
     }
-    return is_saved ? saved_model_read(source, folder_of(source, file), file, bytes, module)
-                    : graph_def_read(source, file, bytes, module);
+    return is_saved
+               ? saved_model_read(source, folder_create(source->loading, folder_of(source, file)),
+                                  file, bytes, module)
+               : graph_def_read(source, file, bytes, module);
 }
 
 typedef struct Reading {

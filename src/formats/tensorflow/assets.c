@@ -35,7 +35,8 @@ Status asset_attach(Importer *importer, Folder *folder, String encoded) {
     rn_status_free(status);
 
     String path = string_from(asset->name);
-    edge.node->asset_path = constant_copy(arena, type_tensor(arena, DT_STRING, SCALAR_SHAPE), &path);
+    edge.node->asset_path =
+        constant_copy(arena, type_tensor(arena, DT_STRING, SCALAR_SHAPE), &path);
     edge.node->asset =
         constant_deferred(arena, type_tensor(arena, DT_U8, SHAPE(size)), load_asset, asset);
     return OK;

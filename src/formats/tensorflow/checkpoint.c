@@ -65,7 +65,8 @@ bool checkpoint_has(const Checkpoint *checkpoint, String key) {
 }
 
 static Status open_shard(Checkpoint *checkpoint, int shard, const File **file) {
-    const char *name = arena_printf(checkpoint->arena, CHECKPOINT_PREFIX ".data-%05d-of-%05d", shard, checkpoint->shard_count);
+    const char *name = arena_printf(checkpoint->arena, CHECKPOINT_PREFIX ".data-%05d-of-%05d",
+                                    shard, checkpoint->shard_count);
     return folder_open(checkpoint->folder, name, file);
 }
 
@@ -121,7 +122,8 @@ static Status read_strings(const Stored *stored, Arena *arena, const Type *type,
 }
 
 static Status find_entry(Checkpoint *checkpoint, String key, const Tf__BundleEntryProto **entry) {
-    REQUIRE(checkpoint_has(checkpoint, key), RN_INVALID_MODEL, "it is missing from " CHECKPOINT_INDEX);
+    REQUIRE(checkpoint_has(checkpoint, key), RN_INVALID_MODEL,
+            "it is missing from " CHECKPOINT_INDEX);
     const String *bytes = table_get(&checkpoint->entries, key);
     TRY(message_decode(checkpoint->arena, &tf__bundle_entry_proto__descriptor, *bytes, entry));
     DType dtype = dtype_from_proto((*entry)->dtype);

@@ -8,7 +8,8 @@
 
 Folder *folder_create(Arena *arena, const char *path) {
     Folder *folder = NEW(arena, Folder);
-    *folder = (Folder){arena, path ? arena_copy(arena, path, strlen(path)) : NULL, {.arena = arena}};
+    *folder =
+        (Folder){arena, path ? arena_copy(arena, path, strlen(path)) : NULL, {.arena = arena}};
     return folder;
 }
 

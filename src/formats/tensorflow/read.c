@@ -185,25 +185,29 @@ static Status open_meta_graph(Importer *importer, Folder *folder, String bytes, 
 }
 
 // After them.
-static Status import_initializers(Importer *importer, Folder *folder, String bytes, const MetaGraph *meta) {
+static Status import_initializers(Importer *importer, Folder *folder, String bytes,
+                                  const MetaGraph *meta) {
     Block *body = module_body(importer->module);
     Op *init = NULL;
     for (size_t i = 0; !init && i < COUNT_OF(meta->init_ops); i++) {
         if (meta->init_ops[i]) {
             Port target = {"", arena_printf(importer->arena, "^%s", meta->init_ops[i])};
             Op *before = body->last;
-            TRY(import_initializer(importer, "init.", &(Cut){.fetches = {&target, 1}}), "the init op");
+            TRY(import_initializer(importer, "init.", &(Cut){.fetches = {&target, 1}}),
+                "the init op");
             init = before->next;
         }
     }
-    TRY(restore_variables(importer, folder, wire_find(bytes, META_SAVER), wire_find(bytes, META_OBJECTS)));
+    TRY(restore_variables(importer, folder, wire_find(bytes, META_SAVER),
+                          wire_find(bytes, META_OBJECTS)));
     if (init) {
         op_insert(init, body, NULL); // it runs after the restore op
     }
     return OK;
 }
 
-Status saved_model_read(const Source *source, Folder *folder, const File *file, String bytes, Module *module) {
+Status saved_model_read(const Source *source, Folder *folder, const File *file, String bytes,
+                        Module *module) {
     String chosen = {0};
     MetaGraph meta = {0};
     Importer importer;
@@ -224,5 +228,7 @@ Status graph_cuts_read(const Source *source, const GraphCuts *cuts, Module *modu
     for (size_t i = 0; i < cuts->count; i++) {
         TRY(import_signature(&importer, arena_printf(source->loading, "%zu", i), &cuts->cuts[i]));
     }
-    return cuts->meta_graph.size ? import_initializers(&importer, cuts->folder, cuts->meta_graph, &meta) : OK;
+    return cuts->meta_graph.size
+               ? import_initializers(&importer, cuts->folder, cuts->meta_graph, &meta)
+               : OK;
 }

@@ -32,7 +32,10 @@ static Status open_block(Reader *r, Wire *handle, Wire *block) {
     REQUIRE(crc32c_mask(crc32c_extend(0, data, size + 1)) == load32(data + size + 1),
             RN_INVALID_MODEL, "the index is corrupt: a checksum is wrong");
     String contents = {data, size};
-REQUIRE(data[size] == 0 || (data[size] == SNAPPY_BLOCK && snappy_expand(r->entries->arena, contents, &contents) && contents.size >= 4), RN_INVALID_MODEL, "the index is corrupt");
+    REQUIRE(data[size] == 0 ||
+                (data[size] == SNAPPY_BLOCK &&
+                 snappy_expand(r->entries->arena, contents, &contents) && contents.size >= 4),
+            RN_INVALID_MODEL, "the index is corrupt");
     uint64_t restarts = 4 * ((uint64_t)load32(contents.data + contents.size - 4) + 1);
     REQUIRE(restarts <= contents.size, RN_INVALID_MODEL, "the index is corrupt");
     *block = wire_from((String){contents.data, contents.size - restarts});
