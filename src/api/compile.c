@@ -13,9 +13,8 @@ enum {
 };
 
 Status model_run_stage(rn_model *model, Stage stage, Op *function) {
-    const char *verify = getenv("RUNNEL_VERIFY");
     PassContext context = {model->module, arena_create(model->arena), &model->machine,
-                           &model->options, verify && strcmp(verify, "1") == 0};
+                           &model->options, pass_verifies_by_default()};
     Status status = pipeline_run(&context, stage, function);
     arena_free(context.scratch);
     return status;

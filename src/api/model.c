@@ -81,14 +81,20 @@ static Status compile_protected(void *signature) {
 static Status choose_default_signature(rn_model *model, const rn_options *options) {
     rn_signature *chosen =
         signature_named(model, options->signature ? options->signature : "serving_default");
-    if (!chosen && !options->signature && model->signature_count == 1) {
-        chosen = model->signatures;
+    if (!chosen && !options->signature) {
+        chosen = model->signature_count == 1 ? model->signatures : signature_named(model, "main");
     }
     if (!chosen && (options->signature || options->shape_count || !model->signature_count)) {
         return no_signature(model, options->signature);
     }
     model->default_signature = chosen;
     return chosen && chosen->input_types ? signature_fix_shapes(chosen, options) : OK;
+}
+
+Status model_list_signatures(rn_model *model, const rn_options *options) {
+    list_signatures(model);
+    list_labels(model);
+    return choose_default_signature(model, options);
 }
 
 // The default signature must work. A fault in another waits for somebody to ask for it.
@@ -113,9 +119,7 @@ static Status build(void *context) {
     rn_model *model = load->model;
     TRY(model_run_stage(model, STAGE_TIDY, NULL));
     TRY(load->edit ? load->edit(model, load->context) : OK);
-    list_signatures(model);
-    list_labels(model);
-    TRY(choose_default_signature(model, load->source.options));
+    TRY(model_list_signatures(model, load->source.options));
     if (load->visit) {
         return load->visit(model, load->context);
     }

@@ -60,6 +60,8 @@ MUST_CHECK Status model_load_edited(const char *path, const rn_options *options,
 void tensor_info_set_type(Arena *arena, rn_tensor_info *info, const Type *type);
 // Reads a module's entry function. Faults unwind.
 void signature_describe(rn_model *model, Op *function, rn_signature *signature);
+// Describes the module's signatures and labels, and chooses the default signature and its shapes.
+MUST_CHECK Status model_list_signatures(rn_model *model, const rn_options *options);
 // Narrows the input types to the options' shapes.
 MUST_CHECK Status signature_fix_shapes(rn_signature *signature, const rn_options *options);
 // Compiles the signature if its declared types allow, or keeps all that a later compile needs.

@@ -1,6 +1,7 @@
 // Hands a model to the reader of its format.
 #include "formats/format.h"
 
+#include "formats/mlir/read.h"
 #include "formats/recognise.h"
 #include "formats/tensorflow/model.pb-c.h"
 #include "formats/tensorflow/outline.h"
@@ -56,7 +57,7 @@ static Status read_any(void *context) {
     case FORMAT_TFLITE:
         return tflite_read(source, file, module);
     case FORMAT_MLIR:
-        return fail(RN_UNSUPPORTED, "no reader");
+        return mlir_read(source, file, module);
     default:
         return read_tensorflow(source, file, format, module);
     }

@@ -1,6 +1,11 @@
 // Running passes, one by one and as the stages of pipeline.def.
 #include "passes/pass.h"
 
+#include "ir/verify.h"
+#include "ops/check.h"
+
+#include <stdlib.h>
+
 #define RUN(stage, pass) extern const Pass pass##_pass;
 #define AGAIN(stage, pass)
 #define OFFER(pass) extern const Pass pass##_pass;
@@ -48,6 +53,20 @@ const Pass *pass_find(String name) {
     return *pass;
 }
 
+bool pass_stage(const Pass *pass, Stage *stage) {
+    const Scheduled *entry = pipeline;
+    while (entry->pass && entry->pass != pass) {
+        entry++;
+    }
+    *stage = entry->stage;
+    return entry->pass != NULL;
+}
+
+bool pass_verifies_by_default(void) {
+    const char *verify = getenv("RUNNEL_VERIFY");
+    return verify && strcmp(verify, "1") == 0;
+}
+
 static Status apply(PassContext *context, const Pass *pass, Op *function) {
     if (pass->on_module) {
         return pass->on_module(context);
@@ -70,6 +89,10 @@ Status pass_run(PassContext *context, const Pass *pass, Op *function) {
     arena_reset(context->scratch);
     if (context->after_pass) {
         context->after_pass(context, pass->name, clock_now_ns() - start);
+    }
+    if (context->verify) {
+        TRY(ir_verify_op(function ? function : context->module->root, op_check),
+            "after the pass %s", pass->name);
     }
     return OK;
 }

@@ -33,6 +33,10 @@ typedef struct Pass {
 // NULL for an unknown name, or past the last.
 const Pass *pass_find(String name);
 const Pass *pass_at(size_t index);
+// False for a pass that is only offered by name.
+bool pass_stage(const Pass *pass, Stage *stage);
+// Whether RUNNEL_VERIFY asks for it.
+bool pass_verifies_by_default(void);
 // Runs one pass, on `function` or, where that is NULL, on them all.
 MUST_CHECK Status pass_run(PassContext *context, const Pass *pass, Op *function);
 // Runs a stage's passes in order, likewise.

@@ -1,6 +1,9 @@
 // Types as text.
 #include "ir/text/syntax.h"
 
+// The results of an op that nothing describes have this element type.
+#define UNKNOWN_ELEMENT "!rn.unknown"
+
 static const char *const dtype_words[DT_COUNT] = {
     [DT_BOOL] = "i1",
     [DT_I8] = "i8",
@@ -288,6 +291,9 @@ static Type parse_dialect_type(Scanner *s) {
     if (string_is(name, "!tf_executor.control")) {
         return (Type){.kind = TYPE_CONTROL};
     }
+    if (string_is(name, UNKNOWN_ELEMENT)) {
+        return (Type){.kind = TYPE_ELEMENT};
+    }
     DType dtype = dtype_from_word(name);
     if (dtype == DT_VARIANT || dtype == DT_RESOURCE) {
         return parse_handle(s, dtype);
@@ -442,7 +448,7 @@ static void print_element(Text *out, const Type *type) {
     } else if (type->spelling) {
         text_puts(out, type->spelling);
     } else {
-        text_puts(out, dtype_words[type->dtype] ? dtype_words[type->dtype] : "!rn.unknown");
+        text_puts(out, dtype_words[type->dtype] ? dtype_words[type->dtype] : UNKNOWN_ELEMENT);
         if (type->part_count > 0) {
             print_char(out, '<');
             print_types(out, type->parts, type->part_count);

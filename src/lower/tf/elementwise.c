@@ -74,13 +74,20 @@ static Value *lower_add(Builder *b, const Op *op) {
     return add_anything(b, op_operand(op, 0), op_operand(op, 1));
 }
 
-static Value *lower_add_n(Builder *b, const Op *op) {
-    Value *sum = op_operand(op, 0);
-    for (int i = 1; i < op->operand_count; i++) {
-        tf_check_same_shape(b, op_operand(op, i), sum);
-        sum = add_anything(b, sum, op_operand(op, i));
+// As a tree, whose rounding error grows with the logarithm of the count.
+static Value *add_operands(Builder *b, const Op *op, int first, int count) {
+    if (count <= 1) {
+        return op_operand(op, first);
     }
-    return sum;
+    int half = (count + 1) / 2;
+    Value *left = add_operands(b, op, first, half);
+    Value *right = add_operands(b, op, first + half, count - half);
+    tf_check_same_shape(b, right, left);
+    return add_anything(b, left, right);
+}
+
+static Value *lower_add_n(Builder *b, const Op *op) {
+    return add_operands(b, op, 0, op->operand_count);
 }
 
 static Value *lower_clip_by_value(Builder *b, const Op *op) {

@@ -1,0 +1,17 @@
+// The steps of mlir_prepare(). Each may unwind on an op that lacks what it should have.
+#pragma once
+
+#include "formats/mlir/read.h"
+
+static inline bool op_has_name(const Op *op, const char *name) {
+    return op && strcmp(op->name->text, name) == 0;
+}
+
+// The attribute of one argument or result, from `arg_attrs` or `res_attrs`; NULL where absent.
+const Attr *function_part_attr(const Op *function, const char *list, size_t index,
+                               const char *name);
+
+// Makes globals of the variables, and takes the arguments that are bound to them out of functions.
+MUST_CHECK Status mlir_bind_globals(Module *module);
+// Marks the signatures and initializers, unless the text already does.
+MUST_CHECK Status mlir_mark_entries(Module *module);
