@@ -1,0 +1,30 @@
+// Reading CSV files as people save them, a piece at a time, and writing fields safely.
+#pragma once
+
+#include "base/file.h"
+#include "ir/dtype.h"
+
+typedef struct CsvRow {
+    const String *fields; // terminated, and without spaces around them unless quoted
+    size_t count;         // without empty fields at the end
+    int64_t line;
+} CsvRow;
+
+typedef struct Csv Csv;
+
+bool path_is_csv(const char *path);
+// Finds the separator: comma, semicolon, tab or bar.
+MUST_CHECK Status csv_open(Arena *arena, const char *path, Csv **csv);
+// The rows that have been read ahead: at least one, until the end. Blank rows are left out. They
+// last until the call that follows the skipping of them all.
+MUST_CHECK Status csv_peek(Csv *csv, const CsvRow **rows, size_t *count);
+void csv_skip(Csv *csv, size_t count);
+// The share of the file that has been read.
+double csv_progress(const Csv *csv);
+
+// Fails where the field is not exactly a value of this type.
+MUST_CHECK Status csv_read_number(Csv *csv, String field, DType dtype, void *data, size_t index);
+bool csv_is_number(const Csv *csv, String field);
+
+// Quotes the text, so that a spreadsheet takes it as text and never as a formula.
+void csv_write_text(Text *out, String text);

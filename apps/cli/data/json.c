@@ -1,0 +1,169 @@
+// Reading and writing tensors as JSON.
+#include "cli/data/json.h"
+
+#include "base/notation.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <unistr.h>
+
+static void free_json(void *value) {
+    json_decref(value);
+}
+
+Status json_parse(Arena *arena, String text, json_t **value) {
+    size_t mark = text.size >= 3 && memcmp(text.data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    json_error_t error;
+    *value = json_loadb(text.data + mark, text.size - mark, JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &error);
+    REQUIRE(*value, RN_INVALID_ARGUMENT, "line %d, column %d: %s", error.line, error.column, error.text);
+    arena_defer(arena, free_json, *value);
+    return OK;
+}
+
+static const json_t *base64_of(const json_t *value) {
+    const json_t *encoded = json_object_size(value) == 1 ? json_object_get(value, "b64") : NULL;
+    return json_is_string(encoded) ? encoded : NULL;
+}
+
+bool json_is_record(const json_t *value) {
+    return json_is_object(value) && !base64_of(value);
+}
+
+static Status read_element(Arena *arena, const json_t *value, Tensor *tensor, int64_t index) {
+    DType dtype = tensor->dtype;
+    const json_t *text = json_is_string(value) ? value : base64_of(value);
+    if (dtype == DT_STRING && text) {
+        String *string = (String *)tensor->data + index;
+        *string = (String){json_string_value(text), json_string_length(text)};
+        REQUIRE(text == value || base64_decode(arena, *string, string), RN_INVALID_ARGUMENT, "element %jd is not Base64", (intmax_t)index);
+    } else if (dtype == DT_BOOL && json_is_boolean(value)) {
+        element_set(dtype, tensor->data, index, json_is_true(value));
+    } else if (dtype_is_integer(dtype) && json_is_integer(value)) {
+        element_set_int(dtype, tensor->data, index, json_integer_value(value));
+        REQUIRE(element_get(dtype, tensor->data, index) == json_number_value(value), RN_INVALID_ARGUMENT,
+                "%jd overflows %s", (intmax_t)json_integer_value(value), dtype_name(dtype));
+    } else {
+        REQUIRE((dtype_is_float(dtype) || dtype_is_complex(dtype)) && json_is_number(value), RN_INVALID_ARGUMENT,
+                "element %jd is no %s", (intmax_t)index, dtype_name(dtype));
+        element_set(dtype, tensor->data, index, json_number_value(value));
+        REQUIRE(isfinite(element_get(dtype, tensor->data, index)), RN_INVALID_ARGUMENT, "%g overflows %s", json_number_value(value), dtype_name(dtype));
+    }
+    return OK;
+}
+
+// With no tensor data, only checks that the lists are even.
+static Status read_lists(Arena *arena, const json_t *value, int axis, Tensor *tensor, int64_t *index) {
+    bool is_leaf = axis == tensor->shape.rank;
+    REQUIRE(is_leaf ? !json_is_array(value) : json_is_array(value) && (Size)json_array_size(value) == tensor->shape.dims[axis],
+            RN_INVALID_ARGUMENT, "the lists at depth %d are not all of one length", axis + 1);
+    if (is_leaf) {
+        return tensor->data ? read_element(arena, value, tensor, (*index)++) : OK;
+    }
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        TRY(read_lists(arena, json_array_get(value, i), axis + 1, tensor, index));
+    }
+    return OK;
+}
+
+bool json_has_real(const json_t *value) {
+    bool found = json_is_real(value);
+    for (size_t i = 0; !found && i < json_array_size(value); i++) {
+        found = json_has_real(json_array_get(value, i));
+    }
+    return found;
+}
+
+Status json_to_tensor(Arena *arena, const json_t *value, DType dtype, Tensor *tensor) {
+    *tensor = (Tensor){dtype};
+    for (const json_t *list = value; json_is_array(list); list = json_array_get(list, 0)) {
+        shape_push(&tensor->shape, (Size)json_array_size(list));
+    }
+    int64_t index = 0;
+    TRY(read_lists(arena, value, 0, tensor, &index));
+    *tensor = tensor_create(arena, dtype, &tensor->shape);
+    return read_lists(arena, value, 0, tensor, &index);
+}
+
+void json_write_string(Text *out, String string) {
+    text_putc(out, '"');
+    for (size_t i = 0; i < string.size;) {
+        ucs4_t code = 0;
+        int size = u8_mbtouc(&code, (const uint8_t *)string.data + i, string.size - i);
+        if (code == '"' || code == '\\') {
+            text_printf(out, "\\%c", (char)code);
+        } else if (code < ' ' || code == 0x7f || code == 0xfffd) {
+            text_printf(out, "\\u%04x", code);
+        } else {
+            text_append(out, string.data + i, size);
+        }
+        i += size;
+    }
+    text_putc(out, '"');
+}
+
+json_t *json_from_bytes(String string) {
+    const uint8_t *bad = u8_check((const uint8_t *)string.data, string.size);
+    return json_stringn(string.data, bad ? (size_t)((const char *)bad - string.data) : string.size);
+}
+
+void write_number(Text *out, DType dtype, const void *data, int64_t index) {
+    if (dtype == DT_BOOL) {
+        text_puts(out, element_get_int(dtype, data, index) ? "true" : "false");
+    } else if (dtype == DT_U64) {
+        text_printf(out, "%ju", (uintmax_t)((const uint64_t *)data)[index]);
+    } else if (dtype_is_integer(dtype)) {
+        text_integer(out, element_get_int(dtype, data, index));
+    } else if (dtype == DT_F64) {
+        text_double(out, element_get(dtype, data, index));
+    } else {
+        text_float(out, (float)element_get(dtype, data, index));
+    }
+}
+
+void json_write_element(Text *out, const Tensor *tensor, int64_t index) {
+    if (dtype_is_complex(tensor->dtype)) {
+        for (int part = 0; part < 2; part++) {
+            text_puts(out, part ? ", " : "[");
+            write_number(out, tensor->dtype == DT_C64 ? DT_F32 : DT_F64, tensor->data, 2 * index + part);
+        }
+        text_putc(out, ']');
+        return;
+    }
+    if (tensor->dtype != DT_STRING) {
+        write_number(out, tensor->dtype, tensor->data, index);
+        return;
+    }
+    String string = ((const String *)tensor->data)[index];
+    if (string.size && u8_check((const uint8_t *)string.data, string.size)) {
+        text_puts(out, "{\"b64\": \"");
+        text_base64(out, string);
+        text_puts(out, "\"}");
+    } else {
+        json_write_string(out, string);
+    }
+}
+
+static void write_lists(Text *out, const Tensor *tensor, int axis, int64_t *index) {
+    if (axis == tensor->shape.rank) {
+        json_write_element(out, tensor, (*index)++);
+        return;
+    }
+    text_putc(out, '[');
+    for (Size i = 0; i < tensor->shape.dims[axis]; i++) {
+        text_puts(out, i ? ", " : "");
+        write_lists(out, tensor, axis + 1, index);
+    }
+    text_putc(out, ']');
+}
+
+void json_write_tensor(Text *out, const Tensor *tensor, int64_t row) {
+    int64_t index = row < 0 ? 0 : row * shape_product(&tensor->shape, 1, tensor->shape.rank);
+    write_lists(out, tensor, row >= 0, &index);
+}
+
+Status json_print(json_t *value) {
+    int result = json_dumpf(value, stdout, JSON_INDENT(1) | JSON_REAL_PRECISION(9));
+    json_decref(value);
+    REQUIRE(result == 0 && putchar('\n') != EOF, RN_IO_ERROR, "cannot write to standard output");
+    return OK;
+}

@@ -1,0 +1,29 @@
+// Tensors as JSON: nested lists, with {"b64": "..."} for bytes that are not text.
+#pragma once
+
+#include "ir/tensor.h"
+
+#include <jansson.h>
+
+// The value goes with the arena. A fault gives the line and column.
+MUST_CHECK Status json_parse(Arena *arena, String text, json_t **value);
+// Whether the value is an object other than {"b64": ...}.
+bool json_is_record(const json_t *value);
+// Whether any number in the nested lists is written with a point or an exponent.
+bool json_has_real(const json_t *value);
+// Integers serve as floats, not the reverse.
+MUST_CHECK Status json_to_tensor(Arena *arena, const json_t *value, DType dtype, Tensor *tensor);
+
+// NaN and infinities are written bare, as Python and TensorFlow Serving write and read them.
+// One row of the first axis, or with -1 the whole tensor.
+void json_write_tensor(Text *out, const Tensor *tensor, int64_t row);
+void json_write_element(Text *out, const Tensor *tensor, int64_t index);
+// Bytes that are not UTF-8 become U+FFFD.
+void json_write_string(Text *out, String string);
+// As much of the bytes as is UTF-8.
+json_t *json_from_bytes(String string);
+// One element of a number or bool type, in the shortest form that reads back exactly.
+void write_number(Text *out, DType dtype, const void *data, int64_t index);
+
+// Prints the value on standard output, and frees it.
+MUST_CHECK Status json_print(json_t *value);

@@ -1,0 +1,20 @@
+// Inputs that are too large for memory, read a batch at a time.
+#pragma once
+
+#include "cli/inputs.h"
+
+typedef struct Batch {
+    Arena *arena;
+    int64_t most, rows; // none are left where `rows` is 0
+    Tensor *inputs;     // a reader fills those that its file gives
+    rn_names names;     // of the rows, where they are files
+    double progress;    // the share that has been read
+} Batch;
+
+typedef struct RowReader RowReader;
+// Reads a .npy, CSV or TFRecord file, or a folder of pictures.
+MUST_CHECK Status rows_open(Invocation *call, const Loaded *loaded, const InputFile *file, RowReader **reader);
+MUST_CHECK Status rows_next(RowReader *reader, Batch *batch);
+
+// Runs the model on the rows of every `-i`, `size` at a time, into the output file.
+MUST_CHECK Status run_batches(Invocation *call, const Loaded *loaded, int64_t size);

@@ -1,0 +1,15 @@
+# The `runnel` command.
+if(NOT RUNNEL_APPS)
+  return()
+endif()
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS apps/cli/*.c)
+add_executable(runnel ${cli_sources})
+target_include_directories(runnel PRIVATE apps)
+pkg_check_modules(cli_libraries REQUIRED IMPORTED_TARGET jansson minizip zlib)
+target_link_libraries(runnel PRIVATE runnel_internal PkgConfig::cli_libraries csv unistring)
+
+execute_process(COMMAND git -C ${CMAKE_SOURCE_DIR} rev-parse --short=12 HEAD
+                OUTPUT_VARIABLE commit OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+set_property(SOURCE apps/cli/version.c APPEND PROPERTY COMPILE_DEFINITIONS
+             RUNNEL_COMMIT="${commit}"
+             RUNNEL_COMPILER="${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}")
