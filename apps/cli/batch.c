@@ -21,24 +21,29 @@ typedef struct Job {
 // The next rows of every file, which must run out together.
 static Status read_batch(Job *job, Batch *batch) {
     for (size_t i = 0; i < job->file_count; i++) {
-        Batch part = {batch->arena, batch->most, .inputs = NEW_ARRAY(batch->arena, Tensor, job->input_count)};
+        Batch part = {batch->arena, batch->most,
+                      .inputs = NEW_ARRAY(batch->arena, Tensor, job->input_count)};
         TRY(rows_next(job->readers[i], &part));
-        REQUIRE(i == 0 || part.rows == batch->rows, RN_INVALID_ARGUMENT, "%s and %s do not have the same number of rows",
-                job->files[0].path, job->files[i].path);
+        REQUIRE(i == 0 || part.rows == batch->rows, RN_INVALID_ARGUMENT,
+                "%s and %s do not have the same number of rows", job->files[0].path,
+                job->files[i].path);
         batch->rows = part.rows;
         batch->progress = part.progress;
         batch->names = part.names.count ? part.names : batch->names;
         for (size_t j = 0; part.rows && j < job->input_count; j++) {
             const rn_tensor_info *info = rn_signature_input(job->loaded->signature, j);
             if (part.inputs[j].data) {
-                REQUIRE(!batch->inputs[j].data, RN_INVALID_ARGUMENT, "input \"%s\" is given twice", info->name);
+                REQUIRE(!batch->inputs[j].data, RN_INVALID_ARGUMENT, "input \"%s\" is given twice",
+                        info->name);
                 batch->inputs[j] = part.inputs[j];
-                TRY(input_fit(batch->arena, info, job->files[i].path, &batch->inputs[j], &job->noted[j]));
+                TRY(input_fit(batch->arena, info, job->files[i].path, &batch->inputs[j],
+                              &job->noted[j]));
             }
         }
     }
     for (size_t j = 0; batch->rows && j < job->input_count; j++) {
-        TRY(batch->inputs[j].data ? OK : input_missing(rn_signature_input(job->loaded->signature, j)));
+        TRY(batch->inputs[j].data ? OK
+                                  : input_missing(rn_signature_input(job->loaded->signature, j)));
     }
     return OK;
 }
@@ -47,8 +52,8 @@ static void show_progress(Job *job, double share) {
     int64_t now = clock_now_ns();
     if (now - job->shown_ns > PROGRESS_NANOSECONDS && isatty(STDERR_FILENO)) {
         job->shown_ns = now;
-        fprintf(stderr, "\r%3.0f%%  %jd rows, %.0f a second\033[K", 100 * share, (intmax_t)job->rows,
-                (double)job->rows * 1e9 / (double)(now - job->start_ns));
+        fprintf(stderr, "\r%3.0f%%  %jd rows, %.0f a second\033[K", 100 * share,
+                (intmax_t)job->rows, (double)job->rows * 1e9 / (double)(now - job->start_ns));
     }
 }
 
@@ -61,7 +66,8 @@ static Status run_all(Job *job, Arena *scratch, int64_t size, Sink *sink) {
             return sink_finish(sink);
         }
         Tensor *outputs = NULL;
-        TRY(cli_run(job->loaded, scratch, batch.inputs, &outputs), "rows %jd to %jd", (intmax_t)job->rows + 1, (intmax_t)(job->rows + batch.rows));
+        TRY(cli_run(job->loaded, scratch, batch.inputs, &outputs), "rows %jd to %jd",
+            (intmax_t)job->rows + 1, (intmax_t)(job->rows + batch.rows));
         TRY(sink_add(sink, scratch, outputs, batch.names));
         job->rows += batch.rows;
         show_progress(job, batch.progress);
@@ -75,8 +81,13 @@ Status run_batches(Invocation *call, const Loaded *loaded, int64_t size) {
         return cli_misuse(call, "--batch needs a file of rows: give it with -i");
     }
     size_t input_count = rn_signature_input_count(loaded->signature);
-    Job job = {loaded, given.count, input_count, NEW_ARRAY(arena, InputFile, given.count), NEW_ARRAY(arena, RowReader *, given.count),
-               NEW_ARRAY(arena, bool, input_count), .start_ns = clock_now_ns()};
+    Job job = {loaded,
+               given.count,
+               input_count,
+               NEW_ARRAY(arena, InputFile, given.count),
+               NEW_ARRAY(arena, RowReader *, given.count),
+               NEW_ARRAY(arena, bool, input_count),
+               .start_ns = clock_now_ns()};
     job.shown_ns = job.start_ns;
     for (size_t i = 0; i < given.count; i++) {
         TRY(input_file_parse(call, loaded, given.names[i], &job.files[i]), "%s", loaded->path);

@@ -43,10 +43,11 @@ static Status time_calls(Arena *arena, const Repeated *repeated, Timing *timing)
 
 static void print_timing(const rn_model *model, const Timing *timing) {
     int threads = threads_count(model->threads);
-    printf("%s: %s, %d thread%s\n", model->name, isa_name(model->machine.isa), threads, threads == 1 ? "" : "s");
+    printf("%s: %s, %d thread%s\n", model->name, isa_name(model->machine.isa), threads,
+           threads == 1 ? "" : "s");
     printf("  load        %12.1f us\n  first call  %12.1f us\n", timing->load, timing->first);
-    printf("  median      %12.1f us   (fastest %.1f, 99th percentile %.1f, %zu calls)\n", timing->median,
-           timing->fastest, timing->slow, timing->calls);
+    printf("  median      %12.1f us   (fastest %.1f, 99th percentile %.1f, %zu calls)\n",
+           timing->median, timing->fastest, timing->slow, timing->calls);
 }
 
 static Status bench(Invocation *call) {
@@ -59,20 +60,23 @@ static Status bench(Invocation *call) {
     Tensor *inputs = NULL;
     TRY(inputs_read(call, &loaded, true, &inputs));
     repeated.inputs = cli_tensors(call->arena, inputs, rn_signature_input_count(loaded.signature));
-    repeated.outputs = NEW_ARRAY(call->arena, rn_tensor, rn_signature_output_count(loaded.signature));
+    repeated.outputs =
+        NEW_ARRAY(call->arena, rn_tensor, rn_signature_output_count(loaded.signature));
     TRY(time_calls(call->arena, &repeated, &timing));
     Profile profile = {0};
     TRY(cli_flag(call, "profile") ? profile_measure(call->arena, &repeated, &profile) : OK);
-    TRY(cli_flag(call, "trace") ? trace_write(call->arena, &repeated, cli_value(call, "trace")) : OK);
+    TRY(cli_flag(call, "trace") ? trace_write(call->arena, &repeated, cli_value(call, "trace"))
+                                : OK);
     if (!cli_flag(call, "json")) {
         print_timing(loaded.model, &timing);
         profile_print(&profile);
         return OK;
     }
-    json_t *report = json_pack("{s:s,s:i,s:f,s:f,s:f,s:f,s:f,s:I}", "isa", isa_name(loaded.model->machine.isa), "threads",
-                               threads_count(loaded.model->threads), "load_us", timing.load, "first_call_us", timing.first,
-                               "median_us", timing.median, "min_us", timing.fastest, "p99_us", timing.slow, "calls",
-                               (json_int_t)timing.calls);
+    json_t *report =
+        json_pack("{s:s,s:i,s:f,s:f,s:f,s:f,s:f,s:I}", "isa", isa_name(loaded.model->machine.isa),
+                  "threads", threads_count(loaded.model->threads), "load_us", timing.load,
+                  "first_call_us", timing.first, "median_us", timing.median, "min_us",
+                  timing.fastest, "p99_us", timing.slow, "calls", (json_int_t)timing.calls);
     profile_add_json(&profile, report);
     return json_print(report);
 }
@@ -87,5 +91,12 @@ static const Option options[] = {
 };
 
 const Command bench_command = {
-    "bench", "MODEL [-i [NAME=]FILE]...", "Time a model, on made-up inputs where none are given", 1, 1, true, options, bench,
+    "bench",
+    "MODEL [-i [NAME=]FILE]...",
+    "Time a model, on made-up inputs where none are given",
+    1,
+    1,
+    true,
+    options,
+    bench,
 };

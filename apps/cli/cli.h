@@ -20,8 +20,8 @@ typedef struct Invocation {
     const struct Command *command;
     ARRAY(const char *) arguments;
     ARRAY(Given) given;
-    char **words;     // all that follow the command's name, up to a NULL
-    bool is_misuse;   // set by cli_misuse()
+    char **words;   // all that follow the command's name, up to a NULL
+    bool is_misuse; // set by cli_misuse()
 } Invocation;
 
 typedef struct Command {
@@ -46,8 +46,10 @@ bool cli_flag(const Invocation *call, const char *name);
 const char *cli_value(const Invocation *call, const char *name);
 rn_names cli_values(const Invocation *call, const char *name);
 // Leaves `*number` alone where the option is absent.
-MUST_CHECK Status cli_number(Invocation *call, const char *name, double min, double max, double *number);
-MUST_CHECK Status cli_integer(Invocation *call, const char *name, int64_t min, int64_t max, int64_t *number);
+MUST_CHECK Status cli_number(Invocation *call, const char *name, double min, double max,
+                             double *number);
+MUST_CHECK Status cli_integer(Invocation *call, const char *name, int64_t min, int64_t max,
+                              int64_t *number);
 
 extern const Option model_options[];
 MUST_CHECK Status cli_model_options(Invocation *call, rn_options *options);
@@ -60,9 +62,11 @@ typedef struct Loaded {
 } Loaded;
 
 // Loads a model with these options, or the command line's if NULL. It goes with the arena.
-MUST_CHECK Status cli_load(Invocation *call, const char *path, const rn_options *options, Loaded *loaded);
+MUST_CHECK Status cli_load(Invocation *call, const char *path, const rn_options *options,
+                           Loaded *loaded);
 // Runs the signature. The outputs' data lasts until the next run.
-MUST_CHECK Status cli_run(const Loaded *loaded, Arena *arena, const Tensor *inputs, Tensor **outputs);
+MUST_CHECK Status cli_run(const Loaded *loaded, Arena *arena, const Tensor *inputs,
+                          Tensor **outputs);
 // Fails once Ctrl-C has been pressed: for loops that run long.
 MUST_CHECK Status cli_check_interrupt(void);
 rn_tensor *cli_tensors(Arena *arena, const Tensor *tensors, size_t count);

@@ -46,7 +46,8 @@ static Status find_column(const CsvRow *header, const char *name, size_t *column
             *column = i;
         }
     }
-    REQUIRE(matches[matches[true] > 0] <= 1, RN_INVALID_ARGUMENT, "line %jd: more than one column is named \"%s\"", (intmax_t)header->line, name);
+    REQUIRE(matches[matches[true] > 0] <= 1, RN_INVALID_ARGUMENT,
+            "line %jd: more than one column is named \"%s\"", (intmax_t)header->line, name);
     return OK;
 }
 
@@ -56,7 +57,8 @@ static size_t row_width(const rn_tensor_info *info) {
     return (size_t)int_max(info->rank < 0 ? 0 : shape_product(&shape, 1, shape.rank), 0);
 }
 
-static Status match_header(Arena *arena, CsvInputs *c, const Loaded *loaded, const InputFile *file, const CsvRow *row) {
+static Status match_header(Arena *arena, CsvInputs *c, const Loaded *loaded, const InputFile *file,
+                           const CsvRow *row) {
     for (size_t i = 0; i < rn_signature_input_count(loaded->signature); i++) {
         const rn_tensor_info *info = rn_signature_input(loaded->signature, i);
         size_t column = 0;
@@ -80,7 +82,8 @@ static size_t count_numbers(const CsvInputs *c, const CsvRow *row) {
 // A data frame without column names is saved under the header 0, 1, 2 and so on.
 static bool numbers_columns(Arena *arena, const CsvRow *rows, size_t count) {
     size_t first = rows->fields[0].size == 0;
-    bool counts = count > 1 && rows->count > first + 1 && strpbrk(rows[1].fields[rows[1].count - 1].data, ".,");
+    bool counts = count > 1 && rows->count > first + 1 &&
+                  strpbrk(rows[1].fields[rows[1].count - 1].data, ".,");
     for (size_t i = first; counts && i < rows->count; i++) {
         counts = string_is(rows->fields[i], arena_printf(arena, "%zu", i - first));
     }
@@ -88,24 +91,30 @@ static bool numbers_columns(Arena *arena, const CsvRow *rows, size_t count) {
 }
 
 // Without names, rows of words above the numbers are a title and a header.
-static void take_all_columns(Arena *arena, CsvInputs *c, const InputFile *file, const CsvRow *rows, size_t count) {
+static void take_all_columns(Arena *arena, CsvInputs *c, const InputFile *file, const CsvRow *rows,
+                             size_t count) {
     size_t skipped = 0;
     bool is_numeric = file->info->dtype != RN_STRING;
-    while (is_numeric && skipped + 1 < count && skipped < MAX_PREAMBLE && !count_numbers(c, &rows[skipped])) {
+    while (is_numeric && skipped + 1 < count && skipped < MAX_PREAMBLE &&
+           !count_numbers(c, &rows[skipped])) {
         skipped++;
     }
     if (is_numeric && numbers_columns(arena, rows + skipped, count - skipped)) {
-        cli_note("%s: taking line %jd, which counts from 0, as the header", c->path, (intmax_t)rows[skipped].line);
+        cli_note("%s: taking line %jd, which counts from 0, as the header", c->path,
+                 (intmax_t)rows[skipped].line);
         skipped++;
     }
     c->column_count = rows[skipped].count;
     // A first column without a name holds row numbers.
-    size_t first = skipped && rows[skipped - 1].fields[0].size == 0 && rows[skipped - 1].count == c->column_count;
-    ARRAY_PUSH(arena, c->targets, (Target){file->info, file->index, first, c->column_count - first});
+    size_t first = skipped && rows[skipped - 1].fields[0].size == 0 &&
+                   rows[skipped - 1].count == c->column_count;
+    ARRAY_PUSH(arena, c->targets,
+               (Target){file->info, file->index, first, c->column_count - first});
     csv_skip(c->csv, skipped);
 }
 
-static Status find_targets(Arena *arena, CsvInputs *c, const Loaded *loaded, const InputFile *file) {
+static Status find_targets(Arena *arena, CsvInputs *c, const Loaded *loaded,
+                           const InputFile *file) {
     const CsvRow *rows = NULL;
     size_t count = 0;
     TRY(csv_peek(c->csv, &rows, &count));
@@ -117,13 +126,17 @@ static Status find_targets(Arena *arena, CsvInputs *c, const Loaded *loaded, con
             return OK;
         }
     }
-    REQUIRE(file->info, RN_INVALID_ARGUMENT, "no header names an input, such as \"%s\"; or give one input all columns with -i NAME=FILE",
-            rn_signature_input_count(loaded->signature) ? rn_signature_input(loaded->signature, 0)->name : "");
+    REQUIRE(
+        file->info, RN_INVALID_ARGUMENT,
+        "no header names an input, such as \"%s\"; or give one input all columns with -i NAME=FILE",
+        rn_signature_input_count(loaded->signature) ? rn_signature_input(loaded->signature, 0)->name
+                                                    : "");
     take_all_columns(arena, c, file, rows, count);
     return OK;
 }
 
-Status csv_inputs_open(Arena *arena, const Loaded *loaded, const InputFile *file, CsvInputs **inputs) {
+Status csv_inputs_open(Arena *arena, const Loaded *loaded, const InputFile *file,
+                       CsvInputs **inputs) {
     CsvInputs *c = *inputs = NEW(arena, CsvInputs);
     c->path = file->path;
     TRY(csv_open(arena, file->path, &c->csv));
@@ -137,7 +150,8 @@ static DType stored_type(const Target *target) {
 }
 
 static Status read_row(CsvInputs *c, const CsvRow *row, Text *elements) {
-    REQUIRE(row->count <= c->column_count, RN_INVALID_ARGUMENT, "it has %zu values, not %zu", row->count, c->column_count);
+    REQUIRE(row->count <= c->column_count, RN_INVALID_ARGUMENT, "it has %zu values, not %zu",
+            row->count, c->column_count);
     for (size_t i = 0; i < c->targets.count; i++) {
         const Target *target = &c->targets.at[i];
         DType dtype = stored_type(target);
@@ -148,7 +162,8 @@ static Status read_row(CsvInputs *c, const CsvRow *row, Text *elements) {
                 double number[2];
             } element;
             if (dtype == DT_STRING) {
-                element.string = (String){arena_copy(elements[i].arena, field.data, field.size), field.size};
+                element.string =
+                    (String){arena_copy(elements[i].arena, field.data, field.size), field.size};
             } else {
                 TRY(csv_read_number(c->csv, field, dtype, &element, 0), "column %zu", column + 1);
             }
@@ -196,7 +211,8 @@ Status csv_inputs_next(CsvInputs *c, Arena *arena, int64_t most, Tensor *read, i
     }
     for (size_t i = 0; *rows && i < c->targets.count; i++) {
         const Target *target = &c->targets.at[i];
-        read[target->input] = (Tensor){stored_type(target), shape_for(target, *rows), elements[i].data};
+        read[target->input] =
+            (Tensor){stored_type(target), shape_for(target, *rows), elements[i].data};
     }
     return OK;
 }

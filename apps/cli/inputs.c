@@ -16,16 +16,18 @@ bool path_has_suffix(const char *path, const char *suffix) {
     return length >= strlen(suffix) && strcasecmp(path + length - strlen(suffix), suffix) == 0;
 }
 
-static Status quantise(Arena *arena, const rn_tensor_info *info, const char *path, Tensor *tensor, bool *noted) {
+static Status quantise(Arena *arena, const rn_tensor_info *info, const char *path, Tensor *tensor,
+                       bool *noted) {
     Tensor stored = tensor_create(arena, (DType)info->dtype, &tensor->shape);
     for (int64_t i = 0; i < tensor_count(tensor); i++) {
         float real = (float)element_get(tensor->dtype, tensor->data, i);
         REQUIRE(!isnan(real), RN_INVALID_ARGUMENT, "%s holds NaN, which cannot be quantised", path);
-        element_set(stored.dtype, stored.data, i, roundf(real / (float)info->scales[0]) + (double)info->zero_points[0]);
+        element_set(stored.dtype, stored.data, i,
+                    roundf(real / (float)info->scales[0]) + (double)info->zero_points[0]);
     }
     if (!*noted) {
-        cli_note("quantising %s for input \"%s\" with scale %.9g and zero point %jd", path, info->name, info->scales[0],
-                 (intmax_t)info->zero_points[0]);
+        cli_note("quantising %s for input \"%s\" with scale %.9g and zero point %jd", path,
+                 info->name, info->scales[0], (intmax_t)info->zero_points[0]);
     }
     *noted = true;
     *tensor = stored;
@@ -39,32 +41,38 @@ static Status convert(Arena *arena, const rn_tensor_info *info, const char *path
         if (dtype_is_float(cast.dtype)) {
             element_set(cast.dtype, cast.data, i, value);
         } else {
-            element_set_int(cast.dtype, cast.data, i, element_get_int(tensor->dtype, tensor->data, i));
+            element_set_int(cast.dtype, cast.data, i,
+                            element_get_int(tensor->dtype, tensor->data, i));
         }
         double kept = element_get(cast.dtype, cast.data, i);
-        REQUIRE(dtype_is_float(cast.dtype) ? isinf(kept) == isinf(value) : kept == value, RN_INVALID_ARGUMENT,
-                "%s holds %.17g, which overflows the %s of input \"%s\"", path, value, dtype_name(cast.dtype), info->name);
+        REQUIRE(dtype_is_float(cast.dtype) ? isinf(kept) == isinf(value) : kept == value,
+                RN_INVALID_ARGUMENT, "%s holds %.17g, which overflows the %s of input \"%s\"", path,
+                value, dtype_name(cast.dtype), info->name);
     }
     *tensor = cast;
     return OK;
 }
 
-Status input_fit(Arena *arena, const rn_tensor_info *info, const char *path, Tensor *tensor, bool *noted) {
+Status input_fit(Arena *arena, const rn_tensor_info *info, const char *path, Tensor *tensor,
+                 bool *noted) {
     DType wanted = (DType)info->dtype;
     Shape shape = info_shape(info);
     bool quantises = info->scale_count == 1 && dtype_is_float(tensor->dtype);
     bool converts = (dtype_is_float(wanted) && dtype_is_float(tensor->dtype)) ||
                     (dtype_is_integer(wanted) && dtype_is_integer(tensor->dtype));
-    REQUIRE((tensor->dtype == wanted || quantises || converts) && shape_compatible(&shape, &tensor->shape), RN_INVALID_ARGUMENT,
-            "input \"%s\" wants %s, but %s holds %s", info->name, describe(wanted, &shape).text, path,
-            describe(tensor->dtype, &tensor->shape).text);
+    REQUIRE((tensor->dtype == wanted || quantises || converts) &&
+                shape_compatible(&shape, &tensor->shape),
+            RN_INVALID_ARGUMENT, "input \"%s\" wants %s, but %s holds %s", info->name,
+            describe(wanted, &shape).text, path, describe(tensor->dtype, &tensor->shape).text);
     if (tensor->dtype == wanted) {
         return OK;
     }
-    return quantises ? quantise(arena, info, path, tensor, noted) : convert(arena, info, path, tensor);
+    return quantises ? quantise(arena, info, path, tensor, noted)
+                     : convert(arena, info, path, tensor);
 }
 
-Status input_file_parse(const Invocation *call, const Loaded *loaded, const char *given, InputFile *file) {
+Status input_file_parse(const Invocation *call, const Loaded *loaded, const char *given,
+                        InputFile *file) {
     const char *equals = path_kind(given) == PATH_MISSING ? strchr(given, '=') : NULL;
     *file = (InputFile){equals ? equals + 1 : given};
     if (equals || rn_signature_input_count(loaded->signature) == 1) {
@@ -81,7 +89,8 @@ static Status read_npz(Arena *arena, const Loaded *loaded, const InputFile *file
     for (size_t i = 0; i < members.count; i++) {
         size_t index = file->index;
         if (!file->info || members.count > 1) {
-            TRY(rn_signature_find_input(loaded->signature, members.at[i].name, &index), "%s", file->path);
+            TRY(rn_signature_find_input(loaded->signature, members.at[i].name, &index), "%s",
+                file->path);
         }
         read[index] = members.at[i].tensor;
     }
@@ -106,7 +115,8 @@ static Status read_csv(Arena *arena, const Loaded *loaded, const InputFile *file
     return OK;
 }
 
-static Status read_file(Invocation *call, const Loaded *loaded, const InputFile *file, Tensor *read) {
+static Status read_file(Invocation *call, const Loaded *loaded, const InputFile *file,
+                        Tensor *read) {
     Arena *arena = call->arena;
     const char *path = file->path;
     if (path_has_suffix(path, ".npz")) {
@@ -119,7 +129,8 @@ static Status read_file(Invocation *call, const Loaded *loaded, const InputFile 
         return read_csv(arena, loaded, file, read);
     }
     size_t index = 0;
-    TRY(file->info ? OK : rn_signature_find_input(loaded->signature, NULL, &index), "-i NAME=%s", path);
+    TRY(file->info ? OK : rn_signature_find_input(loaded->signature, NULL, &index), "-i NAME=%s",
+        path);
     if (!path_has_suffix(path, ".npy")) {
         bool noted = false;
         return media_read(call, arena, file->info, path, &read[file->index], &noted);
@@ -142,7 +153,8 @@ static Tensor make_up(Arena *arena, const rn_tensor_info *info) {
         if (tensor.dtype == DT_STRING) {
             ((String *)tensor.data)[i] = (String){"", 0};
         } else if (dtype_is_integer(tensor.dtype)) { // 1 is a safe index, and no mask's padding
-            element_set(tensor.dtype, tensor.data, i, dtype_size(tensor.dtype) == 1 ? unit * INT8_MAX : 1);
+            element_set(tensor.dtype, tensor.data, i,
+                        dtype_size(tensor.dtype) == 1 ? unit * INT8_MAX : 1);
         } else {
             element_set(tensor.dtype, tensor.data, i, 2 * unit - 1);
         }
@@ -160,7 +172,8 @@ static Status add_file(Invocation *call, const Loaded *loaded, const char *given
         const rn_tensor_info *info = rn_signature_input(loaded->signature, i);
         bool noted = false;
         if (read[i].data) {
-            REQUIRE(!inputs[i].data, RN_INVALID_ARGUMENT, "input \"%s\" is given twice", info->name);
+            REQUIRE(!inputs[i].data, RN_INVALID_ARGUMENT, "input \"%s\" is given twice",
+                    info->name);
             TRY(input_fit(call->arena, info, file.path, &read[i], &noted));
             inputs[i] = read[i];
         }

@@ -10,7 +10,8 @@
 
 // One tensor for each input of the signature. Those that no file gives are an error, or with
 // `makes_up` get seeded values, and size 1 where a size is free.
-MUST_CHECK Status inputs_read(Invocation *call, const Loaded *loaded, bool makes_up, Tensor **inputs);
+MUST_CHECK Status inputs_read(Invocation *call, const Loaded *loaded, bool makes_up,
+                              Tensor **inputs);
 
 // One `-i`.
 typedef struct InputFile {
@@ -19,10 +20,12 @@ typedef struct InputFile {
     size_t index;               // of that input
 } InputFile;
 
-MUST_CHECK Status input_file_parse(const Invocation *call, const Loaded *loaded, const char *given, InputFile *file);
+MUST_CHECK Status input_file_parse(const Invocation *call, const Loaded *loaded, const char *given,
+                                   InputFile *file);
 bool path_has_suffix(const char *path, const char *suffix);
 
 // Brings what a file holds to the input's type, where no more than float precision is lost, or
 // quantises it; then checks its shape. `*noted` keeps a note from being repeated.
-MUST_CHECK Status input_fit(Arena *arena, const rn_tensor_info *info, const char *path, Tensor *tensor, bool *noted);
+MUST_CHECK Status input_fit(Arena *arena, const rn_tensor_info *info, const char *path,
+                            Tensor *tensor, bool *noted);
 MUST_CHECK Status input_missing(const rn_tensor_info *info);

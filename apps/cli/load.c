@@ -43,7 +43,8 @@ static Status parse_shape(Invocation *call, const char *text, rn_shape *shape) {
             return cli_misuse(call, "--shape takes sizes such as x=1,224,224,3, not \"%s\"", text);
         }
     }
-    *shape = (rn_shape){equals ? arena_copy(call->arena, text, equals - text) : NULL, (int)sizes.count, dims};
+    *shape = (rn_shape){equals ? arena_copy(call->arena, text, equals - text) : NULL,
+                        (int)sizes.count, dims};
     return OK;
 }
 
@@ -106,7 +107,8 @@ Status cli_load(Invocation *call, const char *path, const rn_options *options, L
     arena_defer(call->arena, free_session, loaded->session);
     rn_session_set_poll(loaded->session, should_stop, NULL);
     // The first Ctrl-C lets the command clear up its unfinished files; a second ends it at once.
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt, .sa_flags = SA_RESETHAND}, NULL);
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt, .sa_flags = SA_RESETHAND},
+              NULL);
     return OK;
 }
 
@@ -115,10 +117,12 @@ Status cli_run(const Loaded *loaded, Arena *arena, const Tensor *inputs, Tensor 
     size_t output_count = rn_signature_output_count(loaded->signature);
     rn_tensor *results = NEW_ARRAY(arena, rn_tensor, output_count);
     TRY(cli_check_interrupt());
-    TRY(rn_session_run(loaded->session, loaded->signature, cli_tensors(arena, inputs, input_count), results));
+    TRY(rn_session_run(loaded->session, loaded->signature, cli_tensors(arena, inputs, input_count),
+                       results));
     *outputs = NEW_ARRAY(arena, Tensor, output_count);
     for (size_t i = 0; i < output_count; i++) {
-        (*outputs)[i] = (Tensor){(DType)results[i].dtype, {results[i].rank}, (void *)results[i].data};
+        (*outputs)[i] =
+            (Tensor){(DType)results[i].dtype, {results[i].rank}, (void *)results[i].data};
         memcpy((*outputs)[i].shape.dims, results[i].dims, results[i].rank * sizeof(Size));
     }
     return OK;
@@ -127,7 +131,8 @@ Status cli_run(const Loaded *loaded, Arena *arena, const Tensor *inputs, Tensor 
 rn_tensor *cli_tensors(Arena *arena, const Tensor *tensors, size_t count) {
     rn_tensor *views = NEW_ARRAY(arena, rn_tensor, count);
     for (size_t i = 0; i < count; i++) {
-        views[i] = (rn_tensor){(rn_dtype)tensors[i].dtype, tensors[i].shape.rank, tensors[i].shape.dims, tensors[i].data};
+        views[i] = (rn_tensor){(rn_dtype)tensors[i].dtype, tensors[i].shape.rank,
+                               tensors[i].shape.dims, tensors[i].data};
     }
     return views;
 }

@@ -22,7 +22,8 @@ static void print_overview(FILE *out) {
         fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     }
     fputs("\nA MODEL is a SavedModel folder, a GraphDef (.pb, .pbtxt), a .tflite or a .mlir file.\n"
-          "`runnel COMMAND --help` lists a command's options; `runnel --version` the version.\n", out);
+          "`runnel COMMAND --help` lists a command's options; `runnel --version` the version.\n",
+          out);
 }
 
 static bool asks_for_help(const char *word) {
@@ -72,9 +73,12 @@ int main(int argc, char **argv) {
     }
     cli_note("%s", rn_status_message(status));
     if (call.is_misuse) {
-        fprintf(stderr, "See `runnel %s%s--help`.\n", call.command ? call.command->name : "", call.command ? " " : "");
+        fprintf(stderr, "See `runnel %s%s--help`.\n", call.command ? call.command->name : "",
+                call.command ? " " : "");
     }
-    int exit_status = call.is_misuse ? EXIT_MISUSE : rn_status_code(status) == RN_CANCELLED ? EXIT_INTERRUPTED : EXIT_FAULT;
+    int exit_status = call.is_misuse                           ? EXIT_MISUSE
+                      : rn_status_code(status) == RN_CANCELLED ? EXIT_INTERRUPTED
+                                                               : EXIT_FAULT;
     rn_status_free(status);
     return exit_status;
 }

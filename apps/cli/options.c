@@ -71,13 +71,15 @@ Status cli_parse(Invocation *call) {
         } else if (option_for(command, code)) {
             ARRAY_PUSH(call->arena, call->given, (Given){option_for(command, code), optarg});
         } else {
-            return cli_misuse(call, code == ':' ? "%s needs a value" : "%s is not an option here", words[optind - 1]);
+            return cli_misuse(call, code == ':' ? "%s needs a value" : "%s is not an option here",
+                              words[optind - 1]);
         }
     }
     for (; optind < count; optind++) {
         ARRAY_PUSH(call->arena, call->arguments, words[optind]);
     }
-    if ((int)call->arguments.count < command->min_arguments || (int)call->arguments.count > command->max_arguments) {
+    if ((int)call->arguments.count < command->min_arguments ||
+        (int)call->arguments.count > command->max_arguments) {
         return cli_misuse(call, "usage: runnel %s %s", command->name, command->synopsis);
     }
     return OK;
@@ -121,7 +123,8 @@ Status cli_number(Invocation *call, const char *name, double min, double max, do
     char *end = NULL;
     *number = strtod(text, &end);
     if (end == text || *end || !(*number >= min && *number <= max)) {
-        return cli_misuse(call, "--%s takes a number from %.10g to %.10g, not \"%s\"", name, min, max, text);
+        return cli_misuse(call, "--%s takes a number from %.10g to %.10g, not \"%s\"", name, min,
+                          max, text);
     }
     return OK;
 }

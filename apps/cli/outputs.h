@@ -4,12 +4,14 @@
 #include "cli/cli.h"
 
 // Each output's type and shape, with its top scores or its range. `labels` may be empty.
-void summary_print(Arena *arena, const rn_signature *signature, const Tensor *outputs, rn_names labels);
+void summary_print(Arena *arena, const rn_signature *signature, const Tensor *outputs,
+                   rn_names labels);
 
 typedef struct Sink Sink;
 // The format follows the path: .npz, .npy, .csv, .json or .jsonl. With no path, JSON goes to
 // standard output. With `by_rows`, each addition is a batch, whose rows join those before it.
-MUST_CHECK Status sink_open(Invocation *call, const rn_signature *signature, const char *path, bool by_rows, Sink **sink);
+MUST_CHECK Status sink_open(Invocation *call, const rn_signature *signature, const char *path,
+                            bool by_rows, Sink **sink);
 // `names`, if any, has the file that each row came from.
 MUST_CHECK Status sink_add(Sink *sink, Arena *scratch, const Tensor *outputs, rn_names names);
 // Only now does the file appear.

@@ -55,8 +55,10 @@ static double measure_peak(const rn_model *model) {
     double best = 0;
     for (int i = 0; i < TRIES; i++) {
         int64_t start = clock_now_ns();
-        kernel_function(model->machine.isa, KERNEL_peak)(&(KernelCall){NULL, (void *[]){sink}, NULL, 0, ROUNDS});
-        best = fmax(best, 2.0 * ROUNDS * PEAK_CHAINS * model->machine.lanes / (double)(clock_now_ns() - start));
+        kernel_function(model->machine.isa,
+                        KERNEL_peak)(&(KernelCall){NULL, (void *[]){sink}, NULL, 0, ROUNDS});
+        best = fmax(best, 2.0 * ROUNDS * PEAK_CHAINS * model->machine.lanes /
+                              (double)(clock_now_ns() - start));
     }
     return best * threads_count(model->threads);
 }
@@ -82,11 +84,13 @@ void profile_print(const Profile *profile) {
         return;
     }
     printf("\nEach step at its fastest. The float32 peak here is %.0f GFLOP/s.\n", profile->peak);
-    printf("%10s %6s %6s %8s %7s  %-22s %s\n", "us", "share", "runs", "GFLOP/s", "of peak", "kernel", "node");
+    printf("%10s %6s %6s %8s %7s  %-22s %s\n", "us", "share", "runs", "GFLOP/s", "of peak",
+           "kernel", "node");
     for (size_t i = 0; i < profile->steps.entries.count; i++) {
         const StepTime *step = profile->steps.entries.at[i].value;
-        printf("%10.2f %5.1f%% %6jd %8.1f %6.0f%%  %-22s %s\n", step->best_ns * 1e-3, 100 * step->best_ns / profile->total_ns,
-               (intmax_t)step->best_runs, rate_of(step), 100 * rate_of(step) / profile->peak, step->kernel, step->node);
+        printf("%10.2f %5.1f%% %6jd %8.1f %6.0f%%  %-22s %s\n", step->best_ns * 1e-3,
+               100 * step->best_ns / profile->total_ns, (intmax_t)step->best_runs, rate_of(step),
+               100 * rate_of(step) / profile->peak, step->kernel, step->node);
     }
     printf("%10.2f in %zu steps\n", profile->total_ns * 1e-3, profile->steps.entries.count);
 }
@@ -98,9 +102,12 @@ void profile_add_json(const Profile *profile, json_t *report) {
     json_t *steps = json_array();
     for (size_t i = 0; i < profile->steps.entries.count; i++) {
         const StepTime *step = profile->steps.entries.at[i].value;
-        json_array_append_new(steps, json_pack("{s:o,s:s,s:f,s:I,s:f,s:f}", "node", json_from_bytes(string_from(step->node)), "kernel",
-                                               step->kernel, "us", step->best_ns * 1e-3, "runs", (json_int_t)step->best_runs,
-                                               "operations", step->best_operations, "share_of_peak", rate_of(step) / profile->peak));
+        json_array_append_new(steps, json_pack("{s:o,s:s,s:f,s:I,s:f,s:f}", "node",
+                                               json_from_bytes(string_from(step->node)), "kernel",
+                                               step->kernel, "us", step->best_ns * 1e-3, "runs",
+                                               (json_int_t)step->best_runs, "operations",
+                                               step->best_operations, "share_of_peak",
+                                               rate_of(step) / profile->peak));
     }
     json_object_set_new(report, "peak_gflops", json_real(profile->peak));
     json_object_set_new(report, "steps", steps);

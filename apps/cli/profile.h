@@ -15,7 +15,8 @@ typedef struct Repeated {
 
 static inline Status repeated_run(const Repeated *repeated) {
     TRY(cli_check_interrupt());
-    return rn_session_run(repeated->loaded->session, repeated->loaded->signature, repeated->inputs, repeated->outputs);
+    return rn_session_run(repeated->loaded->session, repeated->loaded->signature, repeated->inputs,
+                          repeated->outputs);
 }
 
 typedef struct Profile {

@@ -1,14 +1,16 @@
 // Inputs from JSON.
 #include "cli/records.h"
 
-static Status read_one(Arena *arena, const rn_tensor_info *info, const json_t *value, Tensor *tensor) {
+static Status read_one(Arena *arena, const rn_tensor_info *info, const json_t *value,
+                       Tensor *tensor) {
     // Real numbers for a quantised input are quantised later, with a note.
     DType dtype = info->scale_count && json_has_real(value) ? DT_F32 : (DType)info->dtype;
     TRY(json_to_tensor(arena, value, dtype, tensor), "input \"%s\"", info->name);
     return OK;
 }
 
-Status records_read_json(Arena *arena, const Loaded *loaded, const InputFile *file, const json_t *value, Tensor *read) {
+Status records_read_json(Arena *arena, const Loaded *loaded, const InputFile *file,
+                         const json_t *value, Tensor *read) {
     if (!json_is_record(value)) {
         size_t index = file->index;
         TRY(file->info ? OK : rn_signature_find_input(loaded->signature, NULL, &index));

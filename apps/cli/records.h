@@ -10,7 +10,9 @@ MUST_CHECK Status records_read_json(Arena *arena, const Loaded *loaded, const In
                                     const json_t *value, Tensor *read);
 
 typedef struct CsvInputs CsvInputs;
-MUST_CHECK Status csv_inputs_open(Arena *arena, const Loaded *loaded, const InputFile *file, CsvInputs **inputs);
+MUST_CHECK Status csv_inputs_open(Arena *arena, const Loaded *loaded, const InputFile *file,
+                                  CsvInputs **inputs);
 // Fills the entries of `read` that the columns give, with up to `most` rows; none at the end.
-MUST_CHECK Status csv_inputs_next(CsvInputs *inputs, Arena *arena, int64_t most, Tensor *read, int64_t *rows);
+MUST_CHECK Status csv_inputs_next(CsvInputs *inputs, Arena *arena, int64_t most, Tensor *read,
+                                  int64_t *rows);
 double csv_inputs_progress(const CsvInputs *inputs);

@@ -33,7 +33,8 @@ static Status next_npy(RowReader *reader, Batch *batch) {
     int64_t total = reader->npy.shape.dims[0];
     batch->rows = int_min(batch->most, total - reader->done);
     batch->progress = total ? (double)(reader->done + batch->rows) / (double)total : 1;
-    return npy_read_rows(batch->arena, &reader->npy, reader->done, batch->rows, &batch->inputs[reader->file.index]);
+    return npy_read_rows(batch->arena, &reader->npy, reader->done, batch->rows,
+                         &batch->inputs[reader->file.index]);
 }
 
 enum { MAX_RECORD = 1 << 30 };
@@ -48,8 +49,11 @@ static Status read_checked(RowReader *reader, void *data, size_t size, bool *fou
         *found = false;
         return OK;
     }
-    REQUIRE(count == (int)size && gzread(reader->records, &checksum, sizeof checksum) == sizeof checksum, RN_INVALID_ARGUMENT, "it is cut short");
-    REQUIRE(checksum == crc32c_mask(crc32c_extend(0, data, size)), RN_INVALID_ARGUMENT, "its checksum is wrong: the file is damaged, or is not a TFRecord");
+    REQUIRE(count == (int)size &&
+                gzread(reader->records, &checksum, sizeof checksum) == sizeof checksum,
+            RN_INVALID_ARGUMENT, "it is cut short");
+    REQUIRE(checksum == crc32c_mask(crc32c_extend(0, data, size)), RN_INVALID_ARGUMENT,
+            "its checksum is wrong: the file is damaged, or is not a TFRecord");
     return OK;
 }
 
@@ -65,13 +69,16 @@ static Status next_records(RowReader *reader, Batch *batch) {
     ARRAY(String) records = {0};
     for (bool found = true; found && (int64_t)records.count < batch->most;) {
         String record;
-        TRY(read_record(reader, batch->arena, &record, &found), "%s: record %jd", reader->file.path, (intmax_t)(reader->done + records.count + 1));
+        TRY(read_record(reader, batch->arena, &record, &found), "%s: record %jd", reader->file.path,
+            (intmax_t)(reader->done + records.count + 1));
         if (found) {
             ARRAY_PUSH(batch->arena, records, record);
         }
     }
     batch->rows = (int64_t)records.count;
-    batch->inputs[reader->file.index] = (Tensor){DT_STRING, reader->file.info->rank == 2 ? SHAPE(batch->rows, 1) : SHAPE(batch->rows), records.at};
+    batch->inputs[reader->file.index] = (Tensor){
+        DT_STRING, reader->file.info->rank == 2 ? SHAPE(batch->rows, 1) : SHAPE(batch->rows),
+        records.at};
     batch->progress = (double)gzoffset(reader->records) / (double)(reader->size + 1);
     return OK;
 }
@@ -89,13 +96,17 @@ static Status next_pictures(RowReader *reader, Batch *batch) {
         TRY(media_read(reader->call, scratch, reader->file.info, path, &one, &reader->noted));
         if (i == 0) {
             Shape shape = first = one.shape;
-            REQUIRE(shape.rank && shape.dims[0] == 1, RN_INVALID_ARGUMENT, "input \"%s\" has no batch axis", reader->file.info->name);
+            REQUIRE(shape.rank && shape.dims[0] == 1, RN_INVALID_ARGUMENT,
+                    "input \"%s\" has no batch axis", reader->file.info->name);
             shape.dims[0] = batch->rows;
             *all = tensor_create(batch->arena, one.dtype, &shape);
         }
         REQUIRE(shape_equal(&one.shape, &first), RN_INVALID_ARGUMENT,
-                "%s differs in size from the picture before it; use --batch 1, or fix the size with --shape", path);
-        const void *data = one.dtype == DT_STRING ? tensor_clone(batch->arena, &one).data : one.data;
+                "%s differs in size from the picture before it; use --batch 1, or fix the size "
+                "with --shape",
+                path);
+        const void *data =
+            one.dtype == DT_STRING ? tensor_clone(batch->arena, &one).data : one.data;
         memcpy((char *)all->data + i * tensor_bytes(&one), data, tensor_bytes(&one));
     }
     return OK;
@@ -109,7 +120,8 @@ static Status open_folder(Arena *arena, RowReader *reader) {
             ARRAY_PUSH(arena, reader->pictures, names.names[i]);
         }
     }
-    REQUIRE(reader->pictures.count, RN_NOT_FOUND, "%s holds no PNG, JPEG or BMP file", reader->file.path);
+    REQUIRE(reader->pictures.count, RN_NOT_FOUND, "%s holds no PNG, JPEG or BMP file",
+            reader->file.path);
     reader->next = next_pictures;
     return OK;
 }
@@ -118,7 +130,8 @@ static void close_records(void *records) {
     gzclose(records);
 }
 
-Status rows_open(Invocation *call, const Loaded *loaded, const InputFile *file, RowReader **opened) {
+Status rows_open(Invocation *call, const Loaded *loaded, const InputFile *file,
+                 RowReader **opened) {
     Arena *arena = call->arena;
     RowReader *reader = *opened = NEW(arena, RowReader);
     *reader = (RowReader){next_csv, call, *file};
@@ -126,7 +139,8 @@ Status rows_open(Invocation *call, const Loaded *loaded, const InputFile *file, 
         return csv_inputs_open(arena, loaded, file, &reader->csv);
     }
     size_t index = 0;
-    TRY(file->info ? OK : rn_signature_find_input(loaded->signature, NULL, &index), "-i NAME=%s", file->path);
+    TRY(file->info ? OK : rn_signature_find_input(loaded->signature, NULL, &index), "-i NAME=%s",
+        file->path);
     if (path_kind(file->path) == PATH_FOLDER) {
         return open_folder(arena, reader);
     }
@@ -135,11 +149,14 @@ Status rows_open(Invocation *call, const Loaded *loaded, const InputFile *file, 
     if (path_has_suffix(file->path, ".npy")) {
         reader->next = next_npy;
         TRY(npy_open(arena, source, &reader->npy));
-        REQUIRE(reader->npy.shape.rank, RN_INVALID_ARGUMENT, "%s holds a scalar, which has no rows", file->path);
+        REQUIRE(reader->npy.shape.rank, RN_INVALID_ARGUMENT, "%s holds a scalar, which has no rows",
+                file->path);
         return OK;
     }
     REQUIRE(file->info->dtype == RN_STRING, RN_INVALID_ARGUMENT,
-            "%s: --batch reads .npy and CSV files, folders of pictures, and for a string input TFRecord files", file->path);
+            "%s: --batch reads .npy and CSV files, folders of pictures, and for a string input "
+            "TFRecord files",
+            file->path);
     reader->next = next_records;
     reader->size = source->size;
     reader->records = gzopen(file->path, "rbe");

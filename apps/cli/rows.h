@@ -13,7 +13,8 @@ typedef struct Batch {
 
 typedef struct RowReader RowReader;
 // Reads a .npy, CSV or TFRecord file, or a folder of pictures.
-MUST_CHECK Status rows_open(Invocation *call, const Loaded *loaded, const InputFile *file, RowReader **reader);
+MUST_CHECK Status rows_open(Invocation *call, const Loaded *loaded, const InputFile *file,
+                            RowReader **reader);
 MUST_CHECK Status rows_next(RowReader *reader, Batch *batch);
 
 // Runs the model on the rows of every `-i`, `size` at a time, into the output file.

@@ -89,15 +89,20 @@ static void answer_fault(Stream *stream, Status status, int64_t line) {
 
 static Status run_stream(Invocation *call, const Loaded *loaded) {
     size_t input_count = rn_signature_input_count(loaded->signature);
-    Stream stream = {loaded, {.info = input_count == 1 ? rn_signature_input(loaded->signature, 0) : NULL},
-                     .scratch = arena_create(call->arena), .noted = NEW_ARRAY(call->arena, bool, input_count)};
+    Stream stream = {loaded,
+                     {.info = input_count == 1 ? rn_signature_input(loaded->signature, 0) : NULL},
+                     .scratch = arena_create(call->arena),
+                     .noted = NEW_ARRAY(call->arena, bool, input_count)};
     TRY(sink_open(call, loaded->signature, NULL, false, &stream.sink));
     size_t capacity = 0;
     int64_t faults = 0;
     ssize_t size = 0;
-    for (int64_t line = 1; !ferror(stdout) && (size = getline(&stream.line, &capacity, stdin)) >= 0; line++) {
+    for (int64_t line = 1; !ferror(stdout) && (size = getline(&stream.line, &capacity, stdin)) >= 0;
+         line++) {
         stream.size = (size_t)size;
-        Status status = strspn(stream.line, " \t\r\n") < stream.size ? status_protect(answer_line, &stream) : OK;
+        Status status = strspn(stream.line, " \t\r\n") < stream.size
+                            ? status_protect(answer_line, &stream)
+                            : OK;
         if (rn_status_code(status) == RN_CANCELLED) {
             rn_status_free(status);
             break;
@@ -121,7 +126,8 @@ static Status run(Invocation *call) {
     TRY(cli_number(call, "timeout", 0, 1e7, &timeout));
     bool streams = cli_flag(call, "stream");
     if (streams && (batch || cli_flag(call, "input") || cli_flag(call, "output"))) {
-        return cli_misuse(call, "--stream reads standard input and writes standard output; it takes no -i, -o or --batch");
+        return cli_misuse(call, "--stream reads standard input and writes standard output; it "
+                                "takes no -i, -o or --batch");
     }
     Loaded loaded;
     TRY(cli_load(call, call->arguments.at[0], NULL, &loaded));
@@ -143,4 +149,5 @@ static const Option options[] = {
     {0},
 };
 
-const Command run_command = {"run", "MODEL [-i [NAME=]FILE]... [-o OUT.npz]", "Run a model", 1, 1, true, options, run};
+const Command run_command = {
+    "run", "MODEL [-i [NAME=]FILE]... [-o OUT.npz]", "Run a model", 1, 1, true, options, run};

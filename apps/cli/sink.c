@@ -32,7 +32,8 @@ struct Sink {
     int64_t batches;
 };
 
-Status sink_open(Invocation *call, const rn_signature *signature, const char *path, bool by_rows, Sink **opened) {
+Status sink_open(Invocation *call, const rn_signature *signature, const char *path, bool by_rows,
+                 Sink **opened) {
     static const char *const suffixes[] = {".npz", ".npy", ".csv", ".json", ".jsonl"};
     Arena *arena = call->arena;
     size_t count = rn_signature_output_count(signature);
@@ -41,11 +42,19 @@ Status sink_open(Invocation *call, const rn_signature *signature, const char *pa
         format++;
     }
     if (format == COUNT_OF(suffixes) || (format == FORMAT_NPY && count != 1)) {
-        return cli_misuse(call, "%s: the output file is .npz, .csv, .json or .jsonl, or .npy for one output", path);
+        return cli_misuse(
+            call, "%s: the output file is .npz, .csv, .json or .jsonl, or .npy for one output",
+            path);
     }
     Sink *sink = *opened = NEW(arena, Sink);
-    *sink = (Sink){arena, signature, path, by_rows && format == FORMAT_JSON ? FORMAT_JSON_LINES : (Format)format, by_rows,
-                   .count = count, NEW_ARRAY(arena, Tensor, count), NEW_ARRAY(arena, Spool, count)};
+    *sink = (Sink){arena,
+                   signature,
+                   path,
+                   by_rows && format == FORMAT_JSON ? FORMAT_JSON_LINES : (Format)format,
+                   by_rows,
+                   .count = count,
+                   NEW_ARRAY(arena, Tensor, count),
+                   NEW_ARRAY(arena, Spool, count)};
     if (format == FORMAT_NPZ) {
         return npz_create(arena, path, &sink->archive);
     }
@@ -66,7 +75,8 @@ static Status emit(Sink *sink, Text *text) {
     if (sink->file) {
         return output_write(sink->file, text->data, size);
     }
-    REQUIRE(!size || (fwrite(text->data, 1, size, stdout) == size && fflush(stdout) == 0), RN_IO_ERROR, "cannot write to standard output");
+    REQUIRE(!size || (fwrite(text->data, 1, size, stdout) == size && fflush(stdout) == 0),
+            RN_IO_ERROR, "cannot write to standard output");
     return OK;
 }
 
@@ -76,18 +86,22 @@ static Status count_rows(Sink *sink, const Tensor *outputs, int64_t *rows) {
         Shape shape = outputs[i].shape;
         *rows = i ? *rows : shape.dims[0];
         REQUIRE(shape.rank > 0 && shape.dims[0] == *rows, RN_INVALID_ARGUMENT,
-                "output \"%s\" is %s, which is not one row for each input row", name_of(sink, i), describe(outputs[i].dtype, &shape).text);
+                "output \"%s\" is %s, which is not one row for each input row", name_of(sink, i),
+                describe(outputs[i].dtype, &shape).text);
         Shape *total = &sink->totals[i].shape;
         shape.dims[0] = total->dims[0];
-        REQUIRE(!sink->batches || !needs_even_rows || shape_equal(&shape, total), RN_INVALID_ARGUMENT,
-                "the rows of output \"%s\" differ in shape from batch to batch; write .jsonl", name_of(sink, i));
+        REQUIRE(!sink->batches || !needs_even_rows || shape_equal(&shape, total),
+                RN_INVALID_ARGUMENT,
+                "the rows of output \"%s\" differ in shape from batch to batch; write .jsonl",
+                name_of(sink, i));
         shape.dims[0] += *rows;
         sink->totals[i] = (Tensor){outputs[i].dtype, shape};
     }
     return OK;
 }
 
-static void write_json(const Sink *sink, Text *out, const Tensor *outputs, int64_t row, const char *name) {
+static void write_json(const Sink *sink, Text *out, const Tensor *outputs, int64_t row,
+                       const char *name) {
     text_puts(out, name ? "{\"file\": " : "{");
     if (name) {
         json_write_string(out, string_from(name));
@@ -112,7 +126,8 @@ static void write_csv_value(Text *out, const Tensor *tensor, int64_t index) {
 }
 
 // Row -1 is the header.
-static void write_csv(const Sink *sink, Text *out, const Tensor *outputs, int64_t row, const char *name) {
+static void write_csv(const Sink *sink, Text *out, const Tensor *outputs, int64_t row,
+                      const char *name) {
     size_t start = out->size;
     if (name) {
         csv_write_text(out, string_from(name));
@@ -124,7 +139,8 @@ static void write_csv(const Sink *sink, Text *out, const Tensor *outputs, int64_
             if (row >= 0) {
                 write_csv_value(out, &outputs[i], row * width + column);
             } else {
-                const char *title = arena_printf(out->arena, width > 1 ? "%s_%jd" : "%s", name_of(sink, i), (intmax_t)column);
+                const char *title = arena_printf(out->arena, width > 1 ? "%s_%jd" : "%s",
+                                                 name_of(sink, i), (intmax_t)column);
                 csv_write_text(out, string_from(title));
             }
         }
@@ -164,7 +180,8 @@ Status sink_add(Sink *sink, Arena *scratch, const Tensor *outputs, rn_names name
         write_csv(sink, &out, outputs, -1, names.count ? "file" : NULL);
     }
     for (int64_t row = 0; is_table && row < rows; row++) {
-        (sink->format == FORMAT_CSV ? write_csv : write_json)(sink, &out, outputs, row, names.count ? names.names[row] : NULL);
+        (sink->format == FORMAT_CSV ? write_csv : write_json)(
+            sink, &out, outputs, row, names.count ? names.names[row] : NULL);
     }
     sink->batches++;
     return emit(sink, &out);
@@ -183,7 +200,8 @@ static Status join_spool(Sink *sink, size_t output) {
         void *bytes = arena_buffer(scratch, spool->sizes.at[i]);
         Tensor batch;
         TRY(file_read(file, offset, spool->sizes.at[i], bytes));
-        TRY(npy_read(scratch, file_from_memory(scratch, file->path, bytes, spool->sizes.at[i]), &batch));
+        TRY(npy_read(scratch, file_from_memory(scratch, file->path, bytes, spool->sizes.at[i]),
+                     &batch));
         if (i == 0) {
             npy_write_header(&out, batch.dtype, &sink->totals[output].shape, spool->string_size);
         }

@@ -21,16 +21,21 @@ static void write_event(Text *out, const rn_event *event, int64_t origin, int64_
     text_printf(out, ",\n{\"pid\":1,\"tid\":%d,\"ts\":%.3f,\"name\":", event->thread, time);
     json_write_string(out, string_from(event->node));
     if (event->kind == RN_EVENT_STEP) {
-        text_printf(out, ",\"cat\":\"step\",\"ph\":\"X\",\"dur\":%.3f,\"args\":{\"kernel\":\"%s\"}}",
+        text_printf(out,
+                    ",\"cat\":\"step\",\"ph\":\"X\",\"dur\":%.3f,\"args\":{\"kernel\":\"%s\"}}",
                     (double)(event->end_ns - event->start_ns) * 1e-3, event->kernel);
         return;
     }
     bool starts = event->kind == RN_EVENT_ALLOCATE;
-    text_printf(out, ",\"cat\":\"buffer\",\"ph\":\"%s\",\"id\":\"%p\",\"args\":{\"event\":\"%s\",\"type\":\"%s\",\"bytes\":%zu}}",
+    text_printf(out,
+                ",\"cat\":\"buffer\",\"ph\":\"%s\",\"id\":\"%p\",\"args\":{\"event\":\"%s\","
+                "\"type\":\"%s\",\"bytes\":%zu}}",
                 starts ? "b" : "e", event->id, starts ? "allocate" : "release",
                 event->dtype ? rn_dtype_name(event->dtype) : "scratch", event->bytes);
     *live_bytes += starts ? (int64_t)event->bytes : -(int64_t)event->bytes;
-    text_printf(out, ",\n{\"pid\":1,\"ts\":%.3f,\"name\":\"live\",\"ph\":\"C\",\"args\":{\"bytes\":%jd}}", time, (intmax_t)*live_bytes);
+    text_printf(
+        out, ",\n{\"pid\":1,\"ts\":%.3f,\"name\":\"live\",\"ph\":\"C\",\"args\":{\"bytes\":%jd}}",
+        time, (intmax_t)*live_bytes);
 }
 
 Status trace_write(Arena *arena, const Repeated *repeated, const char *path) {
@@ -41,7 +46,8 @@ Status trace_write(Arena *arena, const Repeated *repeated, const char *path) {
     TRY(repeated_run(repeated));
     rn_session_observe(repeated->loaded->session, NULL, NULL);
     Text out = {.arena = arena};
-    text_puts(&out, "{\"traceEvents\":[\n{\"pid\":1,\"ph\":\"M\",\"name\":\"process_name\",\"args\":{\"name\":\"runnel\"}}");
+    text_puts(&out, "{\"traceEvents\":[\n{\"pid\":1,\"ph\":\"M\",\"name\":\"process_name\","
+                    "\"args\":{\"name\":\"runnel\"}}");
     int64_t live_bytes = 0;
     for (size_t i = 0; i < recording.events.count; i++) {
         write_event(&out, &recording.events.at[i], recording.events.at[0].start_ns, &live_bytes);

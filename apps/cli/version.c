@@ -13,7 +13,9 @@ void cli_print_version(void) {
     for (int isa = ISA_COUNT - 1; isa >= 0; isa--) {
         if (kernel_function((Isa)isa, KERNEL_copy)) {
             printf(" %s%s", isa_name((Isa)isa),
-                   (Isa)isa == chosen.isa ? " (in use)" : isa_is_available((Isa)isa) ? "" : " (not on this CPU)");
+                   (Isa)isa == chosen.isa       ? " (in use)"
+                   : isa_is_available((Isa)isa) ? ""
+                                                : " (not on this CPU)");
         }
     }
     putchar('\n');

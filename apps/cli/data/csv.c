@@ -71,7 +71,8 @@ static Status convert_utf16(Arena *arena, const File **file) {
     String bytes;
     TRY(file_read_all(arena, *file, &bytes));
     size_t size = 0;
-    uint8_t *text = u8_conv_from_encoding("UTF-16", iconveh_error, bytes.data, bytes.size, NULL, NULL, &size);
+    uint8_t *text =
+        u8_conv_from_encoding("UTF-16", iconveh_error, bytes.data, bytes.size, NULL, NULL, &size);
     REQUIRE(text, RN_INVALID_ARGUMENT, "%s starts as UTF-16, but is not", (*file)->path);
     arena_defer(arena, free, text);
     *file = file_from_memory(arena, (*file)->path, text, size);
@@ -86,7 +87,10 @@ static Status read_piece(Csv *csv, size_t *size) {
 
 Status csv_open(Arena *arena, const char *path, Csv **opened) {
     Csv *csv = *opened = NEW(arena, Csv);
-    *csv = (Csv){.piece = arena_alloc(arena, PIECE + 1, 1), .line = 1, .arena = arena_create(arena), .other = arena_create(arena)};
+    *csv = (Csv){.piece = arena_alloc(arena, PIECE + 1, 1),
+                 .line = 1,
+                 .arena = arena_create(arena),
+                 .other = arena_create(arena)};
     size_t size = 0;
     TRY(file_open(arena, path, &csv->file));
     TRY(read_piece(csv, &size));
@@ -161,8 +165,8 @@ Status csv_peek(Csv *csv, const CsvRow **rows, size_t *count) {
         bool parsed = csv_parse(&csv->parser, csv->piece, size, on_field, on_row, csv) == size &&
                       (!csv->has_ended || csv_fini(&csv->parser, on_field, on_row, csv) == 0);
         REQUIRE(parsed && csv->offset - csv->row_start <= MAX_ROW_BYTES, RN_INVALID_ARGUMENT,
-                "%s: line %jd: a quotation is never closed, or the row is past the limit of %d MB", csv->file->path,
-                (intmax_t)csv->line, MAX_ROW_BYTES >> 20);
+                "%s: line %jd: a quotation is never closed, or the row is past the limit of %d MB",
+                csv->file->path, (intmax_t)csv->line, MAX_ROW_BYTES >> 20);
     }
     *count = csv->rows.count - csv->skipped;
     *rows = *count ? csv->rows.at + csv->skipped : NULL;
@@ -223,9 +227,11 @@ Status csv_read_number(Csv *csv, String field, DType dtype, void *data, size_t i
     char mark = respell(csv, field, number);
     double value = 0;
     REQUIRE(field.size, RN_INVALID_ARGUMENT, "the value is missing");
-    REQUIRE(read_real(number, &value), RN_INVALID_ARGUMENT, "\"%.40s\" is not a plain number", field.data);
+    REQUIRE(read_real(number, &value), RN_INVALID_ARGUMENT, "\"%.40s\" is not a plain number",
+            field.data);
     REQUIRE(!mark || !csv->decimal_mark || mark == csv->decimal_mark, RN_INVALID_ARGUMENT,
-            "\"%s\" is ambiguous, since earlier numbers have '%c' as their decimal mark; save without thousands separators",
+            "\"%s\" is ambiguous, since earlier numbers have '%c' as their decimal mark; save "
+            "without thousands separators",
             field.data, csv->decimal_mark);
     csv->decimal_mark = mark ? mark : csv->decimal_mark;
     element_set(dtype, data, index, value);
@@ -236,7 +242,9 @@ Status csv_read_number(Csv *csv, String field, DType dtype, void *data, size_t i
     if (fits && dtype_is_integer(dtype) && fabs(value) >= 0x1p53) { // past what a double holds
         char *end = NULL;
         errno = 0;
-        element_set_int(dtype, data, index, dtype == DT_U64 ? (int64_t)strtoull(number, &end, 10) : strtoll(number, &end, 10));
+        element_set_int(dtype, data, index,
+                        dtype == DT_U64 ? (int64_t)strtoull(number, &end, 10)
+                                        : strtoll(number, &end, 10));
         fits = !errno && !*end;
     }
     REQUIRE(fits, RN_INVALID_ARGUMENT, "%s does not fit in %s", field.data, dtype_name(dtype));

@@ -14,8 +14,10 @@ static void free_json(void *value) {
 Status json_parse(Arena *arena, String text, json_t **value) {
     size_t mark = text.size >= 3 && memcmp(text.data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     json_error_t error;
-    *value = json_loadb(text.data + mark, text.size - mark, JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &error);
-    REQUIRE(*value, RN_INVALID_ARGUMENT, "line %d, column %d: %s", error.line, error.column, error.text);
+    *value = json_loadb(text.data + mark, text.size - mark,
+                        JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &error);
+    REQUIRE(*value, RN_INVALID_ARGUMENT, "line %d, column %d: %s", error.line, error.column,
+            error.text);
     arena_defer(arena, free_json, *value);
     return OK;
 }
@@ -35,26 +37,32 @@ static Status read_element(Arena *arena, const json_t *value, Tensor *tensor, in
     if (dtype == DT_STRING && text) {
         String *string = (String *)tensor->data + index;
         *string = (String){json_string_value(text), json_string_length(text)};
-        REQUIRE(text == value || base64_decode(arena, *string, string), RN_INVALID_ARGUMENT, "element %jd is not Base64", (intmax_t)index);
+        REQUIRE(text == value || base64_decode(arena, *string, string), RN_INVALID_ARGUMENT,
+                "element %jd is not Base64", (intmax_t)index);
     } else if (dtype == DT_BOOL && json_is_boolean(value)) {
         element_set(dtype, tensor->data, index, json_is_true(value));
     } else if (dtype_is_integer(dtype) && json_is_integer(value)) {
         element_set_int(dtype, tensor->data, index, json_integer_value(value));
-        REQUIRE(element_get(dtype, tensor->data, index) == json_number_value(value), RN_INVALID_ARGUMENT,
-                "%jd overflows %s", (intmax_t)json_integer_value(value), dtype_name(dtype));
+        REQUIRE(element_get(dtype, tensor->data, index) == json_number_value(value),
+                RN_INVALID_ARGUMENT, "%jd overflows %s", (intmax_t)json_integer_value(value),
+                dtype_name(dtype));
     } else {
-        REQUIRE((dtype_is_float(dtype) || dtype_is_complex(dtype)) && json_is_number(value), RN_INVALID_ARGUMENT,
-                "element %jd is no %s", (intmax_t)index, dtype_name(dtype));
+        REQUIRE((dtype_is_float(dtype) || dtype_is_complex(dtype)) && json_is_number(value),
+                RN_INVALID_ARGUMENT, "element %jd is no %s", (intmax_t)index, dtype_name(dtype));
         element_set(dtype, tensor->data, index, json_number_value(value));
-        REQUIRE(isfinite(element_get(dtype, tensor->data, index)), RN_INVALID_ARGUMENT, "%g overflows %s", json_number_value(value), dtype_name(dtype));
+        REQUIRE(isfinite(element_get(dtype, tensor->data, index)), RN_INVALID_ARGUMENT,
+                "%g overflows %s", json_number_value(value), dtype_name(dtype));
     }
     return OK;
 }
 
 // With no tensor data, only checks that the lists are even.
-static Status read_lists(Arena *arena, const json_t *value, int axis, Tensor *tensor, int64_t *index) {
+static Status read_lists(Arena *arena, const json_t *value, int axis, Tensor *tensor,
+                         int64_t *index) {
     bool is_leaf = axis == tensor->shape.rank;
-    REQUIRE(is_leaf ? !json_is_array(value) : json_is_array(value) && (Size)json_array_size(value) == tensor->shape.dims[axis],
+    REQUIRE(is_leaf
+                ? !json_is_array(value)
+                : json_is_array(value) && (Size)json_array_size(value) == tensor->shape.dims[axis],
             RN_INVALID_ARGUMENT, "the lists at depth %d are not all of one length", axis + 1);
     if (is_leaf) {
         return tensor->data ? read_element(arena, value, tensor, (*index)++) : OK;
@@ -124,7 +132,8 @@ void json_write_element(Text *out, const Tensor *tensor, int64_t index) {
     if (dtype_is_complex(tensor->dtype)) {
         for (int part = 0; part < 2; part++) {
             text_puts(out, part ? ", " : "[");
-            write_number(out, tensor->dtype == DT_C64 ? DT_F32 : DT_F64, tensor->data, 2 * index + part);
+            write_number(out, tensor->dtype == DT_C64 ? DT_F32 : DT_F64, tensor->data,
+                         2 * index + part);
         }
         text_putc(out, ']');
         return;

@@ -10,8 +10,8 @@ static const char MAGIC[] = "\x93NUMPY";
 enum { MAGIC_SIZE = sizeof MAGIC - 1, MAX_HEADER = 1 << 16, HEADER_ALIGNMENT = 64 };
 
 static const char *const codes[DT_COUNT] = {
-    [DT_BOOL] = "b1", [DT_I8] = "i1",  [DT_I16] = "i2", [DT_I32] = "i4", [DT_I64] = "i8",
-    [DT_U8] = "u1",   [DT_U16] = "u2", [DT_U32] = "u4", [DT_U64] = "u8", [DT_F16] = "f2",
+    [DT_BOOL] = "b1", [DT_I8] = "i1",  [DT_I16] = "i2", [DT_I32] = "i4",   [DT_I64] = "i8",
+    [DT_U8] = "u1",   [DT_U16] = "u2", [DT_U32] = "u4", [DT_U64] = "u8",   [DT_F16] = "f2",
     [DT_F32] = "f4",  [DT_F64] = "f8", [DT_C64] = "c8", [DT_C128] = "c16",
 };
 
@@ -26,11 +26,13 @@ static Status parse_type(const char *header, Npy *npy) {
     npy->is_swapped = *code == '>';
     code += strspn(code, "<>|=");
     String spelled = {code, strcspn(code, "'\"")};
-    REQUIRE(*code != 'O', RN_UNSUPPORTED, "it holds pickled Python objects; save strings with .astype(\"S\")");
+    REQUIRE(*code != 'O', RN_UNSUPPORTED,
+            "it holds pickled Python objects; save strings with .astype(\"S\")");
     if (*code == 'S' || *code == 'U') {
         npy->dtype = DT_STRING;
         npy->is_unicode = *code == 'U';
-        npy->item_size = (size_t)int_min(int_max(strtoll(code + 1, NULL, 10), 1), INT32_MAX) * (npy->is_unicode ? 4 : 1);
+        npy->item_size = (size_t)int_min(int_max(strtoll(code + 1, NULL, 10), 1), INT32_MAX) *
+                         (npy->is_unicode ? 4 : 1);
     }
     for (int dtype = 0; dtype < DT_COUNT; dtype++) {
         if (codes[dtype] && string_is(spelled, codes[dtype])) {
@@ -48,7 +50,8 @@ static Status parse_shape(const char *header, Shape *shape) {
     for (at += strspn(at, " "); *at != ')'; at += strspn(at, "L, ")) {
         char *end = NULL;
         int64_t size = strtoll(at, &end, 10);
-        REQUIRE(end != at && size >= 0 && shape->rank < MAX_RANK, RN_INVALID_ARGUMENT, "its header has a bad shape");
+        REQUIRE(end != at && size >= 0 && shape->rank < MAX_RANK, RN_INVALID_ARGUMENT,
+                "its header has a bad shape");
         shape_push(shape, size);
         at = end;
     }
@@ -66,16 +69,19 @@ static Status parse_header(Arena *arena, const File *file, Npy *npy) {
         length = length << 8 | start[MAGIC_SIZE + 2 + i];
     }
     npy->offset = MAGIC_SIZE + 2 + length_size + length;
-    REQUIRE(length <= MAX_HEADER && npy->offset <= file->size, RN_INVALID_ARGUMENT, "its header is damaged");
+    REQUIRE(length <= MAX_HEADER && npy->offset <= file->size, RN_INVALID_ARGUMENT,
+            "its header is damaged");
     char *header = arena_alloc(arena, length + 1, 1);
     TRY(file_read(file, npy->offset - length, length, header));
     TRY(parse_type(header, npy));
     TRY(parse_shape(header, &npy->shape));
     npy->is_fortran = *value_of(header, "fortran_order") == 'T' && npy->shape.rank > 1;
     uint64_t bytes = 0;
-    REQUIRE(shape_count(&npy->shape) >= 0 && CHECKED_MUL(shape_count(&npy->shape), npy->item_size, &bytes) &&
+    REQUIRE(shape_count(&npy->shape) >= 0 &&
+                CHECKED_MUL(shape_count(&npy->shape), npy->item_size, &bytes) &&
                 bytes <= file->size - npy->offset,
-            RN_INVALID_ARGUMENT, "it is cut short: it should hold %s", describe(npy->dtype, &npy->shape).text);
+            RN_INVALID_ARGUMENT, "it is cut short: it should hold %s",
+            describe(npy->dtype, &npy->shape).text);
     return OK;
 }
 
@@ -94,7 +100,8 @@ static Status read_columns(Arena *arena, const Npy *npy, int64_t first, int64_t 
     shape_strides(shape, strides);
     char *run = arena_buffer(arena, count * size);
     for (int64_t column = 0; count && column < columns; column++) {
-        TRY(file_read(npy->file, npy->offset + (column * shape->dims[0] + first) * size, count * size, run));
+        TRY(file_read(npy->file, npy->offset + (column * shape->dims[0] + first) * size,
+                      count * size, run));
         int64_t place = 0;
         for (int64_t axis = 1, rest = column; axis < shape->rank; rest /= shape->dims[axis++]) {
             place += rest % shape->dims[axis] * strides[axis];
@@ -124,9 +131,11 @@ static Status unpack_strings(Arena *arena, const Npy *npy, Tensor *tensor) {
     for (int64_t i = 0; i < tensor_count(tensor); i++, item += npy->item_size) {
         strings[i] = (String){item, npy->item_size};
         if (npy->is_unicode) {
-            strings[i].data = (char *)u32_to_u8((const uint32_t *)item, npy->item_size / 4,
-                                                arena_alloc(arena, npy->item_size, 1), &strings[i].size);
-            REQUIRE(strings[i].data, RN_INVALID_ARGUMENT, "%s: string %jd is not Unicode", npy->file->path, (intmax_t)i);
+            strings[i].data =
+                (char *)u32_to_u8((const uint32_t *)item, npy->item_size / 4,
+                                  arena_alloc(arena, npy->item_size, 1), &strings[i].size);
+            REQUIRE(strings[i].data, RN_INVALID_ARGUMENT, "%s: string %jd is not Unicode",
+                    npy->file->path, (intmax_t)i);
         }
         while (strings[i].size && !strings[i].data[strings[i].size - 1]) {
             strings[i].size--;
@@ -140,11 +149,14 @@ Status npy_read_rows(Arena *arena, const Npy *npy, int64_t first, int64_t count,
     tensor->shape.dims[0] = npy->shape.rank ? count : 0;
     TRY(shape_check(&tensor->shape), "%s", npy->file->path);
     size_t bytes = tensor_count(tensor) * npy->item_size;
-    uint64_t offset = npy->offset + first * shape_product(&npy->shape, 1, npy->shape.rank) * npy->item_size;
+    uint64_t offset =
+        npy->offset + first * shape_product(&npy->shape, 1, npy->shape.rank) * npy->item_size;
     char *data = tensor->data = arena_buffer(arena, bytes);
-    TRY(npy->is_fortran ? read_columns(arena, npy, first, count, data) : file_read(npy->file, offset, bytes, data));
+    TRY(npy->is_fortran ? read_columns(arena, npy, first, count, data)
+                        : file_read(npy->file, offset, bytes, data));
     if (npy->is_swapped && (npy->dtype != DT_STRING || npy->is_unicode)) {
-        swap_bytes(data, bytes, npy->is_unicode ? 4 : npy->item_size / (dtype_is_complex(npy->dtype) ? 2 : 1));
+        swap_bytes(data, bytes,
+                   npy->is_unicode ? 4 : npy->item_size / (dtype_is_complex(npy->dtype) ? 2 : 1));
     }
     for (size_t i = 0; npy->dtype == DT_BOOL && i < bytes; i++) {
         data[i] = data[i] != 0;
@@ -178,7 +190,8 @@ void npy_write_header(Text *out, DType dtype, const Shape *shape, size_t string_
         text_printf(&dict, "%jd,", (intmax_t)shape->dims[i]);
     }
     text_puts(&dict, ")}");
-    int length = (int)round_up((int64_t)dict.size + MAGIC_SIZE + 5, HEADER_ALIGNMENT) - MAGIC_SIZE - 4;
+    int length =
+        (int)round_up((int64_t)dict.size + MAGIC_SIZE + 5, HEADER_ALIGNMENT) - MAGIC_SIZE - 4;
     text_puts(out, MAGIC);
     text_append(out, (uint8_t[]){1, 0, length & 0xff, length >> 8}, 4);
     text_printf(out, "%-*s\n", length - 1, text_string(&dict));

@@ -16,7 +16,8 @@ typedef struct Npy {
 
 MUST_CHECK Status npy_open(Arena *arena, const File *file, Npy *npy);
 // Some rows of the first axis, in row-major order and this machine's byte order.
-MUST_CHECK Status npy_read_rows(Arena *arena, const Npy *npy, int64_t first, int64_t count, Tensor *tensor);
+MUST_CHECK Status npy_read_rows(Arena *arena, const Npy *npy, int64_t first, int64_t count,
+                                Tensor *tensor);
 MUST_CHECK Status npy_read(Arena *arena, const File *file, Tensor *tensor);
 
 // Appends a header. Strings are stored in `string_size` bytes each, and bfloat16 as float32.

@@ -22,11 +22,14 @@ static Status read_member(Arena *arena, const char *path, unzFile archive, Named
     char *data = arena_buffer(arena, info.uncompressed_size);
     size_t done = 0;
     for (int count = 1; count > 0 && done < info.uncompressed_size; done += int_max(count, 0)) {
-        count = unzReadCurrentFile(archive, data + done, (unsigned)int_min((int64_t)(info.uncompressed_size - done), PIECE));
+        count =
+            unzReadCurrentFile(archive, data + done,
+                               (unsigned)int_min((int64_t)(info.uncompressed_size - done), PIECE));
     }
-    REQUIRE(unzCloseCurrentFile(archive) == UNZ_OK && done == info.uncompressed_size, RN_INVALID_ARGUMENT,
-            "%s: member \"%s\" is damaged", path, name);
-    const File *file = file_from_memory(arena, arena_printf(arena, "%s: %s", path, name), data, done);
+    REQUIRE(unzCloseCurrentFile(archive) == UNZ_OK && done == info.uncompressed_size,
+            RN_INVALID_ARGUMENT, "%s: member \"%s\" is damaged", path, name);
+    const File *file =
+        file_from_memory(arena, arena_printf(arena, "%s: %s", path, name), data, done);
     char *suffix = strrchr(name, '.');
     if (suffix && strcmp(suffix, ".npy") == 0) {
         *suffix = '\0';
@@ -47,7 +50,8 @@ Status npz_read(Arena *arena, const char *path, NamedTensors *tensors) {
         TRY(read_member(arena, path, archive, &member));
         ARRAY_PUSH(arena, *tensors, member);
     }
-    REQUIRE(result == UNZ_END_OF_LIST_OF_FILE, RN_INVALID_ARGUMENT, "%s: the archive is damaged", path);
+    REQUIRE(result == UNZ_END_OF_LIST_OF_FILE, RN_INVALID_ARGUMENT, "%s: the archive is damaged",
+            path);
     return OK;
 }
 
@@ -90,14 +94,16 @@ Status npz_begin(NpzWriter *writer, const char *name) {
     TRY(end_member(writer));
     writer->has_member = true;
     const char *member = arena_printf(writer->arena, "%s.npy", name);
-    return check(writer, zipOpenNewFileInZip4_64(writer->archive, member, &undated, NULL, 0, NULL, 0, NULL, 0, 0, 0,
-                                                 0, 0, 0, NULL, 0, 0, UTF8_NAMES, 1) == ZIP_OK);
+    return check(writer,
+                 zipOpenNewFileInZip4_64(writer->archive, member, &undated, NULL, 0, NULL, 0, NULL,
+                                         0, 0, 0, 0, 0, 0, NULL, 0, 0, UTF8_NAMES, 1) == ZIP_OK);
 }
 
 Status npz_append(NpzWriter *writer, const void *data, size_t size) {
     for (size_t done = 0; done < size; done += PIECE) {
         unsigned piece = (unsigned)int_min((int64_t)(size - done), PIECE);
-        TRY(check(writer, zipWriteInFileInZip(writer->archive, (const char *)data + done, piece) == ZIP_OK));
+        TRY(check(writer, zipWriteInFileInZip(writer->archive, (const char *)data + done, piece) ==
+                              ZIP_OK));
     }
     return OK;
 }

@@ -1,0 +1,46 @@
+"""What all Python tests share."""
+
+import os
+import pathlib
+import subprocess
+
+import pytest
+
+ROOT = pathlib.Path(__file__).parents[2]
+
+os.environ.setdefault("RUNNEL_VERIFY", "1")
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def build():
+    """The build folder under test."""
+    return pathlib.Path(os.environ.get("RUNNEL_BUILD", ROOT / "build")).resolve()
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Published models and test files, which are no part of the project."""
+    folder = ROOT.parent / "shared"
+    if not (folder / "cases").is_dir():
+        pytest.skip("there is no ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cli(build):
+    """Runs `runnel` with these words, and checks its exit status."""
+
+    def run(*words, status=0, **options):
+        command = [build / "runnel", *map(str, words)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
