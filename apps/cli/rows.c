@@ -68,7 +68,7 @@ static Status read_record(RowReader *reader, Arena *arena, String *record, bool 
 static Status next_records(RowReader *reader, Batch *batch) {
     ARRAY(String) records = {0};
     for (bool found = true; found && (int64_t)records.count < batch->most;) {
-        String record;
+        String record = {0};
         TRY(read_record(reader, batch->arena, &record, &found), "%s: record %jd", reader->file.path,
             (intmax_t)(reader->done + records.count + 1));
         if (found) {
