@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 3.25)
 project(runnel VERSION 0.1.0 LANGUAGES C CXX)
 
 option(RUNNEL_MINIMAL "Leave out the picture, Unicode and regular expression ops" OFF)

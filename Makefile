@@ -1,0 +1,87 @@
+# Every target installs what it needs. `make help` lists them.
+BUILD ?= build
+VENV ?= .venv
+PEERS ?= .venv-peers
+JOBS ?= $(shell nproc)
+PYTHON = $(abspath $(VENV))/bin/python
+DEVELOP = -DRUNNEL_TESTS=ON -DRUNNEL_WERROR=ON -DRUNNEL_PYTHON=ON -DPython_EXECUTABLE=$(PYTHON)
+PYTEST = PYTHONPATH=$(abspath $(1))/python RUNNEL_BUILD=$(abspath $(1)) $(PYTHON) -m pytest -q
+C_FILES = $(shell git ls-files '*.c' '*.h' '*.cc')
+
+.PHONY: all demo develop test test-one test-slow sanitize lint format bench help clean
+
+all: ## build/runnel, build/librunnel.so and build/librunnel.a
+	@tools/install-packages build
+	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING
+	@cmake --build $(BUILD)
+
+demo: all ## classify a handwritten digit
+	$(BUILD)/runnel run examples/digits/model -i examples/digits/seven.png
+
+# A virtual environment with the packages of a requirements file.
+define environment
+	@tools/install-packages python
+	test -x $(@D)/bin/python || /usr/bin/python3 -m venv $(@D)
+	$(@D)/bin/python -m pip install -q -r $<
+	@touch $@
+endef
+$(VENV)/installed: tests/requirements.txt
+	$(environment)
+$(PEERS)/installed: bench/requirements.txt
+	$(environment)
+
+develop: $(VENV)/installed ## also build the Python package, in build/python, and the tests
+	@tools/install-packages build test
+	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(DEVELOP)
+	@cmake --build $(BUILD) --target all unit_tests
+
+test: develop ## run the tests, against TensorFlow from PyPI
+	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
+	$(call PYTEST,$(BUILD)) -n $(JOBS) --dist loadfile --durations 10
+
+test-one: develop ## run the Python tests that match a name: make test-one T=lstm
+	$(call PYTEST,$(BUILD)) -k '$(T)'
+
+test-slow: develop ## run the tests that take minutes each
+	$(call PYTEST,$(BUILD)) -m slow
+
+# Python itself leaks and is not built with the sanitizers, so leaks are left to the C tests.
+sanitize: $(VENV)/installed ## run the tests under ASan and UBSan
+	@tools/install-packages build test
+	@cmake -S . -B $(BUILD)-sanitize -G Ninja --log-level=WARNING $(DEVELOP) \
+	    -DRUNNEL_WERROR=OFF -DRUNNEL_SANITIZE=address,undefined
+	@cmake --build $(BUILD)-sanitize --target all unit_tests
+	ctest --test-dir $(BUILD)-sanitize -j $(JOBS) --output-on-failure
+	LD_PRELOAD="$$(cc -print-file-name=libasan.so) $$(cc -print-file-name=libstdc++.so)" \
+	    ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	    $(call PYTEST,$(BUILD)-sanitize) -n $(JOBS) --dist loadfile
+
+lint: develop ## check formatting, and run clang-tidy, ruff and mypy
+	@tools/install-packages lint
+	@clang-format --dry-run --Werror $(C_FILES)
+	$(PYTHON) tools/tidy.py $(BUILD)
+	$(PYTHON) -m ruff format --check -q .
+	$(PYTHON) -m ruff check -q .
+	$(PYTHON) -m mypy
+
+format: $(VENV)/installed ## format the C and Python sources
+	@tools/install-packages lint
+	@clang-format -i $(C_FILES)
+	$(PYTHON) -m ruff format -q .
+
+# MODELS=other_models races the second set; NAMES="tcn unet" only some; RACE takes race.py's options.
+MODELS ?= models
+CASES = $(BUILD)-cases/$(MODELS)
+bench: $(PEERS)/installed ## race the suite against TensorFlow, XLA, LiteRT, ONNX Runtime, OpenVINO
+	@tools/install-packages build
+	$(PEERS)/bin/python -m pip install -q --force-reinstall --no-deps .
+	$(PEERS)/bin/python bench/$(MODELS).py $(CASES) $(NAMES)
+	$(PEERS)/bin/python bench/convert.py $(addprefix $(CASES)/,$(or $(NAMES),*))
+	$(PEERS)/bin/python bench/race.py $(addprefix $(CASES)/,$(or $(NAMES),*)) \
+	    --chart $(CASES).png --json $(CASES).json $(RACE)
+
+clean: ## remove what was built
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-cases
+
+help: ## show this list
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12

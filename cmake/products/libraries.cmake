@@ -1,0 +1,24 @@
+# librunnel.so and librunnel.a, which show the names of runnel.h and no others.
+add_library(runnel_shared SHARED ${GENERATED}/empty.c)
+file(CONFIGURE OUTPUT ${GENERATED}/empty.c CONTENT "typedef int runnel_empty;\n")
+file(CONFIGURE OUTPUT ${GENERATED}/runnel.map CONTENT "{ global: rn_*; local: *; };\n")
+target_link_libraries(runnel_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,runnel_internal>)
+target_link_options(runnel_shared PRIVATE LINKER:--version-script=${GENERATED}/runnel.map)
+set_target_properties(runnel_shared PROPERTIES OUTPUT_NAME runnel VERSION ${PROJECT_VERSION}
+                                               SOVERSION ${PROJECT_VERSION_MAJOR})
+
+# One object, so that the inner names can be local to it.
+add_custom_command(
+  OUTPUT librunnel.a
+  COMMAND ${CMAKE_LINKER} -r --force-group-allocation --whole-archive
+          $<TARGET_FILE:runnel_internal> -o ${GENERATED}/runnel.o
+  COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=rn_* ${GENERATED}/runnel.o
+  COMMAND ${CMAKE_COMMAND} -E rm -f librunnel.a
+  COMMAND ${CMAKE_AR} rcs librunnel.a ${GENERATED}/runnel.o
+  DEPENDS runnel_internal
+  VERBATIM)
+add_custom_target(runnel_static ALL DEPENDS librunnel.a)
+
+if(SKBUILD)
+  install(TARGETS runnel RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
+endif()
