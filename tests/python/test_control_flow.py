@@ -123,7 +123,9 @@ def nested_maps(x, n):
 
 @program
 def map_of_strings(x, n):
-    return tf.map_fn(lambda row: tf.as_string(tf.argmax(row, 1)) + "!", x, tf.string)
+    return tf.map_fn(
+        lambda row: tf.as_string(tf.argmax(row, 1)) + "!", x, fn_output_signature=tf.string
+    )
 
 
 @program
@@ -197,22 +199,27 @@ def compare(function, shape, calls):
                     np.testing.assert_allclose(actual[name], expected, rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize("version", [1, 2])
-@pytest.mark.parametrize("name", PROGRAMS)
+# TensorFlow 1's gradient of a branch outside any loop is refused.
+FORMS = [(name, v) for name in PROGRAMS for v in (1, 2) if (name, v) != ("gradient_of_branch", 1)]
+
+
+@pytest.mark.parametrize(("name", "version"), FORMS)
 def test_with_free_sizes(name, version):
     with control_flow(version):
         compare(PROGRAMS[name], [None, None, 3], [(5, 2, 3), (1, 4, 0), (9, 1, 9), (5, 2, 1)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_with_fixed_sizes(name):
     with control_flow(2):
         compare(PROGRAMS[name], [5, 2, 3], [(5, 2, 3), (5, 2, 0), (5, 2, 5)])
 
 
+@pytest.mark.slow
 def test_second_derivative_adds_nested_variants():
     def second(x, n):
-        first = gradient_of_nested_loops(gradient_of_branch(x, n)[0], n)[1]
+        first = gradient_of_nested_loops(gradient_of_branch(tf.sin(x) / 2, n)[0] / 2, n)[1]
         return tf.gradients(tf.reduce_sum(first * first), x)
 
     with control_flow(2):

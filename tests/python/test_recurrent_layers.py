@@ -26,8 +26,22 @@ STACKS = {
 }
 
 
-@pytest.mark.parametrize("package", [keras, tf_keras], ids=["keras3", "keras2"])
-@pytest.mark.parametrize("name", STACKS)
+# Keras 2 takes seconds to save an LSTM or a GRU, as it traces their cuDNN forms and gradients.
+CASES = [
+    pytest.param(
+        name,
+        package,
+        id=f"{name}-{package.__name__}",
+        marks=[pytest.mark.slow]
+        if package is tf_keras and name not in ("simple", "old_gru")
+        else [],
+    )
+    for name in STACKS
+    for package in (keras, tf_keras)
+]
+
+
+@pytest.mark.parametrize(("name", "package"), CASES)
 def test_layers_match_tensorflow(name, package, tmp_path):
     package.utils.set_random_seed(1)
     network = package.Sequential([package.Input((None, 6)), *STACKS[name](package.layers)])

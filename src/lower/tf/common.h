@@ -18,6 +18,11 @@ int tf_axis_operand(Builder *b, const Op *op, int index, int rank);
 // A set of axes from a list. Fails on a repeated one.
 Axes tf_axes(Builder *b, Ints list, int rank);
 
+// An axis that only the run decides on is select(condition, axis, TF_NO_AXIS).
+enum { TF_NO_AXIS = INT32_MIN };
+// Whether a source value is used only as this operand of ops of this name.
+bool tf_is_only_for(const Value *value, const char *name, int operand);
+
 static inline Axes axes_all(int rank) {
     return (1U << rank) - 1;
 }

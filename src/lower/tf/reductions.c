@@ -10,7 +10,58 @@ static Value *reduce(Builder *b, const Op *op, Reduction kind, Value *x) {
     return axes ? build_reduce(b, kind, x, axes, op_bool(op, "keep_dims", false)) : x;
 }
 
+bool tf_is_only_for(const Value *value, const char *name, int operand) {
+    FOR_EACH_USE (use, value) {
+        if (use_index(use) != operand ||
+            use->op->name != module_name(use->op->module, string_from(name))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+// Sums over the axis where the condition holds: the axis is split, into n by 1 or 1 by n.
+static Value *sum_if(Builder *b, Value *x, int axis, Value *condition) {
+    Value *size = build_dim(b, x, axis);
+    Value *one = build_size(b, 1);
+    Dims parts = DIMS(build_select(b, condition, one, size), build_select(b, condition, size, one));
+    return build_reduce(b, REDUCE_SUM, tf_split_axis(b, x, axis, parts), 1U << (axis + 1), false);
+}
+
+// The sum that undoes a broadcast, whose axes BroadcastGradientArgs may leave to the run. NULL for
+// any other.
+static Value *sum_gradient(Builder *b, const Op *op) {
+    Value *x = op_operand(op, 0);
+    Value *axes = op_operand(op, 1);
+    Ints known;
+    if (value_known_ints(axes, &known) || !shape_is_static(value_shape(axes)) ||
+        !(op_bool(op, "keep_dims", false) || tf_is_only_for(op_result(op, 0), "tf.Reshape", 0))) {
+        return NULL;
+    }
+    for (int64_t i = 0; i < shape_count(value_shape(axes)); i++) {
+        Value *entry = build_element(b, axes, i);
+        while (entry->op && op_scalar(entry->op) == SCALAR_CAST) {
+            entry = op_operand(entry->op, 0);
+        }
+        const Op *select = entry->op && op_scalar(entry->op) == SCALAR_SELECT ? entry->op : NULL;
+        int64_t axis;
+        if (tf_known_size(entry, &axis)) {
+            x = build_reduce(b, REDUCE_SUM, x, 1U << build_axis(b, axis, value_rank(x)), true);
+        } else if (select && tf_known_size(op_operand(select, 1), &axis) &&
+                   tf_size_is(op_operand(select, 2), TF_NO_AXIS)) {
+            x = sum_if(b, x, build_axis(b, axis, value_rank(x)), op_operand(select, 0));
+        } else {
+            return NULL;
+        }
+    }
+    return x;
+}
+
 static Value *lower_reduce(Builder *b, const Op *op) {
+    Value *gradient = kind_of(op) == REDUCE_SUM ? sum_gradient(b, op) : NULL;
+    if (gradient) {
+        return gradient;
+    }
     return reduce(b, op, kind_of(op), op_operand(op, 0));
 }
 

@@ -121,18 +121,22 @@ static Value *lower_broadcast_args(Builder *b, const Op *op) {
     return build_pack_dims(b, shapes[0], value_dtype(op_operand(op, 0)));
 }
 
-// Whether a gradient is summed over an axis where its operand has `size` and the other `other`.
-static bool is_summed(Builder *b, Value *size, Value *other) {
+// The axis, if a gradient is summed over it where its operand has `size` and the other `other`;
+// else NULL. Where only the run can tell, it is an axis that tf.Sum alone understands.
+static Value *summed_axis(Builder *b, const Value *result, int axis, Value *size, Value *other) {
     int64_t known;
     if (tf_known_size(size, &known)) {
-        return known == 1;
+        return known == 1 ? build_size(b, axis) : NULL;
     }
     // A free size that happens to be 1 here would only add a sum over one element.
     if (tf_size_is(other, 1) ||
         (size->facts && other->facts && size_same(size->facts[0], other->facts[0]))) {
-        return false;
+        return NULL;
     }
-    build_needs_shapes(b, "the axes that a gradient is summed over must be known");
+    if (!tf_is_only_for(result, "tf.Sum", 1)) {
+        build_needs_shapes(b, "the axes that a gradient is summed over must be known");
+    }
+    return build_select(b, tf_is(b, size, 1), build_size(b, axis), build_size(b, TF_NO_AXIS));
 }
 
 static void lower_broadcast_gradient_args(Builder *b, const Op *op, Value **results) {
@@ -142,17 +146,17 @@ static void lower_broadcast_gradient_args(Builder *b, const Op *op, Value **resu
     Dims axes[2] = {NO_DIMS, NO_DIMS};
     for (int i = 0; i < shapes[0].rank; i++) {
         broadcast_size(b, shapes[0].at[i], shapes[1].at[i]);
-        bool summed[2];
         for (int side = 0; side < 2; side++) {
-            summed[side] = is_summed(b, shapes[side].at[i], shapes[!side].at[i]);
-            if (summed[side]) {
-                dims_push(&axes[side], build_size(b, i));
+            Value *axis =
+                summed_axis(b, op_result(op, side), i, shapes[side].at[i], shapes[!side].at[i]);
+            if (axis) {
+                dims_push(&axes[side], axis);
+                same = same && tf_size_is(shapes[0].at[i], 1) && tf_size_is(shapes[1].at[i], 1);
             }
         }
-        same = same && summed[0] == summed[1];
     }
     DType dtype = value_dtype(op_operand(op, 0));
-    for (int side = 0; side < 2 && side < op->result_count; side++) {
+    for (int side = 0; side < 2; side++) {
         results[side] = build_pack_dims(b, same ? NO_DIMS : axes[side], dtype);
     }
 }

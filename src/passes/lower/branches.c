@@ -61,6 +61,26 @@ static Value *common_value(Builder *b, Value **const *yields, int regions, size_
     return is_common ? first : NULL;
 }
 
+static bool is_fake(const Op *op, int region, int result) {
+    const Op *source = skip_identities(op_operand(op_body(op, region)->last, result))->op;
+    return source && source->name == module_name(op->module, string_from("tf.FakeParam"));
+}
+
+// A FakeParam stands for what only another branch computes, so it takes that branch's type.
+static void fit_fakes(Builder *b, const Op *op, int region, Value **const *yields,
+                      const char *const *faults) {
+    for (int i = 0, at = 0; i < op->result_count; at += op_result(op, i++)->uses != NULL) {
+        for (int other = 0;
+             op_result(op, i)->uses && is_fake(op, region, i) && other < op->region_count;
+             other++) {
+            if (!faults[other] && !is_fake(op, other, i)) {
+                yields[region][at] = build_placeholder(b, yields[other][at]->type);
+                break;
+            }
+        }
+    }
+}
+
 static Values build_case(Lowerer *lowerer, Builder *b, const Op *op, Value *index, size_t count) {
     Arena *scratch = lowerer->scratch;
     int regions = op->region_count;
@@ -86,6 +106,8 @@ static Values build_case(Lowerer *lowerer, Builder *b, const Op *op, Value *inde
         Builder inner = builder_at_end(op_body(control, region), op->location);
         if (faults[region]) {
             build_faulty_branch(&inner, faults[region], (Values){sound, count}, yields[region]);
+        } else {
+            fit_fakes(&inner, op, region, yields, faults);
         }
         build_yield(&inner, (Values){yields[region], count});
     }

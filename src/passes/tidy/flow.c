@@ -227,6 +227,18 @@ static Status place_exit(Flow *flow, Item *node) {
     return OK;
 }
 
+// A trigger runs whether or not the branches of its inputs do.
+static Status place_trigger(Flow *flow, Item *node) {
+    for (size_t i = 0; i < node->inputs.count; i++) {
+        Scope scope = flow_scope_of(flow, node->inputs.at[i]);
+        while (construct_around(scope, CONSTRUCT_BRANCHES)) {
+            scope = scope.construct->item.scope;
+        }
+        TRY(join(flow, node, scope));
+    }
+    return OK;
+}
+
 static const Value *passed_on(const Op *island) {
     const Op *first = island->region_count ? op_body(island, 0)->first : NULL;
     bool wraps = first && op_code(first) == OP_TF_IDENTITY && first->next &&
@@ -252,7 +264,7 @@ static Status place(Flow *flow, Item *node) {
     case OP_EXECUTOR_EXIT:
         return place_exit(flow, node);
     case OP_EXECUTOR_TRIGGER:
-        return malformed(node, "ControlTrigger is not supported");
+        return place_trigger(flow, node);
     case OP_EXECUTOR_LOOP_COND: {
         TRY(join_inputs(flow, node, node));
         Construct *frame = construct_around(node->scope, CONSTRUCT_FRAME);
@@ -304,6 +316,10 @@ static bool closes(const Item *node) {
 
 static void add_need(Flow *flow, Item *user, Item *need) {
     need = closes(need) ? &leader(need->construct)->item : need;
+    while (op_code(user->op) == OP_EXECUTOR_TRIGGER &&
+           depth_of(need->scope) > depth_of(user->scope)) {
+        need = &leader(need->scope.construct)->item;
+    }
     while (depth_of(user->scope) > depth_of(need->scope)) {
         user = &leader(user->scope.construct)->item;
     }

@@ -138,6 +138,7 @@ static Status emit_node(Emitter *e, const Op *op, Place place) {
         emit_island(e, op, place);
         return OK;
     case OP_EXECUTOR_SINK:
+    case OP_EXECUTOR_TRIGGER:
         return OK;
     case OP_EXECUTOR_MERGE:
         if (merge_back_edge(op) < 0) {
