@@ -98,7 +98,7 @@ static void merge_with_later(Op *first) {
         if (count == MAX_SIBLINGS || ++seen > MAX_USES_SEEN) {
             break;
         }
-        if (use_index(use) == PRODUCT_X && are_siblings(first, op) && !op->mark &&
+        if (op != first && use_index(use) == PRODUCT_X && are_siblings(first, op) && !op->mark &&
             (elements += constant_count(product_constant_weights(op))) <= MAX_MERGED_ELEMENTS) {
             siblings[count++] = op;
         }
