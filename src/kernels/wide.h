@@ -5,6 +5,13 @@
 #include "kernels/number.h"
 #include "kernels/vec.h"
 
+// For functions of plain loops that are worth vectorising, which GCC otherwise leaves at -O2.
+#if defined(__clang__)
+#define WIDE_LOOPS
+#else
+#define WIDE_LOOPS __attribute__((optimize("tree-vectorize", "vect-cost-model=cheap", "fp-contract=off")))
+#endif
+
 VEC_BEGIN
 
 typedef union __attribute__((may_alias)) Wide {
@@ -32,7 +39,7 @@ VEC_INLINE ptrdiff_t number_size(Number type) {
     break
 
 // Returns the data itself if it is wide already, else `room`.
-static inline const Wide *wide_load(Number type, const void *data, Wide *room, ptrdiff_t count) {
+WIDE_LOOPS static inline const Wide *wide_load(Number type, const void *data, Wide *room, ptrdiff_t count) {
     switch (type) {
     case NUMBER_BOOL:
     case NUMBER_U8:
@@ -56,7 +63,7 @@ static inline const Wide *wide_load(Number type, const void *data, Wide *room, p
 }
 
 // Integers wrap.
-static inline void wide_store(Number type, void *data, const Wide *values, ptrdiff_t count) {
+WIDE_LOOPS static inline void wide_store(Number type, void *data, const Wide *values, ptrdiff_t count) {
     switch (type) {
     case NUMBER_BOOL:
         WIDE_EACH(count, ((uint8_t *)data)[i] = values[i].integer != 0);

@@ -54,13 +54,14 @@ static void try_scalar_op(Trial *trial) {
     if (dtype_is_float(dtype) &&
         !map_translate(trial->arena, result->op ? result->op : build_add(trial->b, x, y)->op)) {
         assert_true(dtype == DT_F64 || (op >= SCALAR_NEXT_AFTER && op <= SCALAR_ZETA) ||
-                    (op >= SCALAR_NDTRI && op <= SCALAR_DIGAMMA));
+                    op == SCALAR_LGAMMA);
         return;
     }
-    // Logistic tails are only as exact as their argument; GELU and hard swish as their input.
+    // Logistic tails are only as exact as their argument; GELU and hard swish as their input;
+    // digamma as the terms that cancel at its zeros.
     bool has_tail = op >= SCALAR_SIGMOID && op <= SCALAR_SWISH;
     trial->tolerance = op <= SCALAR_FLOOR_MOD ? 0 : has_tail ? 1e-5 : 1e-6;
-    trial->floor = op >= SCALAR_HARD_SWISH ? 1 : 1e-30;
+    trial->floor = op == SCALAR_DIGAMMA ? 10 : op >= SCALAR_HARD_SWISH ? 1 : 1e-30;
     trial_check(trial, VALUES(result));
 }
 

@@ -26,6 +26,10 @@ VEC_INLINE Vec map_to_int(Vec x) {
     return (Vec)vec_truncate_to_int(vec_select(fits, x, vec_splat(-0x1p31f)));
 }
 
+VEC_INLINE VecInt map_shift(Vec count, int32_t most) {
+    return vec_int_min(vec_int_max((VecInt)count, vec_int_splat(0)), vec_int_splat(most));
+}
+
 // In each of these, `x` is a vector of the accumulator.
 #define MAP_APPLY(opcode, expression)                                                              \
     case opcode:                                                                                   \
@@ -38,9 +42,9 @@ VEC_INLINE Vec map_to_int(Vec x) {
 #define MAP_OTHER vec_load_up_to(other + v * step, lanes)
 
 // The long functions loop over memory, so that they have all registers to themselves.
-static __attribute__((noinline)) void map_function(MapOpcode opcode, Vec *block, int vectors,
+static __attribute__((noinline)) void map_function(const MapStep *op, Vec *block, int vectors,
                                                    const float *other, ptrdiff_t step, int lanes) {
-    switch (opcode) {
+    switch ((MapOpcode)op->opcode) {
         MAP_APPLY(MAP_INT_NEG, -(VecUint)x);
         MAP_APPLY(MAP_INT_ABS, vec_int_max((VecInt)x, (VecInt) - (VecUint)x));
         MAP_APPLY(MAP_INT_SIGN, vec_int_min((VecInt)x, vec_int_splat(1)) | (VecInt)x >> 31);
@@ -68,6 +72,8 @@ static __attribute__((noinline)) void map_function(MapOpcode opcode, Vec *block,
         MAP_APPLY(MAP_ATANH, vec_atanh(x));
         MAP_APPLY(MAP_ERF, vec_erf(x));
         MAP_APPLY(MAP_ERFC, vec_erfc(x));
+        MAP_APPLY(MAP_NDTRI, vec_ndtri(x));
+        MAP_APPLY(MAP_DIGAMMA, vec_digamma(x));
         MAP_APPLY(MAP_SIGMOID, vec_sigmoid(x));
         MAP_APPLY(MAP_SOFTPLUS, vec_softplus(x));
         MAP_APPLY(MAP_SWISH, vec_swish(x));
@@ -79,6 +85,8 @@ static __attribute__((noinline)) void map_function(MapOpcode opcode, Vec *block,
         MAP_APPLY(MAP_REM, vec_remainder(x, MAP_OTHER));
         MAP_APPLY(MAP_FLOOR_MOD, vec_floor_mod(x, MAP_OTHER));
         MAP_APPLY(MAP_FLOOR_DIV, vec_floor(x / MAP_OTHER));
+        MAP_APPLY(MAP_SHIFT_LEFT, (VecUint)x << (VecUint)map_shift(MAP_OTHER, op->b));
+        MAP_APPLY(MAP_SHIFT_RIGHT, (VecInt)x >> map_shift(MAP_OTHER, op->b));
     default:
         break;
     }
@@ -161,7 +169,7 @@ VEC_INLINE void map_block(const MapStep *step, const MapStep *end, const MapSlot
         default: {
             Vec block[MAP_VECTORS];
             MAP_EACH(block[v] = x[v])
-            map_function(step->opcode, block, vectors, (float *)a.data + (at & a.moves), a.step,
+            map_function(step, block, vectors, (float *)a.data + (at & a.moves), a.step,
                          lanes);
             MAP_EACH(x[v] = block[v])
         }

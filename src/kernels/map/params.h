@@ -91,6 +91,8 @@ typedef enum MapOpcode {
     MAP_ATANH,
     MAP_ERF,
     MAP_ERFC,
+    MAP_NDTRI,
+    MAP_DIGAMMA,
     MAP_SIGMOID,
     MAP_SOFTPLUS,
     MAP_SWISH,
@@ -102,6 +104,8 @@ typedef enum MapOpcode {
     MAP_REM,
     MAP_FLOOR_MOD,
     MAP_FLOOR_DIV,
+    MAP_SHIFT_LEFT, // by at most `b`
+    MAP_SHIFT_RIGHT,
     // For `map_wide` alone.
     MAP_CAST,
     MAP_INT_DIV,
@@ -109,8 +113,6 @@ typedef enum MapOpcode {
     MAP_INT_REM,
     MAP_INT_FLOOR_MOD,
     MAP_INT_POW,
-    MAP_SHIFT_LEFT,
-    MAP_SHIFT_RIGHT,
     MAP_POPCOUNT,
 } MapOpcode;
 

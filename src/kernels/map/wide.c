@@ -72,7 +72,7 @@ VEC_INLINE int wide_shift(Wide y, bool is_signed, unsigned bits) {
     case opcode:                                                                                   \
         WIDE_EACH(count, out[i].field = (expression))
 
-static KernelFault wide_apply(MapOpcode opcode, Number type, const Wide *x, const Wide *y,
+WIDE_LOOPS static KernelFault wide_apply(MapOpcode opcode, Number type, const Wide *x, const Wide *y,
                               Wide *out, ptrdiff_t count) {
     bool is_signed = type >= NUMBER_I8 && type <= NUMBER_I64;
     int64_t bias = wide_order_bias(type);
@@ -120,12 +120,31 @@ static KernelFault wide_apply(MapOpcode opcode, Number type, const Wide *x, cons
     return KERNEL_OK;
 }
 
-static void wide_select(const uint8_t *condition, const Wide *x, const Wide *y, Wide *out,
+WIDE_LOOPS static void wide_select(const uint8_t *condition, const Wide *x, const Wide *y, Wide *out,
                         ptrdiff_t count) {
     for (ptrdiff_t i = 0; i < count; i++) {
         uint64_t mask = -(uint64_t)(condition[i] != 0);
         out[i].natural = (x[i].natural & mask) | (y[i].natural & ~mask);
     }
+}
+
+// The casts that models make of large tensors of indices, in one pass.
+static bool wide_cast_directly(Number from, Number to, const void *x, void *out, ptrdiff_t count) {
+    if (from == NUMBER_F32 && to == NUMBER_I64) {
+        for (ptrdiff_t i = 0; i < count; i++) {
+            float value = ((const float *)x)[i];
+            ((int64_t *)out)[i] = __builtin_fabsf(value) < 0x1p63f ? (int64_t)value : INT64_MIN;
+        }
+    } else if (from == NUMBER_I64 && to == NUMBER_F32) {
+        for (ptrdiff_t i = 0; i < count; i++) {
+            ((float *)out)[i] = (float)((const int64_t *)x)[i];
+        }
+    } else if (number_is_real(from) == number_is_real(to) && number_size(to) > number_size(from) && number_size(to) == 8) {
+        wide_load(from, x, out, count);
+    } else {
+        return false;
+    }
+    return true;
 }
 
 // The slots are the op's operands, then its result.
@@ -134,6 +153,9 @@ static KernelFault wide_run(const MapParams *p, const MapSlot *slots, ptrdiff_t 
     Number from = step->a, to = step->b;
     const MapSlot *result = &slots[p->input_count], *last = result - 1;
     const MapSlot *first = p->input_count > 1 ? last - 1 : last;
+    if (step->opcode == MAP_CAST && wide_cast_directly(from, to, first->data, result->data, total)) {
+        return KERNEL_OK;
+    }
     for (ptrdiff_t at = 0; at < total; at += WIDE_RUN) {
         Wide room[2][WIDE_RUN];
         ptrdiff_t count = total - at < WIDE_RUN ? total - at : WIDE_RUN;

@@ -75,7 +75,7 @@ VEC_INLINE Wide combine_wide(Combine kind, bool is_real, int64_t bias, Wide x, W
         COMBINE_CASE(COMBINE_SUM, is_real, CALL);                                                  \
     }
 
-static inline void combine_wide_runs(Combine kind, Number type, Wide *out, const Wide *x,
+WIDE_LOOPS static inline void combine_wide_runs(Combine kind, Number type, Wide *out, const Wide *x,
                                      const Wide *y, ptrdiff_t count) {
     int64_t bias = wide_order_bias(type);
 #define COMBINE_LOOP(known, is_real)                                                               \

@@ -59,6 +59,38 @@ static void rank_float_columns(const AxisParams *p, const float *x, Wide *places
     }
 }
 
+// Finds the best of each run first, and looks for its place only in the best run.
+WIDE_LOOPS static int64_t rank_integer_row(const AxisParams *p, const char *x) {
+    Wide room[WIDE_RUN];
+    int64_t flip = (p->kind == COMBINE_MAX ? 0 : -1) ^ wide_order_bias(p->type), best = INT64_MIN, place = 0;
+    for (ptrdiff_t at = 0; at < p->size; at += WIDE_RUN) {
+        ptrdiff_t count = p->size - at < WIDE_RUN ? p->size - at : WIDE_RUN;
+        const void *data = x + at * number_size(p->type);
+        int64_t largest = INT64_MIN;
+        if (p->type == NUMBER_I32) {
+            int32_t narrow = INT32_MIN;
+            for (ptrdiff_t i = 0; i < count; i++) {
+                int32_t key = ((const int32_t *)data)[i] ^ (int32_t)flip;
+                narrow = key > narrow ? key : narrow;
+            }
+            largest = narrow;
+        } else {
+            const Wide *run = wide_load(p->type, data, room, count);
+            for (ptrdiff_t i = 0; i < count; i++) {
+                int64_t key = run[i].integer ^ flip;
+                largest = key > largest ? key : largest;
+            }
+        }
+        place = largest > best ? at : place;
+        best = largest > best ? largest : best;
+    }
+    ptrdiff_t left = p->size - place < WIDE_RUN ? p->size - place : WIDE_RUN;
+    for (const Wide *run = wide_load(p->type, x + place * number_size(p->type), room, left); (run->integer ^ flip) != best; run++) {
+        place++;
+    }
+    return place;
+}
+
 static void rank_wide(const AxisParams *p, const char *x, Wide *places, ptrdiff_t columns) {
     Wide room[AXIS_TASK_COLUMNS];
     int64_t best[AXIS_TASK_COLUMNS], flip = p->kind == COMBINE_MAX ? 0 : -1;
@@ -93,7 +125,9 @@ DEFINE_KERNEL(arg_reduce) {
         AxisTask part = axis_task(p, task);
         const void *x = (const char *)call->buffers[0] +
                         (part.outer * p->size * p->inner + part.column) * number_size(p->type);
-        if (p->type != NUMBER_F32) {
+        if (p->inner == 1 && !number_is_real(p->type)) {
+            places[0].integer = rank_integer_row(p, x);
+        } else if (p->type != NUMBER_F32) {
             rank_wide(p, x, places, part.columns);
         } else if (p->inner == 1) {
             places[0].integer = rank_float_row(x, p->size, sign);

@@ -99,7 +99,7 @@ VEC_INLINE void reduce_lanes(const KernelCall *call, Combine kind, bool is_real)
     }
 }
 
-static Wide reduce_wide_row(const AxisParams *p, const char *x) {
+WIDE_LOOPS static Wide reduce_wide_row(const AxisParams *p, const char *x) {
     Wide room[WIDE_RUN], total = combine_identity(p->kind, p->type);
     int64_t bias = wide_order_bias(p->type);
     for (ptrdiff_t at = 0; at < p->size; at += WIDE_RUN) {
@@ -114,27 +114,42 @@ static Wide reduce_wide_row(const AxisParams *p, const char *x) {
     return total;
 }
 
-// "All" and "any" of a row, eight bools at a time.
-static bool reduce_truths(const uint8_t *x, ptrdiff_t size, bool all) {
-    ptrdiff_t at = 0;
-    for (uint64_t eight; at + 8 <= size; at += 8) {
-        memcpy(&eight, x + at, sizeof eight);
-        if (eight != (all ? 0x0101010101010101u : 0)) {
-            break;
+// Sums, which wrap, and extremes of bytes. `flip` makes every extreme an unsigned maximum.
+WIDE_LOOPS static void reduce_bytes(const AxisParams *p, const uint8_t *restrict x, uint8_t *restrict out, ptrdiff_t columns) {
+    bool sums = p->kind == COMBINE_SUM;
+    uint8_t flip = sums ? 0 : (p->type == NUMBER_I8 ? 0x80 : 0) ^ (p->kind == COMBINE_MIN ? 0xff : 0), total = 0;
+    ptrdiff_t size = p->size, stride = p->inner;
+    memset(out, 0, columns);
+    if (stride == 1 && sums) {
+        for (ptrdiff_t i = 0; i < size; i++) {
+            total += x[i];
+        }
+    } else if (stride == 1) {
+        for (ptrdiff_t i = 0; i < size; i++) {
+            uint8_t value = x[i] ^ flip;
+            total = value > total ? value : total;
         }
     }
-    while (at < size && (x[at] != 0) == all) {
-        at++;
+    out[0] = total;
+    for (ptrdiff_t row = 0; stride > 1 && row < size; row++, x += stride) {
+        for (ptrdiff_t c = 0; c < columns; c++) {
+            uint8_t value = x[c] ^ flip, larger = value > out[c] ? value : out[c];
+            out[c] = sums ? (uint8_t)(out[c] + value) : larger;
+        }
     }
-    return (at == size) == all;
+    for (ptrdiff_t c = 0; c < columns; c++) {
+        out[c] = (out[c] ^ flip) & (p->type == NUMBER_BOOL ? 1 : 0xff);
+    }
 }
 
 static void reduce_wide(const AxisParams *p, const char *x, char *out, ptrdiff_t columns) {
     Wide totals[AXIS_TASK_COLUMNS], room[AXIS_TASK_COLUMNS];
-    if (p->inner == 1 && p->type == NUMBER_BOOL &&
-        (p->kind == COMBINE_MIN || p->kind == COMBINE_MAX)) {
-        totals[0].integer = reduce_truths((const uint8_t *)x, p->size, p->kind == COMBINE_MIN);
-    } else if (p->inner == 1) {
+    bool is_extreme = p->kind == COMBINE_MIN || p->kind == COMBINE_MAX;
+    if (number_size(p->type) == 1 && (is_extreme || (p->kind == COMBINE_SUM && p->type != NUMBER_BOOL))) {
+        reduce_bytes(p, (const uint8_t *)x, (uint8_t *)out, columns);
+        return;
+    }
+    if (p->inner == 1) {
         totals[0] = reduce_wide_row(p, x);
     } else {
         for (ptrdiff_t c = 0; c < columns; c++) {

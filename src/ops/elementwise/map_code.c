@@ -60,7 +60,7 @@ static const struct {
     REAL(ACOSH),
     REAL(ATANH),
     REAL(ERF),
-    REAL(ERFC),
+    REAL(ERFC), REAL(NDTRI), REAL(DIGAMMA),
     REAL(SIGMOID),
     REAL(SOFTPLUS),
     REAL(SWISH),
@@ -225,11 +225,13 @@ static void emit_instruction(Coder *c, const Instruction *instruction) {
     save(c);
     if (opcode == MAP_CAST) {
         emit_cast(c, from, instruction->dtype);
+    } else if (opcode == MAP_SHIFT_LEFT || opcode == MAP_SHIFT_RIGHT) {
+        emit(c, opcode, slots[1], 8 * (int)dtype_size(from) - 1);
     } else {
         emit(c, opcode, slots[1], slots[2]);
     }
     if ((opcode >= MAP_INT_ADD && opcode <= MAP_INT_MUL) || opcode == MAP_INT_NOT ||
-        opcode == MAP_INT_NEG || opcode == MAP_INT_ABS) {
+        opcode == MAP_INT_NEG || opcode == MAP_INT_ABS || opcode == MAP_SHIFT_LEFT) {
         emit_wrap(c, instruction->dtype);
     }
     for (int i = 0; i < arity; i++) {
@@ -312,7 +314,7 @@ static const MapCode *translate_wide(Arena *arena, const Op *op) {
         return NULL;
     }
     MapOpcode opcode = opcode_for(op_scalar(op), from);
-    if (opcode == MAP_NONE || (opcode >= MAP_SIGN && opcode < MAP_CAST)) {
+    if (opcode == MAP_NONE || (opcode >= MAP_SIGN && opcode < MAP_SHIFT_LEFT)) {
         return NULL;
     }
     MapStep *step = NEW(arena, MapStep);
