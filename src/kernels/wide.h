@@ -9,7 +9,8 @@
 #if defined(__clang__)
 #define WIDE_LOOPS
 #else
-#define WIDE_LOOPS __attribute__((optimize("tree-vectorize", "vect-cost-model=cheap", "fp-contract=off")))
+#define WIDE_LOOPS                                                                                 \
+    __attribute__((optimize("tree-vectorize", "vect-cost-model=cheap", "fp-contract=off")))
 #endif
 
 VEC_BEGIN
@@ -39,7 +40,8 @@ VEC_INLINE ptrdiff_t number_size(Number type) {
     break
 
 // Returns the data itself if it is wide already, else `room`.
-WIDE_LOOPS static inline const Wide *wide_load(Number type, const void *data, Wide *room, ptrdiff_t count) {
+WIDE_LOOPS static inline const Wide *wide_load(Number type, const void *data, Wide *room,
+                                               ptrdiff_t count) {
     switch (type) {
     case NUMBER_BOOL:
     case NUMBER_U8:
@@ -63,7 +65,8 @@ WIDE_LOOPS static inline const Wide *wide_load(Number type, const void *data, Wi
 }
 
 // Integers wrap.
-WIDE_LOOPS static inline void wide_store(Number type, void *data, const Wide *values, ptrdiff_t count) {
+WIDE_LOOPS static inline void wide_store(Number type, void *data, const Wide *values,
+                                         ptrdiff_t count) {
     switch (type) {
     case NUMBER_BOOL:
         WIDE_EACH(count, ((uint8_t *)data)[i] = values[i].integer != 0);

@@ -165,12 +165,17 @@ VEC_INLINE Vec vec_pow(Vec x, Vec y) {
 
 VEC_INLINE Vec vec_ndtri(Vec p) {
     // Two fits of the result over 2p - 1, in terms of w.
-    static const float centre[] = {2.12331357f, 0.34880266f, -0.00590817072f, -0.00177301016f, 0.00030914997f, -6.2179928e-06f, -4.99049743e-06f, 4.86104014e-07f, 4.03485655e-08f};
-    static const float tail[] = {1.35201498f, -0.27477542f, 0.16068858f, 0.776231347f, 0.425138507f, 15.0774837f, 39.7414493f, -178.612195f, -1113.80166f, 1121.29125f, 9391.01067f};
+    static const float centre[] = {2.12331357f,      0.34880266f,     -0.00590817072f,
+                                   -0.00177301016f,  0.00030914997f,  -6.2179928e-06f,
+                                   -4.99049743e-06f, 4.86104014e-07f, 4.03485655e-08f};
+    static const float tail[] = {1.35201498f,  -0.27477542f, 0.16068858f, 0.776231347f,
+                                 0.425138507f, 15.0774837f,  39.7414493f, -178.612195f,
+                                 -1113.80166f, 1121.29125f,  9391.01067f};
     Vec spread = 4 * p * (1 - p), w = -vec_log(spread), root = vec_sqrt(w);
     Vec ratio = vec_select(vec_less(w, vec_splat(5)), VEC_POLYNOMIAL(w - 2.5f, centre),
                            root * VEC_POLYNOMIAL(1 / root - 0.27f, tail));
-    return (2 * p - 1) * vec_select(vec_less_equal(spread, vec_zero()), vec_splat(VEC_INFINITY), ratio);
+    return (2 * p - 1) *
+           vec_select(vec_less_equal(spread, vec_zero()), vec_splat(VEC_INFINITY), ratio);
 }
 
 // Reflects what is negative, moves six to the right, and there sums the asymptotic series.
@@ -188,7 +193,8 @@ VEC_INLINE Vec vec_digamma(Vec x) {
         return result;
     }
     Vec fraction = x - vec_round(x);
-    Vec mirrored = vec_select(vec_equal(fraction, vec_zero()), vec_splat(VEC_NAN), result - VEC_PI / vec_tan(VEC_PI * fraction));
+    Vec mirrored = vec_select(vec_equal(fraction, vec_zero()), vec_splat(VEC_NAN),
+                              result - VEC_PI / vec_tan(VEC_PI * fraction));
     return vec_select(reflects, mirrored, result);
 }
 

@@ -169,8 +169,7 @@ VEC_INLINE void map_block(const MapStep *step, const MapStep *end, const MapSlot
         default: {
             Vec block[MAP_VECTORS];
             MAP_EACH(block[v] = x[v])
-            map_function(step, block, vectors, (float *)a.data + (at & a.moves), a.step,
-                         lanes);
+            map_function(step, block, vectors, (float *)a.data + (at & a.moves), a.step, lanes);
             MAP_EACH(x[v] = block[v])
         }
         }

@@ -72,8 +72,8 @@ VEC_INLINE int wide_shift(Wide y, bool is_signed, unsigned bits) {
     case opcode:                                                                                   \
         WIDE_EACH(count, out[i].field = (expression))
 
-WIDE_LOOPS static KernelFault wide_apply(MapOpcode opcode, Number type, const Wide *x, const Wide *y,
-                              Wide *out, ptrdiff_t count) {
+WIDE_LOOPS static KernelFault wide_apply(MapOpcode opcode, Number type, const Wide *x,
+                                         const Wide *y, Wide *out, ptrdiff_t count) {
     bool is_signed = type >= NUMBER_I8 && type <= NUMBER_I64;
     int64_t bias = wide_order_bias(type);
     unsigned bits = 8 * number_size(type);
@@ -120,8 +120,8 @@ WIDE_LOOPS static KernelFault wide_apply(MapOpcode opcode, Number type, const Wi
     return KERNEL_OK;
 }
 
-WIDE_LOOPS static void wide_select(const uint8_t *condition, const Wide *x, const Wide *y, Wide *out,
-                        ptrdiff_t count) {
+WIDE_LOOPS static void wide_select(const uint8_t *condition, const Wide *x, const Wide *y,
+                                   Wide *out, ptrdiff_t count) {
     for (ptrdiff_t i = 0; i < count; i++) {
         uint64_t mask = -(uint64_t)(condition[i] != 0);
         out[i].natural = (x[i].natural & mask) | (y[i].natural & ~mask);
@@ -139,7 +139,8 @@ static bool wide_cast_directly(Number from, Number to, const void *x, void *out,
         for (ptrdiff_t i = 0; i < count; i++) {
             ((float *)out)[i] = (float)((const int64_t *)x)[i];
         }
-    } else if (number_is_real(from) == number_is_real(to) && number_size(to) > number_size(from) && number_size(to) == 8) {
+    } else if (number_is_real(from) == number_is_real(to) && number_size(to) > number_size(from) &&
+               number_size(to) == 8) {
         wide_load(from, x, out, count);
     } else {
         return false;
@@ -153,7 +154,8 @@ static KernelFault wide_run(const MapParams *p, const MapSlot *slots, ptrdiff_t 
     Number from = step->a, to = step->b;
     const MapSlot *result = &slots[p->input_count], *last = result - 1;
     const MapSlot *first = p->input_count > 1 ? last - 1 : last;
-    if (step->opcode == MAP_CAST && wide_cast_directly(from, to, first->data, result->data, total)) {
+    if (step->opcode == MAP_CAST &&
+        wide_cast_directly(from, to, first->data, result->data, total)) {
         return KERNEL_OK;
     }
     for (ptrdiff_t at = 0; at < total; at += WIDE_RUN) {

@@ -76,7 +76,7 @@ VEC_INLINE Wide combine_wide(Combine kind, bool is_real, int64_t bias, Wide x, W
     }
 
 WIDE_LOOPS static inline void combine_wide_runs(Combine kind, Number type, Wide *out, const Wide *x,
-                                     const Wide *y, ptrdiff_t count) {
+                                                const Wide *y, ptrdiff_t count) {
     int64_t bias = wide_order_bias(type);
 #define COMBINE_LOOP(known, is_real)                                                               \
     for (ptrdiff_t i = 0; i < count; i++) {                                                        \

@@ -62,7 +62,8 @@ static void rank_float_columns(const AxisParams *p, const float *x, Wide *places
 // Finds the best of each run first, and looks for its place only in the best run.
 WIDE_LOOPS static int64_t rank_integer_row(const AxisParams *p, const char *x) {
     Wide room[WIDE_RUN];
-    int64_t flip = (p->kind == COMBINE_MAX ? 0 : -1) ^ wide_order_bias(p->type), best = INT64_MIN, place = 0;
+    int64_t flip = (p->kind == COMBINE_MAX ? 0 : -1) ^ wide_order_bias(p->type), best = INT64_MIN,
+            place = 0;
     for (ptrdiff_t at = 0; at < p->size; at += WIDE_RUN) {
         ptrdiff_t count = p->size - at < WIDE_RUN ? p->size - at : WIDE_RUN;
         const void *data = x + at * number_size(p->type);
@@ -85,7 +86,8 @@ WIDE_LOOPS static int64_t rank_integer_row(const AxisParams *p, const char *x) {
         best = largest > best ? largest : best;
     }
     ptrdiff_t left = p->size - place < WIDE_RUN ? p->size - place : WIDE_RUN;
-    for (const Wide *run = wide_load(p->type, x + place * number_size(p->type), room, left); (run->integer ^ flip) != best; run++) {
+    for (const Wide *run = wide_load(p->type, x + place * number_size(p->type), room, left);
+         (run->integer ^ flip) != best; run++) {
         place++;
     }
     return place;

@@ -115,9 +115,12 @@ WIDE_LOOPS static Wide reduce_wide_row(const AxisParams *p, const char *x) {
 }
 
 // Sums, which wrap, and extremes of bytes. `flip` makes every extreme an unsigned maximum.
-WIDE_LOOPS static void reduce_bytes(const AxisParams *p, const uint8_t *restrict x, uint8_t *restrict out, ptrdiff_t columns) {
+WIDE_LOOPS static void reduce_bytes(const AxisParams *p, const uint8_t *restrict x,
+                                    uint8_t *restrict out, ptrdiff_t columns) {
     bool sums = p->kind == COMBINE_SUM;
-    uint8_t flip = sums ? 0 : (p->type == NUMBER_I8 ? 0x80 : 0) ^ (p->kind == COMBINE_MIN ? 0xff : 0), total = 0;
+    uint8_t flip =
+                sums ? 0 : (p->type == NUMBER_I8 ? 0x80 : 0) ^ (p->kind == COMBINE_MIN ? 0xff : 0),
+            total = 0;
     ptrdiff_t size = p->size, stride = p->inner;
     memset(out, 0, columns);
     if (stride == 1 && sums) {
@@ -145,7 +148,8 @@ WIDE_LOOPS static void reduce_bytes(const AxisParams *p, const uint8_t *restrict
 static void reduce_wide(const AxisParams *p, const char *x, char *out, ptrdiff_t columns) {
     Wide totals[AXIS_TASK_COLUMNS], room[AXIS_TASK_COLUMNS];
     bool is_extreme = p->kind == COMBINE_MIN || p->kind == COMBINE_MAX;
-    if (number_size(p->type) == 1 && (is_extreme || (p->kind == COMBINE_SUM && p->type != NUMBER_BOOL))) {
+    if (number_size(p->type) == 1 &&
+        (is_extreme || (p->kind == COMBINE_SUM && p->type != NUMBER_BOOL))) {
         reduce_bytes(p, (const uint8_t *)x, (uint8_t *)out, columns);
         return;
     }
