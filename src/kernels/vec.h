@@ -37,8 +37,13 @@
 #include "kernels/vec/target.h"
 
 #define VEC_INLINE static inline __attribute__((always_inline, unused))
-// Before a loop of constant length whose body indexes an array of registers.
+// Before a loop of constant length whose body indexes an array of registers. Builds that only test
+// leave it alone: their unrolled tiles would take minutes to compile.
+#if defined(VEC_PORTABLE16) || defined(__SANITIZE_ADDRESS__)
+#define VEC_UNROLL
+#else
 #define VEC_UNROLL VEC_PRAGMA(GCC unroll 32)
+#endif
 // Before one that would only grow the code.
 #define VEC_ROLLED VEC_PRAGMA(GCC unroll 1)
 
