@@ -1,7 +1,7 @@
 // Turns one operator of the file into ops.
+#include "formats/tensorflow/attrs.h"
 #include "formats/tflite/flexbuffer.h"
 #include "formats/tflite/reader.h"
-// FLEX_INCLUDE
 
 typedef ARRAY(NamedAttr) Attrs;
 
@@ -148,8 +148,12 @@ static void build_custom(Operator *op, const char *code) {
                                             "Mfcc"};
     Reader *reader = op->frame->reader;
     if (strncmp(code, "Flex", 4) == 0) {
-        // FLEX_DECODE
-        build_plain(op, arena_printf(reader->scratch, "tf.%s", code + 4));
+        OpName *name;
+        AttrList attrs;
+        String node = flex_vector_string(custom_options(op), 1);
+        status_unwind_if(node_def_decode(reader->module, node, &name, &attrs));
+        add_attrs(op, attrs);
+        build_plain(op, name->text);
         return;
     }
     for (size_t i = 0; i < COUNT_OF(with_maps); i++) {

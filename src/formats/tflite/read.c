@@ -161,16 +161,6 @@ static const Type *input_type(const Entry *entry, Port port) {
     Reader *reader = entry->reader;
     const FileTensor *tensor = reader_tensor(reader, entry->graph, port.tensor);
     Shape shape = tensor->signature.rank == RANK_UNKNOWN ? SCALAR_SHAPE : tensor->signature;
-    const rn_options *options = reader->source->options;
-    for (size_t s = 0; s < options->shape_count; s++) {
-        const rn_shape *given = &options->shapes[s];
-        if (given->name ? strcmp(given->name, port.name) == 0 : entry->inputs.count == 1) {
-            shape = SCALAR_SHAPE;
-            for (int i = 0; i < given->rank; i++) {
-                shape_push(&shape, given->dims[i] < 0 ? SIZE_UNKNOWN : given->dims[i]);
-            }
-        }
-    }
     return type_with_shape(reader->arena, tensor->type, shape);
 }
 
@@ -302,6 +292,7 @@ static Status read_model(void *context) {
             function_update_type(op);
         }
     }
+    op_set_attr(reader->module->root, MODULE_RESIZABLE, attr_unit());
     tflite_read_labels(reader->scratch, reader->file, reader->model, reader->module);
     return OK;
 }

@@ -29,11 +29,13 @@ VEC_INLINE VecInt ivec_zip(const void *first, const void *second, IntegerType ty
     return ivec_pairs_of(_mm_unpacklo_epi8(_mm_loadu_si64(first), _mm_loadu_si64(second)), type);
 }
 
+// In assembly: left alone, GCC makes all of a tile's products before any sum, and spills them.
 VEC_INLINE VecInt ivec_dot_pairs(VecInt sum, VecInt a, VecInt b) {
-    __m256i result = _mm256_add_epi32((__m256i)sum, _mm256_madd_epi16((__m256i)a, (__m256i)b));
-    // Left alone, compilers regroup integer sums until the products spill.
-    __asm__("" : "+x"(result));
-    return (VecInt)result;
+    VecInt products;
+    __asm__("vpmaddwd %2, %3, %1\n\tvpaddd %1, %0, %0"
+            : "+x"(sum), "=x"(products)
+            : "xm"(a), "x"(b));
+    return sum;
 }
 
 VEC_INLINE VecInt ivec_min(VecInt a, VecInt b) {

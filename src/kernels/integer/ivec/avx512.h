@@ -20,11 +20,13 @@ VEC_INLINE VecInt ivec_zip(const void *first, const void *second, IntegerType ty
     return (ivec_widen(first, type) & 0xFFFF) | (VecInt)((VecUint)ivec_widen(second, type) << 16);
 }
 
+// In assembly: left alone, GCC makes all of a tile's products before any sum, and spills them.
 VEC_INLINE VecInt ivec_dot_pairs(VecInt sum, VecInt a, VecInt b) {
-    __m512i result = _mm512_add_epi32((__m512i)sum, _mm512_madd_epi16((__m512i)a, (__m512i)b));
-    // Left alone, compilers regroup integer sums until the products spill.
-    __asm__("" : "+v"(result));
-    return (VecInt)result;
+    VecInt products;
+    __asm__("vpmaddwd %2, %3, %1\n\tvpaddd %1, %0, %0"
+            : "+v"(sum), "=v"(products)
+            : "vm"(a), "v"(b));
+    return sum;
 }
 
 // In assembly, the instruction needs no other target, and GCC does not copy each sum around it.
