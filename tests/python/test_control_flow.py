@@ -53,6 +53,19 @@ def reversed_scan(x, n):
 
 
 @program
+def state_that_is_broadcast(x, n):
+    def body(i, h, out):
+        h = tf.tanh(h + x[i])
+        return h, out.write(i, h)
+
+    steps = tf.shape(x)[0]
+    array = tf.TensorArray(tf.float32, steps)
+    shapes = (tf.TensorShape([]), tf.TensorShape([None, 3]), tf.TensorShape(None))
+    first = x[0, : tf.minimum(n + 1, 1)]
+    return repeat(steps, body, first, array, shape_invariants=shapes)[1].stack()
+
+
+@program
 def some_trips(x, n):
     def body(i, h, out):
         h = cell(h, x[i])

@@ -143,8 +143,12 @@ static Value *without_reshapes(Value *value) {
 static void share_last_value(Op *scan, int index) {
     const Op *yield = scan_yield(scan);
     Value *last = without_reshapes(op_operand(yield, index));
+    if (!type_equal(op_operand(scan, index)->type, op_result(scan, index)->type)) {
+        return;
+    }
     for (int other = 0; other < scan_carried_count(scan); other++) {
-        if (op_operand(yield, other) == last && scan_argument(scan, other)->uses) {
+        if (op_operand(yield, other) == last && scan_argument(scan, other)->uses &&
+            type_equal(op_operand(scan, other)->type, op_result(scan, other)->type)) {
             Builder b = builder_after(scan);
             Value *initial = op_operand(scan, index);
             Value *ran = build_less(&b, build_size(&b, 0), scan_count(scan));
@@ -155,9 +159,26 @@ static void share_last_value(Op *scan, int index) {
     }
 }
 
+static bool follows_from_shapes(Symbols *symbols, Size size, int depth) {
+    if (!size_is_symbol(size) || depth == 0) {
+        return size_is_known(size);
+    }
+    SizeFormula formula = size_formula(symbols, size);
+    return formula.op == SIZE_ATOM ? size_is_nonnegative(symbols, size)
+                                   : follows_from_shapes(symbols, formula.a, depth - 1) &&
+                                         follows_from_shapes(symbols, formula.b, depth - 1);
+}
+
+// Sequences and outputs have a row for each trip, so fixed memory needs a count that shapes give.
+static bool can_slice(const PassContext *context, const Op *scan) {
+    enum { MAX_FORMULA_DEPTH = 12 };
+    const Size *count = scan_count(scan)->facts;
+    return !context->machine->has_fixed_memory ||
+           (count && follows_from_shapes(context->module->symbols, count[0], MAX_FORMULA_DEPTH));
+}
+
 static Status slice_scan(Op *scan, void *context) {
-    (void)context;
-    if (op_code(scan) != OP_SCAN) {
+    if (op_code(scan) != OP_SCAN || !can_slice(context, scan)) {
         return OK;
     }
     hoist_invariants(scan);
@@ -181,7 +202,7 @@ static Status slice_scan(Op *scan, void *context) {
 static Status slice_scans(PassContext *context, Op *function) {
     if (function_has_regions(function)) {
         prune_regions(context->scratch, function);
-        TRY(op_walk(function, slice_scan, NULL));
+        TRY(op_walk(function, slice_scan, context));
         prune_regions(context->scratch, function);
     }
     return OK;

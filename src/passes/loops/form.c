@@ -1,5 +1,4 @@
-// The `form-scans` pass: a `while` whose trips can be counted beforehand, and whose carried values
-// keep their shapes, becomes a `scan`.
+// The `form-scans` pass: a `while` whose trips can be counted beforehand becomes a `scan`.
 #include "passes/loops/loops.h"
 #include "passes/lower/lower.h"
 
@@ -76,12 +75,7 @@ static Value *count_trips(Builder *b, const Op *loop, const Value *test, int dep
     return more ? build_min(b, trips, more) : NULL;
 }
 
-static bool can_be_scan(const Op *loop) {
-    for (int i = 0; i < loop->operand_count; i++) {
-        if (!shape_equal(value_shape(op_operand(loop, i)), value_shape(op_result(loop, i)))) {
-            return false;
-        }
-    }
+static bool has_pure_condition(const Op *loop) {
     FOR_EACH_OP (op, op_body(loop, 0)) {
         if (op_effects(op) & (OP_WRITES_STATE | OP_CHECKS)) {
             return false;
@@ -131,7 +125,7 @@ static Status form_scan(Op *op, void *context) {
         return OK;
     }
     hoist_invariants(op);
-    if (op_code(op) == OP_WHILE && can_be_scan(op)) {
+    if (op_code(op) == OP_WHILE && has_pure_condition(op)) {
         Builder b = builder_before(op);
         Value *trips = count_trips(&b, op, op_operand(op_body(op, 0)->last, 0), 0);
         if (trips) {

@@ -107,9 +107,6 @@ static Status widen_carried(Loop *loop, Values yielded) {
         REQUIRE(both && both->shape.rank != RANK_UNKNOWN, RN_UNSUPPORTED,
                 "a value that the loop carries changes from %s to %s",
                 describe_type(carried->type).text, describe_type(next).text);
-        if (op_code(loop->source) == OP_SCAN) {
-            both = type_with_shape(loop->b->arena, both, carried->type->shape);
-        }
         loop->has_widened |= !type_equal(both, carried->type);
         loop->varying[carried->place] |= unknown_axes(&both->shape);
         carried->type = both;
