@@ -70,6 +70,20 @@ static const rn_bound *find_bound(const Export *e, const rn_signature *signature
     return NULL;
 }
 
+// A .tflite model's free sizes are 1 until somebody resizes them.
+static void settle_unbounded_sizes(const Export *e, rn_signature *signature) {
+    for (size_t i = 0; signature->input_types && i < signature->input_count; i++) {
+        Shape shape = signature->input_types[i]->shape;
+        for (int axis = 0; axis < shape.rank; axis++) {
+            if (shape.dims[axis] < 0 && !find_bound(e, signature, i, axis)) {
+                shape.dims[axis] = 1;
+            }
+        }
+        signature->input_types[i] = type_with_shape(e->model->arena, signature->input_types[i], shape);
+        tensor_info_set_type(e->model->arena, &signature->inputs[i], signature->input_types[i]);
+    }
+}
+
 static Status find_free_sizes(Export *e, const rn_signature *signature, PrintedEntry *entry,
                               int64_t *choices) {
     *choices = 1;
@@ -203,6 +217,9 @@ static Status export_model(rn_model *model, void *context) {
     e->suffixes.arena = e->printout.arena = model->arena;
     model->machine = e->machine;
     TRY(model_initialise(model));
+    for (size_t i = 0; op_attr(model->module->root, MODULE_RESIZABLE) && i < model->signature_count; i++) {
+        settle_unbounded_sizes(e, &model->signatures[i]);
+    }
     e->listing = listing_create(model->arena, &model->planner, model->initial, model->module);
     e->printout.listing = e->listing;
     TRY(list_signatures(e));
