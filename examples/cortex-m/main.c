@@ -4,7 +4,12 @@
 #include <string.h>
 
 enum { FRAMES = 49, FEATURES = 10, WORDS = 12 };
-enum { SEMIHOST_WRITE = 0x04, SEMIHOST_EXIT = 0x18, EXIT_SUCCEEDED = 0x20026, EXIT_FAILED = 0x20023 };
+enum {
+    SEMIHOST_WRITE = 0x04,
+    SEMIHOST_EXIT = 0x18,
+    EXIT_SUCCEEDED = 0x20026,
+    EXIT_FAILED = 0x20023
+};
 
 static _Alignas(64) char workspace[KEYWORDS_WORKSPACE_SIZE];
 

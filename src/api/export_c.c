@@ -79,7 +79,8 @@ static void settle_unbounded_sizes(const Export *e, rn_signature *signature) {
                 shape.dims[axis] = 1;
             }
         }
-        signature->input_types[i] = type_with_shape(e->model->arena, signature->input_types[i], shape);
+        signature->input_types[i] =
+            type_with_shape(e->model->arena, signature->input_types[i], shape);
         tensor_info_set_type(e->model->arena, &signature->inputs[i], signature->input_types[i]);
     }
 }
@@ -217,7 +218,8 @@ static Status export_model(rn_model *model, void *context) {
     e->suffixes.arena = e->printout.arena = model->arena;
     model->machine = e->machine;
     TRY(model_initialise(model));
-    for (size_t i = 0; op_attr(model->module->root, MODULE_RESIZABLE) && i < model->signature_count; i++) {
+    for (size_t i = 0; op_attr(model->module->root, MODULE_RESIZABLE) && i < model->signature_count;
+         i++) {
         settle_unbounded_sizes(e, &model->signatures[i]);
     }
     e->listing = listing_create(model->arena, &model->planner, model->initial, model->module);
