@@ -4,6 +4,7 @@
 #include "api/model.h"
 #include "api/samples.h"
 
+#include "formats/tensorflow/export.h"
 #include "formats/tflite/write.h"
 #include "ir/text/text.h"
 #include "ops/trained_range.h"
@@ -215,7 +216,7 @@ static Status convert(rn_model *model, void *context) {
     } else if (c->exit == EXIT_MLIR) {
         bytes = write_mlir(c);
     } else {
-        return fail(RN_UNSUPPORTED, "writing a GraphDef is not supported");
+        TRY(graph_def_write(c->arena, c->functions.at[0], c->exit == EXIT_PBTXT, &bytes));
     }
     c->conversion->float_bytes = bytes.size;
     TRY(c->quantize ? quantize(c, &bytes) : OK);

@@ -142,17 +142,19 @@ static Value *lower_softsign_grad(Builder *b, const Op *op) {
 
 // ---- Gradients from the op's output and the incoming gradient ----
 
+// Unlike the others, the kernels for tanh and the sigmoid leave conjugation to the graph.
 static Value *by_slope(Builder *b, const Op *op, Value *slope) {
     return build_mul(b, same_shaped_second(b, op), tf_conjugate(b, slope));
 }
 
 static Value *lower_tanh_grad(Builder *b, const Op *op) {
-    return by_slope(b, op, tf_number_minus(b, 1, tf_square(b, op_operand(op, 0))));
+    return build_mul(b, same_shaped_second(b, op),
+                     tf_number_minus(b, 1, tf_square(b, op_operand(op, 0))));
 }
 
 static Value *lower_sigmoid_grad(Builder *b, const Op *op) {
     Value *y = op_operand(op, 0);
-    return by_slope(b, op, build_mul(b, y, tf_number_minus(b, 1, y)));
+    return build_mul(b, same_shaped_second(b, op), build_mul(b, y, tf_number_minus(b, 1, y)));
 }
 
 static Value *lower_reciprocal_grad(Builder *b, const Op *op) {

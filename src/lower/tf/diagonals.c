@@ -25,14 +25,17 @@ static Band read_band(Builder *b, const Op *op, int operand) {
     return (Band){k.at[0], k.at[k.count - 1], align >= 2, align % 2};
 }
 
-// The length of the band's longest diagonal.
-static Value *band_width(Builder *b, Band band, Value *rows, Value *columns) {
+static void check_band_fits(Builder *b, Band band, Value *rows, Value *columns) {
     if (band.low < 0) {
         tf_check(b, tf_is_above(b, rows, (double)-band.low), "k lies below the matrix");
     }
     if (band.high > 0) {
         tf_check(b, tf_is_above(b, columns, (double)band.high), "k lies above the matrix");
     }
+}
+
+// The length of the band's longest diagonal.
+static Value *band_width(Builder *b, Band band, Value *rows, Value *columns) {
     return build_min(b, tf_plus(b, rows, (double)int_min(band.high, 0)),
                      tf_plus(b, columns, (double)-int_max(band.low, 0)));
 }
@@ -62,6 +65,7 @@ static Value *gather_where(Builder *b, Value *x, int axes, Value *places, Value 
 static Value *extract_band(Builder *b, Value *x, Band band, Value *padding) {
     Value *rows = build_dim(b, x, -2);
     Value *columns = build_dim(b, x, -1);
+    check_band_fits(b, band, rows, columns);
     Value *width = band_width(b, band, rows, columns);
     Value *k = build_size(b, band.high);
     if (band.low != band.high) {
@@ -112,8 +116,9 @@ static Value *lower_matrix_diag_part(Builder *b, const Op *op) {
 
 static Value *lower_matrix_set_diag(Builder *b, const Op *op) {
     Value *x = tf_operand_of_min_rank(b, op, 0, 2);
-    Value *y = insert_band(b, op_operand(op, 1), read_band(b, op, 2), build_dim(b, x, -2),
-                           build_dim(b, x, -1), x);
+    Band band = read_band(b, op, 2);
+    check_band_fits(b, band, build_dim(b, x, -2), build_dim(b, x, -1));
+    Value *y = insert_band(b, op_operand(op, 1), band, build_dim(b, x, -2), build_dim(b, x, -1), x);
     tf_check_same_shape(b, y, x);
     return y;
 }

@@ -97,7 +97,17 @@ static Value *lower_clip_by_value(Builder *b, const Op *op) {
             tf_check_same_shape(b, op_operand(op, i), x);
         }
     }
-    return build_max(b, build_min(b, x, op_operand(op, 2)), op_operand(op, 1));
+    if (!dtype_is_complex(value_dtype(x))) {
+        return build_max(b, build_min(b, x, op_operand(op, 2)), op_operand(op, 1));
+    }
+    Value *parts[2];
+    for (int i = 0; i < 2; i++) {
+        ScalarOp part = i ? SCALAR_IMAG : SCALAR_REAL;
+        Value *capped =
+            build_min(b, build_unary(b, part, x), build_unary(b, part, op_operand(op, 2)));
+        parts[i] = build_max(b, capped, build_unary(b, part, op_operand(op, 1)));
+    }
+    return build_binary(b, SCALAR_COMPLEX, parts[0], parts[1]);
 }
 
 static Value *lower_erfinv(Builder *b, const Op *op) {

@@ -52,7 +52,10 @@ static Value *lower_invert_permutation(Builder *b, const Op *op) {
 }
 
 static Value *lower_broadcast_to(Builder *b, const Op *op) {
-    return build_broadcast(b, op_operand(op, 0), build_unpack_dims(b, op_operand(op, 1)));
+    Dims dims = build_unpack_dims(b, op_operand(op, 1));
+    Value *y = build_broadcast(b, op_operand(op, 0), dims);
+    tf_check_dims(b, y, dims, "the input does not broadcast to the shape");
+    return y;
 }
 
 // Each repeated axis gains a broadcast one in front, and then merges with it.

@@ -77,6 +77,8 @@ static void lower_fused_batch_norm(Builder *b, const Op *op, Value **results) {
     double epsilon = op_float(op, "epsilon", DEFAULT_EPSILON);
     Value *y, *mean, *variance, *next_mean, *next_variance;
     if (op_bool(op, "is_training", true)) {
+        tf_operand_of_rank(b, op, 3, 1);
+        tf_operand_of_rank(b, op, 4, 1);
         mean = per_channel(b, &batch, REDUCE_MEAN, batch.x);
         Value *centred = build_sub(b, batch.x, spread(b, &batch, mean));
         variance = per_channel(b, &batch, REDUCE_MEAN, tf_square(b, centred));

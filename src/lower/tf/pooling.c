@@ -99,7 +99,15 @@ static Value *lower_max_pool_grad(Builder *b, const Op *op) {
     Value *x = picture(b, op, 0);
     Patches patches = pool_patches(b, op, tf_space(b, x));
     Value *gradient = patches_flatten(b, &patches, picture(b, op, 2));
-    Value *parts = tf_mask(b, maxima_of(b, &patches, x), gradient);
+    Value *chosen = maxima_of(b, &patches, x);
+    if (value_rank(x) == 5) {
+        // In three dimensions every tap this near the result counts, and not only the first.
+        const double nearness = 1e-5;
+        Value *gap = build_sub(b, patches_gather(b, &patches, x, NULL),
+                               patches_flatten(b, &patches, picture(b, op, 1)));
+        chosen = tf_is_below(b, build_unary(b, SCALAR_ABS, gap), nearness);
+    }
+    Value *parts = tf_mask(b, chosen, gradient);
     return tf_channels_back(b, op, patches_sum(b, &patches, parts));
 }
 

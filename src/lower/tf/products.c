@@ -13,9 +13,15 @@ static Value *lower_sparse_mat_mul(Builder *b, const Op *op) {
     return tf_apply(b, "tf.MatMul", VALUES(x, y), op->attrs);
 }
 
+// The variant marks the first version, which does not broadcast.
 static Value *lower_batch_mat_mul(Builder *b, const Op *op) {
     Value *x = tf_operand_of_min_rank(b, op, 0, 2);
     Value *y = tf_operand_of_min_rank(b, op, 1, 2);
+    if (lowering_variant(op)) {
+        Dims dims = dims_range(build_dims(b, x), 0, value_rank(x) - 2);
+        tf_check_dims(b, y, dims_join(dims, DIMS(build_dim(b, y, -2), build_dim(b, y, -1))),
+                      "the batches differ in shape");
+    }
     DType dtype = tf_result_dtype(op, "Tout", 0, value_dtype(x));
     bool adjoint_x = op_bool(op, "adj_x", false);
     bool adjoint_y = op_bool(op, "adj_y", false);
@@ -250,7 +256,7 @@ static Value *lower_einsum(Builder *b, const Op *op) {
 const Lowering tf_product_lowerings[] = {
     {"tf.MatMul", lower_mat_mul},
     {"tf.SparseMatMul", lower_sparse_mat_mul},
-    {"tf.BatchMatMul", lower_batch_mat_mul},
+    {"tf.BatchMatMul", lower_batch_mat_mul, .variant = true},
     {"tf.BatchMatMulV2", lower_batch_mat_mul},
     {"tf.BatchMatMulV3", lower_batch_mat_mul},
     {"tf.Einsum", lower_einsum},

@@ -138,7 +138,14 @@ static Selection read_selection(Builder *b, const Op *op, Dims dims) {
             Value *index = build_element(b, begins, i);
             Value *from_end = build_add(b, index, dims.at[s.starts.rank]);
             Value *one = build_size(b, 1);
-            select_axis(&s, unless_negative(b, index, from_end), one, one, false);
+            index = unless_negative(b, index, from_end);
+            int64_t at, length;
+            build_require(b,
+                          !tf_known_size(index, &at) ||
+                              !tf_known_size(dims.at[s.starts.rank], &length) ||
+                              (at >= 0 && at < length),
+                          "the index of axis %d is out of range", s.starts.rank);
+            select_axis(&s, index, one, one, false);
         } else {
             Value *begin = open_begin >> i & 1 ? NULL : build_element(b, begins, i);
             Value *end = open_end >> i & 1 ? NULL : build_element(b, ends, i);

@@ -86,7 +86,7 @@ double special_igammac(double a, double x) {
 
 double special_ndtri(double p) {
     if (p <= 0 || p >= 1) {
-        return p <= 0 ? -INFINITY : INFINITY;
+        return p == 0 ? -INFINITY : p == 1 ? INFINITY : NAN;
     }
     if (p >= 0.5) {
         return p == 0.5 ? 0 : -special_ndtri(1 - p);

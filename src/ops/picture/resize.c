@@ -53,7 +53,7 @@ static Taps axis_taps(Arena *arena, const Op *op, int64_t size, int64_t resized)
     ResizeMethod method = op_method(op);
     bool corners = op_bool(op, "align_corners", false);
     bool half_pixel = op_bool(op, "half_pixel_centers", false);
-    int inset = corners && resized > 1;
+    int inset = corners && size > 1 && resized > 1;
     float scale = (float)(size - inset) / (float)(resized - inset);
     Taps taps = {.count = method == RESIZE_AREA ? (int64_t)ceilf(scale) + 2 : 1 << method};
     taps.at = NEW_ARRAY(arena, ResizeTap, resized * taps.count);

@@ -15,8 +15,9 @@ typedef struct Raiser {
 } Raiser;
 
 static const Raising *find_raising(const Op *op) {
-    static const Raising *const tables[] = {movement_raisings, window_raisings, reduction_raisings,
-                                            control_raisings, selection_raisings};
+    static const Raising *const tables[] = {movement_raisings,  window_raisings,
+                                            reduction_raisings, control_raisings,
+                                            selection_raisings, suppression_raisings};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         for (const Raising *row = tables[i]; row->name; row++) {
             if (lite_op_is(op, row->name)) {

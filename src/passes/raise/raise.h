@@ -16,7 +16,7 @@ typedef struct Raising {
 
 // Each ends with {0}.
 extern const Raising movement_raisings[], window_raisings[], reduction_raisings[],
-    control_raisings[], selection_raisings[];
+    control_raisings[], selection_raisings[], suppression_raisings[];
 Value *raise_map(Builder *b, const Op *op);
 Values split_map(Builder *b, const Op *op);
 Value *raise_fft(Builder *b, const Op *op);

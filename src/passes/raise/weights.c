@@ -98,27 +98,41 @@ static Constant *halve(Arena *arena, const Constant *weights) {
                 : NULL;
 }
 
-static Status halve_constant(Op *op, void *cache) {
-    const Constant *weights = op_code(op) == OP_CONST ? float_constant(op->results) : NULL;
-    if (!weights || constant_count(weights) < FEWEST_HALVED) {
-        return OK;
+static Constant *halved_operand(const Op *op, int operand, Table *cache) {
+    const Constant *weights = float_constant(op_operand(op, operand));
+    TableEntry *entry = weights ? table_entry(cache, KEY_OF(weights)) : NULL;
+    if (entry && !entry->value) {
+        entry->value = halve(op->module->arena, weights);
     }
+    return entry ? entry->value : NULL;
+}
+
+// Each user dequantises for itself, since LiteRT's delegates look for that in the user's subgraph.
+static void use_halved(Op *op, int operand, Constant *halved) {
     Builder b = builder_before(op);
-    TableEntry *entry = table_entry(cache, KEY_OF(weights));
-    entry->value = entry->value ? entry->value : halve(b.arena, weights);
-    // Each user gets its own, since LiteRT's delegates look for it in the user's subgraph.
-    FOR_EACH_USE (use, op->results) {
-        Builder at = builder_before(use->op);
-        if (entry->value) {
-            op_set_operand(use->op, use_index(use),
-                           lite_dequantize(&at, build_constant(&at, entry->value)));
+    op_set_operand(op, operand, lite_dequantize(&b, build_constant(&b, halved)));
+}
+
+// XNNPACK wants a bias of the same type as its weights.
+static Status halve_operands(Op *op, void *cache) {
+    const Weighted *roles = weighted_find(op);
+    Constant *bias = roles ? halved_operand(op, roles->bias, cache) : NULL;
+    for (int i = 0; i < op->operand_count; i++) {
+        bool is_large = shape_count(value_shape(op_operand(op, i))) >= FEWEST_HALVED;
+        bool is_wanted = is_large && (!roles || (bias && i == roles->weights));
+        Constant *halved = is_wanted ? halved_operand(op, i, cache) : NULL;
+        if (halved) {
+            use_halved(op, i, halved);
+        }
+        if (halved && roles) {
+            use_halved(op, roles->bias, bias);
         }
     }
     return OK;
 }
 
 void tflite_halve_weights(Op *function, Table *cache) {
-    status_unwind_if(op_walk(function, halve_constant, cache));
+    status_unwind_if(op_walk(function, halve_operands, cache));
     remove_unused(op_body(function, 0));
 }
 

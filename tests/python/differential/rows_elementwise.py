@@ -11,12 +11,18 @@ def names(text):
 
 
 @row(
-    *names("""Abs Ceil Floor Round Rint Neg Sign Square Sqrt Rsqrt Exp Expm1 Log Log1p Sin Cos Asin
+    *names("""Abs Ceil Floor Rint Neg Sign Square Sqrt Rsqrt Exp Expm1 Log Log1p Sin Cos Asin
     Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh Erf Erfc Sigmoid Softplus Softsign Reciprocal Inv
     IsNan IsInf IsFinite Invert PopulationCount Conj Relu Relu6 Elu Selu ZerosLike OnesLike""")
 )
 def unary(d):
     return d.inputs(d.tensor(d.dtype(), d.shape(), *d.choice((-1, 1), (-8, 8)), special=True))
+
+
+@row("Round")
+def round_to_even(d):
+    # TensorFlow's kernel turns integers to zero, and tf.round never gives it any.
+    return d.inputs(d.tensor(d.dtype(among=FLOATS), d.shape(), special=True))
 
 
 @row("Tan")

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from .drawing import INDICES, INTEGERS, Case, Const, Program, Sized, row
+from .drawing import EVERY_TYPE, INDICES, INTEGERS, Case, Const, Program, Sized, row
 
 
 def anything(d, low=0, high=4, empty=True):
@@ -200,7 +200,9 @@ def tile(d):
 def tile_grad(d):
     shape = d.shape(1, 3, empty=False)
     times = [d.integer(1, 3) for _ in shape]
-    return d.inputs(d.tensor(tf.float32, np.multiply(shape, times)), d.either(times))
+    x = d.tensor(tf.float32, np.multiply(shape, times))
+    tiles = tf.reshape(x, np.ravel([times, shape], "F"))
+    return Case(d.inputs(x, d.either(times)), lambda: tf.reduce_sum(tiles, range(0, 2 * x.ndim, 2)))
 
 
 @row("Concat", "ConcatV2")
@@ -253,7 +255,7 @@ def split_v(d):
     shape, sizes = d.shape(1, 3), d.shape(1, 4)
     axis = d.axis(len(shape))
     x = d.tensor(d.dtype(), resized(shape, axis, sum(sizes)))
-    if d.chance():
+    if len(sizes) > 1 and d.chance():
         sizes[d.axis(len(sizes))] = -1
     return d.inputs(x, d.either(sizes, index_type(d)), d.const(axis), num_split=len(sizes))
 
@@ -287,7 +289,7 @@ def reverse_v2(d):
 
 @row("Reverse")
 def reverse(d):
-    x = anything(d, 1)
+    x = anything(d, 1, empty=False)
     return d.inputs(x, Const(d.tensor(tf.bool, [x.ndim])))
 
 
@@ -368,9 +370,10 @@ def strided_update(d):
         shape = tf.strided_slice(np.zeros(x.shape), *(b.value for b in bounds), **masks).shape
     except tf.errors.InvalidArgumentError:
         shape = []
-    update = d.tensor(tf.as_dtype(x.dtype), list(shape))
+    shape = list(shape)
+    update = d.tensor(tf.as_dtype(x.dtype), shape)
     if d.op == "StridedSliceGrad":
-        x = d.either(x.shape, tf.as_dtype(bounds[0].value.dtype))
+        x = (d.either if shape else d.const)(x.shape, tf.as_dtype(bounds[0].value.dtype))
     return d.inputs(x, *bounds, update, **masks)
 
 
@@ -440,7 +443,8 @@ def gather_nd(d):
     *["TensorScatterSub", "TensorScatterMin", "TensorScatterMax"],
 )
 def scatter(d):
-    dtype, shape, outer = d.dtype(), d.shape(1, 3, empty=False), d.shape(1, 2)
+    dtype = d.dtype(among=EVERY_TYPE if "Update" in d.op else EVERY_TYPE[:-1])
+    shape, outer = d.shape(1, 3, empty=False), d.shape(1, 2)
     indices, inner = coordinates(d, shape, outer)
     updates = d.tensor(dtype, [*outer, *inner])
     attrs = d.attrs(bad_indices_policy=d.choice("", "", "IGNORE"))

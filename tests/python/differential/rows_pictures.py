@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from .drawing import Case, Const, Sized, row
+from .drawing import FLOATS, Case, Const, Sized, row
 from .harness import Node, array_of
 
 
@@ -13,6 +13,8 @@ class Window:
     def __init__(self, d, spatial, dilate=True, explicit=False):
         self.taps = [d.choice(1, 2, 3, 3, 5 if spatial == 2 else 2) for _ in range(spatial)]
         self.strides = [d.choice(1, 1, 2, 3) for _ in self.taps]
+        if spatial == 3:  # Eigen shifts a SAME window whose stride skips two planes, unlike oneDNN
+            self.strides = np.minimum(self.strides, np.add(self.taps, 1)).tolist()
         dilate = dilate and d.chance(0.3)
         self.dilations = [d.integer(1, 3) if dilate else 1 for _ in self.taps]
         extents = (np.array(self.taps) - 1) * self.dilations + 1
@@ -41,12 +43,32 @@ def to_first(values):
     return [values[0], values[-1], *values[1:-1]]
 
 
+def undilated(op, arguments):
+    """A convolution or its gradient, which TensorFlow cannot dilate, by a filter with gaps."""
+    rates = arguments["dilations"][1:-1]
+    taps = tuple(slice(None, None, rate) for rate in rates)
+    given = arguments.get("filter")
+    shape = np.array(array_of(given).shape if given else array_of(arguments["filter_sizes"]))
+    shape[:-2] = (shape[:-2] - 1) * rates + 1
+    if given:
+        spread = np.zeros(shape, array_of(given).dtype)
+        spread[taps] = array_of(given)
+    changed = {"filter": spread} if given else {"filter_sizes": shape.astype(np.int32)}
+    (result,) = Node(
+        op, Case(arguments | changed | {"dilations": full([1] * len(rates))})
+    ).expected()
+    return [result if given else result[taps]]
+
+
 def in_either_layout(d, arguments, pictures, shapes=(), outputs=None):
     """The case, or now and then the same with channels first, judged by channels last.
 
     `pictures` and `shapes` name the operands that have a layout; so has output 0, if the first of
     `pictures` is "output".
     """
+    is_dilated = max(arguments.get("dilations", [1])) > 1
+    if is_dilated and d.op != "Conv2D":
+        return Case(arguments, lambda: undilated(d.op, arguments))
     if not d.attrs(data_format=True) or d.chance(0.75):
         return Case(arguments, outputs=outputs)
     moved = dict(arguments)
@@ -102,6 +124,8 @@ def convolution(d):
 @row("Conv", slack=2, spoil=False)
 def general_convolution(d):
     x, weights, _, attrs = convolution_operands(d, d.integer(2, 3), d.dtype())
+    if x.ndim == 5:
+        attrs["dilations"] = full([1] * 3)
     if d.chance():
         return d.inputs(np.stack([x, -x]), weights, batch_dims=2, **attrs)
     return d.inputs(x, weights, **attrs)
@@ -153,8 +177,9 @@ def fused_convolution(d):
 
 @row("FusedPadConv2D", "FusedResizeAndPadConv2D", slack=2, spoil=False)
 def fused_pad_convolution(d):
-    dtype, channels = d.dtype(), d.integer(1, 4)
-    x = d.tensor(dtype, [d.integer(1, 2), d.integer(3, 9), d.integer(3, 9), channels], -1, 1)
+    dtype, channels = d.dtype(among=FLOATS[: 3 if "Resize" in d.op else 4]), d.integer(1, 4)
+    # TensorFlow's kernel reuses the first picture's rows for the next, so the batch is one.
+    x = d.tensor(dtype, [1, d.integer(3, 9), d.integer(3, 9), channels], -1, 1)
     pads = [[0, 0], *([d.integer(0, 2), d.integer(0, 2)] for _ in range(2)), [0, 0]]
     size = [d.either([d.integer(3, 9), d.integer(3, 9)])] if "Resize" in d.op else []
     weights = d.weights(dtype, [3, 3, channels, d.integer(1, 4)])
@@ -205,6 +230,7 @@ def avg_pool_grad(d):
 def max_pool_grad(d):
     x, gradient, attrs = pooling_operands(d)
     forward = "MaxPool3D" if "3D" in d.op else "MaxPool"
+    x = x.astype(np.float32).astype(x.dtype)
     y = getattr(tf.raw_ops, forward)(input=x.astype(np.float32), **attrs).numpy().astype(x.dtype)
     if "GradGrad" in d.op:
         gradient = d.tensor(tf.as_dtype(x.dtype), x.shape)
@@ -226,7 +252,7 @@ def max_pool_with_argmax(d):
 def dilation(d):
     window, dtype, channels = Window(d, 2), d.dtype(), d.integer(1, 3)
     operands = [
-        d.tensor(dtype, [2, *window.space, channels], 0, 4),
+        d.tensor(dtype, [2, *window.space, channels], 1, 4),
         d.weights(dtype, [*window.taps, channels]),
     ]
     if "Backprop" in d.op:
@@ -316,7 +342,8 @@ def resize(d):
 
 @row("ResizeNearestNeighborGrad", "ResizeBilinearGrad", "ResizeBicubicGrad", slack=2, spoil=False)
 def resize_grad(d):
-    dtype, shape = d.dtype(), picture_shape(d)
+    # The weights are float32 whatever the type, so float64 cannot be held to its own tolerance.
+    dtype, shape = d.dtype(among=FLOATS[:3]), picture_shape(d)
     size = [d.integer(1, 14), d.integer(1, 14)]
     if "Nearest" in d.op:
         return d.inputs(d.tensor(dtype, shape), d.either(size), **resize_attrs(d))

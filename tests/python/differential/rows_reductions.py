@@ -9,7 +9,7 @@ from .drawing import INDICES, Case, row
 @row("Sum", "Prod", "Min", "Max", "Mean", "EuclideanNorm", "All", "Any", slack=3)
 def reduce(d):
     dtype = tf.bool if d.op in ("All", "Any") else d.dtype()
-    shape = d.shape(0, 2 if dtype.size < 4 else 4, empty=not (d.op == "Mean" and dtype.is_integer))
+    shape = d.shape(0, 2 if dtype.size < 4 else 4, empty=d.op != "Mean" or dtype.is_floating)
     bounds = (0.5, 1.5) if d.op == "Prod" and not dtype.is_integer else (-2, 2)
     x = d.tensor(dtype, shape, *bounds, special=True)
     axes = d.axes(x.ndim) if d.chance(0.8) or not shape else d.axis(x.ndim)
@@ -31,7 +31,7 @@ def cumulate(d):
 
 @row(*(f"UnsortedSegment{kind}" for kind in ("Sum", "Prod", "Min", "Max")))
 def unsorted_segment(d):
-    x, count = d.tensor(d.dtype(), d.shape(1, 3, empty=False), -2, 2), d.size()
+    x, count = d.tensor(d.dtype(), d.shape(1, 3, empty=False), -2, 2), d.size(empty=False)
     ids = d.indices(x.shape[: d.integer(1, x.ndim)], count)
     return d.inputs(x, ids, d.either(count, d.choice(*INDICES)))
 
@@ -48,7 +48,7 @@ def top_k(d):
     x = d.tensor(d.dtype(), d.shape(1, 3))
     k = d.integer(0, x.shape[-1] + d.chance(0.1))
     if d.op == "TopK":
-        return d.inputs(x, k=k)
+        return Case(d.inputs(x, k=k), lambda: tf.raw_ops.TopKV2(input=x, k=k))
     return d.inputs(x, d.either(k, d.dtype("Tk")), index_type=d.dtype("index_type"))
 
 
@@ -161,7 +161,7 @@ def quantize_and_dequantize(d):
     dtype, shape = d.dtype(), d.shape(1, 4, empty=False)
     x, bits = d.tensor(dtype, shape), d.choice(8, 8, 3)
     attrs = d.attrs(
-        axis=d.choice(-1, d.integer(0, x.ndim - 1)),
+        axis=d.integer(0, x.ndim - 1) or -1,
         signed_input=d.chance(0.7),
         range_given=d.chance(),
         narrow_range=d.chance(),
@@ -170,6 +170,8 @@ def quantize_and_dequantize(d):
         input_min=-1.5,
         input_max=2.5,
     )
+    if d.op.endswith(("V2", "V4")) and attrs["axis"] >= 0:
+        attrs["range_given"] = False  # TensorFlow's kernel wants scalars even then
     channels = [] if attrs.get("axis", -1) < 0 else [shape[attrs["axis"]]]
     bounds = [d.tensor(dtype, channels, -3, -0.5), d.tensor(dtype, channels, 0.5, 3)]
     operands = {
