@@ -95,6 +95,38 @@ typedef struct rn_tensor_info {
 RN_API const char *rn_dtype_name(rn_dtype dtype);
 RN_API size_t rn_dtype_size(rn_dtype dtype);
 
+/* ---- Custom ops ---- */
+
+/* A node's attribute: a number, a string, a list of either, or a tensor. */
+typedef struct rn_attribute {
+    const char *name;
+    rn_tensor value;
+} rn_attribute;
+
+/* One run of a custom op. All of it lasts until the callback returns. */
+typedef struct rn_call {
+    const rn_tensor *inputs;
+    size_t input_count;
+    const rn_attribute *attributes;
+    size_t attribute_count;
+    size_t output_count;
+} rn_call;
+
+/* Copies the tensor. After false, the run fails with the reason, whatever the callback returns. */
+RN_API bool rn_call_set_output(rn_call *call, size_t index, const rn_tensor *tensor);
+
+/* An op that the caller computes. */
+typedef struct rn_custom_op {
+    const char *name; /* as the model spells it, such as "Addons>Mish" */
+    /* Sets every output and returns NULL, or returns a message. Sessions may call it together. */
+    const char *(*run)(void *context, rn_call *call);
+    void *context; /* must outlive the model */
+    /* Optional: each output's type, rank and any fixed sizes. Otherwise they are what the model
+     * declares, or else the type and rank of the first input. */
+    const rn_tensor_info *outputs;
+    size_t output_count;
+} rn_custom_op;
+
 /* ---- Models ---- */
 
 typedef struct rn_model rn_model;
@@ -124,7 +156,9 @@ typedef struct rn_options {
     const char *isa;       /* "avx512", "avx2", "neon", "portable"; else RUNNEL_ISA, or the best */
     const char *precision; /* "f32", or "fast" for bfloat16 products where the CPU has them */
     rn_names composites;   /* MLIR files that define ops as functions of other ops */
-    bool plain;            /* skip optimisation and tuned kernels: the slow reference */
+    const rn_custom_op *custom_ops;
+    size_t custom_op_count;
+    bool plain; /* skip optimisation and tuned kernels: the slow reference */
 } rn_options;
 
 /* Loads a SavedModel, GraphDef, .tflite or .mlir file. `options` may be NULL. When these return,

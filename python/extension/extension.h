@@ -17,6 +17,7 @@
 typedef struct WeightsObject {
     PyObject base;
     rn_model *model;
+    PyObject *custom_ops; // keeps their functions alive
 } WeightsObject;
 
 // One state, and a session on it for each thread that is calling.
@@ -34,7 +35,7 @@ typedef struct Caller {
 
 // What runnel._model.load_arguments() makes, and the options that it stands for.
 typedef struct Loading {
-    PyObject *source, *tags, *inputs, *outputs, *shapes, *composites;
+    PyObject *source, *tags, *inputs, *outputs, *shapes, *composites, *custom_ops;
     int is_path;
     rn_options options;
     Arena *arena; // the caller frees it, after a failure too
@@ -42,6 +43,8 @@ typedef struct Loading {
 
 // False with an error set.
 bool loading_read(PyObject *arguments, Loading *loading);
+// A fault leaves a Python error.
+void custom_ops_read(Arena *arena, PyObject *tuple, rn_options *options);
 PyObject *convert_model(PyObject *module, PyObject *arguments);
 
 extern PyTypeObject weights_type, state_type, runner_type;

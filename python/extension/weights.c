@@ -19,6 +19,7 @@ static Status read_options(void *context) {
     options->inputs = read_names(arena, loading->inputs);
     options->outputs = read_names(arena, loading->outputs);
     options->composites = read_names(arena, loading->composites);
+    custom_ops_read(arena, loading->custom_ops, options);
     options->shape_count = (size_t)PyTuple_GET_SIZE(loading->shapes);
     rn_shape *shapes = NEW_ARRAY(arena, rn_shape, options->shape_count);
     options->shapes = shapes;
@@ -40,11 +41,12 @@ static Status read_options(void *context) {
 bool loading_read(PyObject *arguments, Loading *loading) {
     rn_options *options = &loading->options;
     int plain = 0;
-    if (!PyArg_ParseTuple(arguments, "SpzO!O!O!O!izzO!p", &loading->source, &loading->is_path,
+    if (!PyArg_ParseTuple(arguments, "SpzO!O!O!O!izzO!pO!", &loading->source, &loading->is_path,
                           &options->signature, &PyTuple_Type, &loading->tags, &PyTuple_Type,
                           &loading->inputs, &PyTuple_Type, &loading->outputs, &PyTuple_Type,
                           &loading->shapes, &options->threads, &options->isa, &options->precision,
-                          &PyTuple_Type, &loading->composites, &plain)) {
+                          &PyTuple_Type, &loading->composites, &plain, &PyTuple_Type,
+                          &loading->custom_ops)) {
         return false;
     }
     options->plain = plain;
@@ -75,11 +77,13 @@ static PyObject *weights_new(PyTypeObject *type, PyObject *arguments, PyObject *
         return status ? raise_fault(status) : NULL;
     }
     self->model = model;
+    self->custom_ops = Py_NewRef(loading.custom_ops);
     return (PyObject *)self;
 }
 
 static void weights_dealloc(WeightsObject *self) {
     rn_model_free(self->model);
+    Py_DECREF(self->custom_ops);
     Py_TYPE(self)->tp_free(self);
 }
 

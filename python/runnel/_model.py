@@ -2,12 +2,13 @@
 
 import operator
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 from runnel import _runnel
 from runnel._arrays import Array, TensorInfo, convert, numpy_dtype
+from runnel._custom_ops import CustomOp, custom_op_arguments
 from runnel._runnel import Error
 
 Path = str | os.PathLike[str]
@@ -146,6 +147,7 @@ def load_arguments(
     precision: str = "f32",
     composites: Iterable[Path] = (),
     plain: bool = False,
+    custom_ops: Mapping[str, Callable[..., Any] | CustomOp] | None = None,
 ) -> tuple[Any, ...]:
     """The options of load(), as the extension reads them."""
     in_memory = isinstance(path, (bytes, bytearray, memoryview))
@@ -167,6 +169,7 @@ def load_arguments(
         precision,
         tuple(map(os.fspath, composites)),
         plain,
+        custom_op_arguments(custom_ops or {}),
     )
 
 
@@ -183,14 +186,27 @@ def load(
     composites: Iterable[Path] = (),
     *,
     plain: bool = False,
+    custom_ops: Mapping[str, Callable[..., Any] | CustomOp] | None = None,
 ) -> Model:
     """Load a SavedModel, GraphDef, .tflite or .mlir file; `bytes` is such a file in memory.
 
     `inputs` and `outputs` name tensors, inner ones too, in place of a signature. `shapes` fixes
     free sizes, or resizes a .tflite input. `plain` skips optimisation and tuned kernels.
+    `composites` and `custom_ops` define ops, by files and by functions.
     """
     arguments = load_arguments(
-        path, signature, tags, inputs, outputs, shapes, threads, isa, precision, composites, plain
+        path,
+        signature,
+        tags,
+        inputs,
+        outputs,
+        shapes,
+        threads,
+        isa,
+        precision,
+        composites,
+        plain,
+        custom_ops,
     )
     weights = _runnel.Weights(*arguments)
     source, is_path = arguments[:2]

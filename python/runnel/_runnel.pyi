@@ -25,6 +25,7 @@ class Weights:
         precision: str,
         composites: tuple[str, ...],
         plain: bool,
+        custom_ops: tuple[Any, ...],
         /,
     ) -> None: ...
     def describe(

@@ -14,7 +14,7 @@ check = shutil.which("FileCheck") or shutil.which("FileCheck-14")
 config.name = "runnel"
 config.suffixes = [".mlir"]
 config.excludes = ["inputs"]
-config.test_format = lit.formats.ShTest(execute_external=True)
+config.test_format = lit.formats.ShTest()
 config.test_source_root = str(here)
 config.test_exec_root = lit_config.params.get("scratch") or tempfile.mkdtemp()
 config.environment["RUNNEL_VERIFY"] = "1"

@@ -30,7 +30,7 @@ def literal(array):
         return str(array).lower()
     if np.isfinite(array):
         return np.format_float_positional(array[()], trim="0")
-    return "0x" + array.astype(array.dtype.newbyteorder(">")).tobytes().hex().upper()
+    return f"0x{int(array.view(f'u{array.itemsize}')):X}"
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ static inline bool op_has_name(const Op *op, const char *name) {
 const Attr *function_part_attr(const Op *function, const char *list, size_t index,
                                const char *name);
 
+// Puts the ops of clusters, launches and the like in their place.
+MUST_CHECK Status mlir_flatten(Op *root);
 // Makes globals of the variables, and takes the arguments that are bound to them out of functions.
 MUST_CHECK Status mlir_bind_globals(Module *module);
 // Marks the signatures and initializers, unless the text already does.

@@ -7,5 +7,5 @@
 MUST_CHECK Status mlir_read(const Source *source, const File *file, Module *module);
 // Turns a parsed module into what other readers give: globals and signatures.
 MUST_CHECK Status mlir_prepare(Module *module);
-// Puts the ops of clusters, launches and the like in their place.
-MUST_CHECK Status mlir_flatten(Op *root);
+// Its first step: spells ops as other readers do, and unwraps clusters, launches and the like.
+MUST_CHECK Status mlir_respell(Module *module);

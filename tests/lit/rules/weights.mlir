@@ -94,7 +94,7 @@ func.func @large_offset(%arg0: tensor<2x4xf32>) -> (tensor<*xf32>) {
 func.func @infinite_scale(%arg0: tensor<2x4xf32>) -> (tensor<*xf32>) {
   %0 = "tf.Const"() {value = dense<[[-1.75, -1.25], [0.75, 0.25], [1.25, 2.25], [0.25, 1.5]]> : tensor<4x2xf32>} : () -> tensor<4x2xf32>
   %1 = "tf.MatMul"(%arg0, %0) : (tensor<2x4xf32>, tensor<4x2xf32>) -> tensor<*xf32>
-  %2 = "tf.Const"() {value = dense<[1.0, 0x0000807F]> : tensor<2xf32>} : () -> tensor<2xf32>
+  %2 = "tf.Const"() {value = dense<[1.0, 0x7F800000]> : tensor<2xf32>} : () -> tensor<2xf32>
   %3 = "tf.Mul"(%1, %2) : (tensor<*xf32>, tensor<2xf32>) -> tensor<*xf32>
   return %3 : tensor<*xf32>
 }

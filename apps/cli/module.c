@@ -1,0 +1,38 @@
+// A model as IR, for the commands that look inside one and do not run it.
+#include "cli/module.h"
+
+#include "formats/format.h"
+
+Status cli_empty_model(Invocation *call, const char *name, rn_model *model) {
+    *model = (rn_model){.arena = arena_create(call->arena), .name = name};
+    TRY(cli_model_options(call, &model->options));
+    TRY(machine_choose(model->options.isa, model->options.precision, &model->machine));
+    model->module = module_create(model->arena);
+    model->planner = (Planner){model->arena, &model->machine, false, weights_create(model->arena)};
+    return OK;
+}
+
+Status cli_read_model(rn_model *model) {
+    Source source = {model->name, .options = &model->options, .loading = model->arena};
+    return format_read(&source, model->module);
+}
+
+Status cli_list_signatures(rn_model *model) {
+    TRY(model_list_signatures(model, &model->options));
+    rn_signature *chosen = (rn_signature *)model->default_signature;
+    if (!model->options.signature && model->options.shape_count == 0) {
+        return OK;
+    }
+    for (size_t i = 0; chosen->input_types && i < chosen->input_count; i++) {
+        op_body(chosen->source, 0)->arguments.at[chosen->argument_of[i]]->type =
+            chosen->input_types[i];
+    }
+    if (chosen->input_types) {
+        function_update_type(chosen->source);
+    }
+    if (model->options.signature) {
+        model->signatures = chosen;
+        model->signature_count = 1;
+    }
+    return OK;
+}

@@ -1,0 +1,372 @@
+// `runnel opt`: any model in, chosen passes, MLIR text out.
+#include "cli/module.h"
+#include "formats/mlir/read.h"
+#include "formats/recognise.h"
+#include "ir/text/text.h"
+#include "ops/check.h"
+#include "passes/rewrite/rule.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#define CHUNK_MARKER "// -----"
+
+static const Option options[] = {
+    {"passes", 0, "A,B", "the passes to run, in order; none by default"},
+    {"output", 'o', "FILE", "else standard output"},
+    {"split-input-file", 0, NULL, "treats the parts between `" CHUNK_MARKER "` lines apart"},
+    {"generic", 0, NULL, "prints every op in the generic form"},
+    {"no-locations", 0, NULL, "leaves out the names of nodes"},
+    {"elide", 0, "N", "leaves out the data of constants with over N elements"},
+    {"print-after-all", 0, NULL, "prints the module after each pass, on standard error"},
+    {"time-passes", 0, NULL, "prints each pass's time, on standard error"},
+    {"log-rules", 0, NULL, "prints each rule that fires, on standard error"},
+    {"list-passes", 0, NULL, "lists the passes"},
+    {"list-rules", 0, NULL, "lists the rewrite rules"},
+    {0},
+};
+
+// Whole stages, which are asked for like passes.
+static const struct {
+    const char *name, *summary;
+    Stage stage;
+} stages[] = {
+    {"tidy", "every pass on source ops", STAGE_TIDY},
+    {"optimize", "every pass before fusion", STAGE_SIMPLIFY},
+    {"fuse", "every pass, with fusion for this machine or --isa", STAGE_FUSE},
+};
+
+// A pass, or else a stage.
+typedef struct Request {
+    const Pass *pass;
+    Stage stage;
+} Request;
+
+typedef struct Job {
+    Invocation *call;
+    ARRAY(Request) requests;
+    PrintOptions printing;
+    Text out;
+    // For the module in hand.
+    const MlirText *text; // NULL for other formats
+    rn_model model;
+    PassContext context;
+    bool has_run[STAGE_FUSE + 1];
+    ARRAY(Op *) unlowered;
+} Job;
+
+// ---- Reports on standard error ----
+
+static void report_time(const Job *job, const char *step, int64_t nanoseconds) {
+    if (cli_flag(job->call, "time-passes")) {
+        fprintf(stderr, "%10.3f ms  %s\n", (double)nanoseconds * 1e-6, step);
+    }
+}
+
+static void after_pass(PassContext *context, const char *pass, int64_t nanoseconds) {
+    const Job *job = context->observer;
+    report_time(job, pass, nanoseconds);
+    if (cli_flag(job->call, "print-after-all")) {
+        Text text = {.arena = arena_create(context->scratch)};
+        ir_print(&text, context->module->root, &job->printing);
+        fprintf(stderr, CHUNK_MARKER "\n// After %s\n%s", pass, text_string(&text));
+        arena_free(text.arena);
+    }
+}
+
+static void log_rule(PassContext *context, const char *rule, const Op *op) {
+    (void)context;
+    fprintf(stderr, "rule %s at %s\n", rule, op_label(op));
+}
+
+// ---- Passes ----
+
+static Status read_requests(Job *job) {
+    rn_names lists = cli_values(job->call, "passes");
+    for (size_t i = 0; i < lists.count; i++) {
+        char *rest = arena_copy(job->call->arena, lists.names[i], strlen(lists.names[i]));
+        for (const char *name = NULL; (name = strsep(&rest, ", "));) {
+            size_t stage = 0;
+            while (stage < COUNT_OF(stages) && strcmp(stages[stage].name, name) != 0) {
+                stage++;
+            }
+            const Pass *pass = pass_find(string_from(name));
+            if (pass || stage < COUNT_OF(stages)) {
+                ARRAY_PUSH(job->call->arena, job->requests,
+                           (Request){pass, pass ? 0 : stages[stage].stage});
+            } else if (*name) {
+                return cli_misuse(job->call, "there is no pass \"%s\"; --list-passes lists them",
+                                  name);
+            }
+        }
+    }
+    return OK;
+}
+
+typedef struct Attempt {
+    Job *job;
+    Op *function;
+} Attempt;
+
+static Status lower_one(void *context) {
+    Attempt *attempt = context;
+    return pipeline_run(&attempt->job->context, STAGE_LOWER, attempt->function);
+}
+
+// Where lowering was not asked for, a function that cannot be lowered is printed as it is.
+static Status lower_what_can_be(Job *job) {
+    FOR_EACH_OP (function, module_body(job->model.module)) {
+        if (op_code(function) != OP_FUNC || !function->regions->first ||
+            op_attr(function, ENTRY_FAULT)) {
+            continue;
+        }
+        Arena *scratch = arena_create(job->model.arena);
+        Op *original = op_clone(function, &(ValueMap){.arena = scratch});
+        arena_free(scratch);
+        Status status = status_protect(lower_one, &(Attempt){job, function});
+        if (rn_status_code(status) != RN_UNSUPPORTED) {
+            TRY(status);
+            continue;
+        }
+        cli_note("@%s is left as it is: %s", op_string(function, "sym_name", "").data,
+                 rn_status_message(status));
+        op_set_attr(original, ENTRY_FAULT, attr_text(job->model.arena, rn_status_message(status)));
+        rn_status_free(status);
+        op_insert(original, function->block, function);
+        op_erase(function);
+        ARRAY_PUSH(job->model.arena, job->unlowered, original);
+    }
+    return OK;
+}
+
+// Runs the stages before `end` that have not run.
+static Status run_stages_before(Job *job, int end) {
+    for (int stage = STAGE_TIDY; stage < end; stage++) {
+        if (!job->has_run[stage]) {
+            TRY(stage == STAGE_LOWER ? lower_what_can_be(job)
+                                     : pipeline_run(&job->context, stage, NULL));
+        }
+        job->has_run[stage] = true;
+    }
+    return OK;
+}
+
+static Status run_request(Job *job, Request request) {
+    if (!request.pass) {
+        job->has_run[request.stage] = false;
+        return run_stages_before(job, (int)request.stage + 1);
+    }
+    Stage stage = STAGE_TIDY;
+    if (pass_stage(request.pass, &stage)) {
+        TRY(run_stages_before(job, (int)(stage == STAGE_FUSE ? STAGE_SIMPLIFY : stage)));
+        job->has_run[STAGE_LOWER] = job->has_run[STAGE_LOWER] || stage == STAGE_LOWER;
+    }
+    return pass_run(&job->context, request.pass, NULL);
+}
+
+// Whether the module must be a model, with signatures, and not just any text.
+static bool needs_model(const Job *job) {
+    const rn_options *given = &job->model.options;
+    bool needs = given->signature || given->shape_count > 0 || given->composites.count > 0;
+    for (size_t i = 0; i < job->requests.count; i++) {
+        Stage stage = STAGE_TIDY;
+        needs = needs || !job->requests.at[i].pass || pass_stage(job->requests.at[i].pass, &stage);
+    }
+    return needs;
+}
+
+// Applies --signature and --shape.
+static Status narrow_signatures(rn_model *model) {
+    TRY(model->options.signature || model->options.shape_count > 0 ? cli_list_signatures(model)
+                                                                   : OK);
+    FOR_EACH_OP (op, module_body(model->module)) {
+        if (model->options.signature && op_attr(op, ENTRY_KEY) && op != model->signatures->source) {
+            op_set_attr(op, ENTRY_KEY, NULL);
+            op_set_attr(op, "sym_visibility", attr_text(model->arena, "private"));
+        }
+    }
+    return OK;
+}
+
+static Status transform(void *context) {
+    Job *job = context;
+    rn_model *model = &job->model;
+    if (needs_model(job)) {
+        TRY(job->text ? mlir_prepare(model->module) : OK);
+        TRY(narrow_signatures(model));
+    }
+    job->context = (PassContext){model->module,
+                                 arena_create(model->arena),
+                                 &model->machine,
+                                 &model->options,
+                                 pass_verifies_by_default(),
+                                 after_pass,
+                                 cli_flag(job->call, "log-rules") ? log_rule : NULL,
+                                 job};
+    if (model->options.composites.count > 0) {
+        TRY(pass_run(&job->context, pass_find(string_from("composites")), NULL));
+        model->options.composites.count = 0;
+    }
+    // Folding must give what running would, but text holds denormal numbers as they are.
+    uint64_t float_mode = cpu_flush_denormals();
+    Status status = OK;
+    for (size_t i = 0; !status && i < job->requests.count; i++) {
+        status = run_request(job, job->requests.at[i]);
+    }
+    cpu_restore_float_mode(float_mode);
+    TRY(status);
+    for (size_t i = 0; i < job->unlowered.count; i++) {
+        op_set_attr(job->unlowered.at[i], ENTRY_FAULT, NULL);
+    }
+    int64_t start = clock_now_ns();
+    ir_print(&job->out, model->module->root, &job->printing);
+    report_time(job, "(print)", clock_now_ns() - start);
+    return OK;
+}
+
+// Reads, transforms and prints one module: from `text`, or else from the path.
+static Status process(Job *job, const char *path, const MlirText *text) {
+    job->text = text;
+    job->unlowered.count = job->unlowered.capacity = 0;
+    memset(job->has_run, 0, sizeof job->has_run);
+    TRY(cli_empty_model(job->call, path, &job->model));
+    int64_t start = clock_now_ns();
+    TRY(text ? ir_parse(text, job->model.module) : cli_read_model(&job->model));
+    report_time(job, "(read)", clock_now_ns() - start);
+    Status status = status_protect(transform, job);
+    if (status) {
+        status = text ? ir_show_place(text, status) : status;
+        return strstr(rn_status_message(status), path) ? status : status_wrap(status, "%s", path);
+    }
+    arena_free(job->model.arena);
+    return OK;
+}
+
+// ---- Files ----
+
+// Every chunk is tried, so that one run shows all the faults.
+static Status process_chunks(Job *job, const char *name, String text) {
+    const char *end = text.data + text.size;
+    MlirText chunk = {name, {text.data}, .check = op_check};
+    int lines = 0;
+    int faults = 0;
+    for (const char *line = text.data; line <= end; lines++) {
+        const char *newline = memchr(line, '\n', end - line);
+        String content = {line, (newline ? newline : end) - line};
+        while (content.size > 0 && strchr(" \r", line[content.size - 1])) {
+            content.size--;
+        }
+        bool is_marker = string_is(content, CHUNK_MARKER);
+        if (is_marker || !newline) {
+            chunk.text.size = (is_marker ? line : end) - chunk.text.data;
+            Status status = process(job, name, &chunk);
+            if (status) {
+                cli_note("%s", rn_status_message(status));
+                faults++;
+            }
+            rn_status_free(status);
+            text_puts(&job->out, newline ? "\n" CHUNK_MARKER "\n\n" : "");
+            chunk.text.data = newline;
+            chunk.lines_before = lines;
+        }
+        if (!newline) {
+            break;
+        }
+        line = newline + 1;
+    }
+    REQUIRE(faults == 0, RN_INVALID_MODEL, "%s: %d of its parts failed", name, faults);
+    return OK;
+}
+
+static Status read_standard_input(Arena *arena, String *contents) {
+    Text text = {.arena = arena};
+    char piece[1 << 16];
+    while (!feof(stdin)) {
+        size_t size = fread(piece, 1, sizeof piece, stdin);
+        REQUIRE(!ferror(stdin), RN_IO_ERROR, "standard input: %s", strerror(errno));
+        text_append(&text, piece, size);
+    }
+    *contents = (String){text_string(&text), text.size};
+    return OK;
+}
+
+static Status is_mlir_file(Arena *arena, const char *path, bool *is_mlir) {
+    const char *extension = strrchr(path, '.');
+    *is_mlir = extension && strcmp(extension, ".mlir") == 0;
+    if (!*is_mlir && path_kind(path) == PATH_FILE) {
+        const File *file = NULL;
+        Format format = FORMAT_MLIR;
+        TRY(file_open(arena, path, &file));
+        TRY(file->size > 0 ? recognise_file(file, &format) : OK, "%s", path);
+        *is_mlir = format == FORMAT_MLIR;
+    }
+    return OK;
+}
+
+static Status process_input(Job *job, const char *path) {
+    Arena *arena = job->call->arena;
+    MlirText text = {path, .check = op_check};
+    bool is_mlir = false;
+    if (strcmp(path, "-") == 0) {
+        text.name = "<stdin>";
+        TRY(read_standard_input(arena, &text.text));
+    } else {
+        TRY(is_mlir_file(arena, path, &is_mlir));
+        if (!is_mlir) {
+            return process(job, path, NULL);
+        }
+        TRY(file_load(arena, path, &text.text));
+    }
+    return cli_flag(job->call, "split-input-file") ? process_chunks(job, text.name, text.text)
+                                                   : process(job, text.name, &text);
+}
+
+static void list_passes(void) {
+    for (size_t i = 0; pass_at(i); i++) {
+        printf("%-20s %s\n", pass_at(i)->name, pass_at(i)->summary);
+    }
+    for (size_t i = 0; i < COUNT_OF(stages); i++) {
+        printf("%-20s %s\n", stages[i].name, stages[i].summary);
+    }
+}
+
+static void list_rules(void) {
+    for (size_t i = 0; rule_set_at(i); i++) {
+        for (size_t j = 0; j < rule_set_at(i)->count; j++) {
+            puts(rule_set_at(i)->rules[j].name);
+        }
+    }
+}
+
+static Status run_opt(Invocation *call) {
+    if (cli_flag(call, "list-passes") || cli_flag(call, "list-rules")) {
+        (cli_flag(call, "list-passes") ? list_passes : list_rules)();
+        return OK;
+    }
+    if (call->arguments.count == 0) {
+        return cli_misuse(call, "name a model, or - for standard input");
+    }
+    Job job = {call, .printing = {cli_flag(call, "generic"), cli_flag(call, "no-locations")},
+               .out = {.arena = call->arena}};
+    TRY(cli_integer(call, "elide", 1, MAX_ELEMENTS, &job.printing.elide_over));
+    TRY(read_requests(&job));
+    Status status = process_input(&job, call->arguments.at[0]);
+    const char *output = cli_value(call, "output");
+    if (output && strcmp(output, "-") != 0) {
+        return status ? status
+                      : file_save(call->arena, output, (String){job.out.data, job.out.size});
+    }
+    if (!status || cli_flag(call, "split-input-file")) {
+        fwrite(text_string(&job.out), 1, job.out.size, stdout);
+    }
+    return status;
+}
+
+const Command opt_command = {"opt",
+                             "MODEL [--passes A,B] [--split-input-file] [-o OUT]",
+                             "print a model as MLIR text, after any of the compiler's passes",
+                             0,
+                             1,
+                             true,
+                             options,
+                             run_opt};

@@ -1,0 +1,154 @@
+// Gives ops the names and attributes that they have when read from other formats.
+#include "formats/mlir/parts.h"
+#include "formats/tensorflow/tensor.h"
+#include "ir/text/scan.h"
+
+static const char *const synonyms[][2] = {
+    {"arith.constant", "tf.Const"},
+    {"arith.addf", "tf.AddV2"},
+    {"arith.addi", "tf.AddV2"},
+    {"arith.subf", "tf.Sub"},
+    {"arith.subi", "tf.Sub"},
+    {"arith.mulf", "tf.Mul"},
+    {"arith.muli", "tf.Mul"},
+    {"arith.divf", "tf.RealDiv"},
+    {"tensor.cast", "tf.Identity"},
+    {"ml_program.func", "func.func"},
+    {"ml_program.return", "func.return"},
+    {"tfl.while", "tf.WhileRegion"},
+    {"tfl.if", "tf.IfRegion"},
+    {"tfl.yield", "tf.Yield"},
+    {"tfl.var_handle", "tf.VarHandleOp"},
+    {"tfl.read_variable", "tf.ReadVariableOp"},
+    {"tfl.assign_variable", "tf.AssignVariableOp"},
+};
+
+// Older text holds a type as a string such as "tfdtype$DT_FLOAT".
+static const Attr *unmangled_type(Arena *arena, const Attr *attr) {
+    static const char prefix[] = "tfdtype$DT_";
+    static const char *const names[DT_OPAQUE] = {
+        "",          "BOOL",       "INT8",   "INT16",   "INT32",    "INT64", "UINT8",
+        "UINT16",    "UINT32",     "UINT64", "HALF",    "BFLOAT16", "FLOAT", "DOUBLE",
+        "COMPLEX64", "COMPLEX128", "STRING", "VARIANT", "RESOURCE"};
+    if (attr->kind == ATTR_STRING && strncmp(attr->string.data, prefix, sizeof prefix - 1) == 0) {
+        for (DType dtype = DT_BOOL; dtype < DT_OPAQUE; dtype++) {
+            if (strcmp(attr->string.data + sizeof prefix - 1, names[dtype]) == 0) {
+                return attr_dtype(arena, dtype);
+            }
+        }
+    }
+    return attr;
+}
+
+// TensorFlow prints some tensors as the hexadecimal of "tftensor$" and a TensorProto's text.
+static const Attr *unmangled_tensor(Arena *arena, const Attr *attr) {
+    static const char prefix[] = "#tf_type<tensor_proto : \"0x746674656E736F7224";
+    if (strncmp(attr->string.data, prefix, sizeof prefix - 1) != 0) {
+        return attr;
+    }
+    Arena *scratch = arena_create(arena);
+    Text text = {.arena = scratch};
+    for (const char *at = attr->string.data + sizeof prefix - 1;
+         hex_digit(at[0]) >= 0 && hex_digit(at[1]) >= 0; at += 2) {
+        text_putc(&text, (char)(16 * hex_digit(at[0]) + hex_digit(at[1])));
+    }
+    const ProtobufCMessageDescriptor *descriptor = &tf__tensor_proto__descriptor;
+    String bytes;
+    Tf__TensorProto *tensor = NULL;
+    status_unwind_if(
+        message_from_text(scratch, descriptor, (String){text_string(&text), text.size}, &bytes));
+    status_unwind_if(message_decode(scratch, descriptor, bytes, &tensor));
+    if (dtype_from_proto((int)tensor->dtype) <= DT_STRING) {
+        attr = attr_constant(arena, constant_from_proto(arena, tensor, NULL));
+    }
+    arena_free(scratch);
+    return attr;
+}
+
+static const Attr *unmangled(Arena *arena, const Attr *attr) {
+    if (attr->kind == ATTR_OPAQUE) {
+        return unmangled_tensor(arena, attr);
+    }
+    if (attr->kind != ATTR_ARRAY || attr->array.count == 0 ||
+        unmangled_type(arena, attr->array.at[0]) == attr->array.at[0]) {
+        return unmangled_type(arena, attr);
+    }
+    const Attr **elements = NEW_ARRAY(arena, const Attr *, attr->array.count);
+    for (size_t i = 0; i < attr->array.count; i++) {
+        elements[i] = unmangled_type(arena, attr->array.at[i]);
+    }
+    return attr_array(arena, elements, attr->array.count);
+}
+
+static void unmangle_attrs(Op *op) {
+    Arena *arena = op->module->arena;
+    NamedAttr *attrs = NULL;
+    for (size_t i = 0; i < op->attrs.count; i++) {
+        const Attr *plain = unmangled(arena, op->attrs.at[i].value);
+        if (plain != op->attrs.at[i].value) {
+            if (!attrs) {
+                attrs = (void *)arena_copy(arena, op->attrs.at, op->attrs.count * sizeof *attrs);
+                op->attrs.at = attrs;
+            }
+            attrs[i].value = plain;
+        }
+    }
+}
+
+static void rename_op(Op *op, const char *name) {
+    op->name = module_name(op->module, string_from(name));
+}
+
+// Variables and tables are known by `shared_name` alone.
+static void join_container(Op *op) {
+    String container = op_string(op, "container", "");
+    String name = op_string(op, "shared_name", "");
+    if (container.size > 0 && name.size > 0) {
+        Arena *arena = op->module->arena;
+        op_set_attr(op, "shared_name",
+                    attr_text(arena, arena_printf(arena, "%s:%s", container.data, name.data)));
+        op_set_attr(op, "container", NULL);
+    }
+}
+
+static Status mark_initializer(Op *call) {
+    String name = op_string(call, "session_init_function", "");
+    Op *function = module_find(call->module, name);
+    REQUIRE(function && op_code(function) == OP_FUNC, RN_INVALID_MODEL, "@%s is not a function",
+            name.data);
+    op_set_attr(function, ENTRY_INITIALIZER, attr_unit());
+    op_replace(call, NO_VALUES);
+    return OK;
+}
+
+static Status respell(Op *op, void *new_names) {
+    unmangle_attrs(op);
+    OpName *synonym = table_get(new_names, KEY_OF(op->name));
+    op->name = synonym ? synonym : op->name;
+    if (op->operand_count == 0 && op->result_count == 1 &&
+        value_dtype(op->results) == DT_RESOURCE) {
+        join_container(op);
+    } else if (op_has_name(op, "tfl.call_once")) {
+        return mark_initializer(op);
+    } else if (op_has_name(op, "tfl.custom") && op_attr(op, "custom_code")) {
+        rename_op(op, arena_printf(op->module->arena, "tfl.custom.%s",
+                                   op_string(op, "custom_code", "").data));
+    } else if (op_has_name(op, "tf.Cast") && value_dtype(op_operand(op, 0)) > DT_STRING &&
+               value_dtype(op_operand(op, 0)) == value_dtype(op_result(op, 0))) {
+        // This only changes what is known of a handle's subtype.
+        rename_op(op, "tf.Identity");
+    }
+    return OK;
+}
+
+Status mlir_respell(Module *module) {
+    Table new_names = {.arena = module->arena};
+    for (size_t i = 0; i < COUNT_OF(synonyms); i++) {
+        const OpName *name = table_get(&module->names, string_from(synonyms[i][0]));
+        if (name) {
+            table_set(&new_names, KEY_OF(name), module_name(module, string_from(synonyms[i][1])));
+        }
+    }
+    TRY(op_walk(module->root, respell, &new_names));
+    return mlir_flatten(module->root);
+}

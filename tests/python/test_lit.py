@@ -1,0 +1,52 @@
+"""Runs tests/lit, and holds its rewrite tests to account."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import runnel
+
+LIT = Path(__file__).parents[1] / "lit"
+RULE_TESTS = sorted((LIT / "rules").glob("*.mlir"))
+
+
+def test_lit(build, tmp_path):
+    result = subprocess.run(
+        [sys.executable, "-c", "import lit.main; lit.main.main()", "-sv", "-j2", LIT]
+        + [f"-Drunnel={build}/runnel", f"-Dscratch={tmp_path}"],
+        capture_output=True,
+        text=True,
+        env={key: value for key, value in os.environ.items() if key != "LD_PRELOAD"},
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_every_rule_fires(cli):
+    rules = set(cli("opt", "--list-rules").stdout.split())
+    fired = set()
+    for path in LIT.rglob("*.mlir"):
+        for passes in re.findall(r"RUN: %opt %s --passes[ =](\S+)", path.read_text()):
+            log = cli("opt", path, "--passes", passes, "--split-input-file", "--log-rules").stderr
+            fired |= set(re.findall(r"^rule (\w+)", log, re.MULTILINE))
+    assert rules
+    assert rules - fired == set()
+
+
+@pytest.mark.parametrize("path", RULE_TESTS, ids=lambda path: path.stem)
+def test_rewritten_functions_give_the_same_answers(path):
+    optimised, plain = runnel.load(path), runnel.load(path, plain=True)
+    random = np.random.default_rng(0)
+    for key, signature in plain.signatures.items():
+        for free_size in (1, 6, 7):
+            inputs = {
+                x.name: (3 * random.normal(size=[n or free_size for n in x.shape])).astype(x.dtype)
+                for x in signature.inputs.values()
+            }
+            actual = optimised.signatures[key](**inputs)
+            for name, expected in signature(**inputs).items():
+                assert actual[name].shape == expected.shape, key
+                np.testing.assert_allclose(actual[name], expected, 1e-4, 1e-4, err_msg=key)

@@ -1,0 +1,105 @@
+"""The MLIR parser and printer, on TensorFlow's and LiteRT's own test files and at their limits."""
+
+import csv
+import re
+import subprocess
+import sys
+
+import pytest
+
+MARKER = "\n// -----\n"
+
+
+def split(text):
+    return re.split(r"(?m)^// -----$", text)
+
+
+@pytest.fixture(scope="module")
+def chunks(shared):
+    """Each chunk in scope, and whether TensorFlow parses it."""
+    with open(shared / "mlir" / "index.tsv") as index:
+        rows = [row for row in csv.DictReader(index, delimiter="\t") if row["in_scope"] == "yes"]
+    names = {row["file"] for row in rows}
+    files = {name: split((shared / "mlir" / name).read_text()) for name in names}
+    return [(files[row["file"]][int(row["chunk"])], row["tf_parses"] == "yes") for row in rows]
+
+
+def reprint(cli, texts, *options):
+    return split(cli("opt", "-", "--split-input-file", *options, input=MARKER.join(texts)).stdout)
+
+
+def test_published_chunks_print_to_a_fixed_point(cli, chunks):
+    printed = reprint(cli, [text for text, _ in chunks])
+    assert len(printed) == len(chunks)
+    assert reprint(cli, printed) == printed
+    assert reprint(cli, reprint(cli, printed, "--generic")) == printed
+
+
+@pytest.mark.slow
+def test_tensorflow_reads_what_we_print(cli, chunks):
+    import tensorflow as tf
+
+    printed = reprint(cli, [text for text, tf_parses in chunks if tf_parses])
+    faults = []
+    for text in printed:
+        try:
+            tf.mlir.experimental.run_pass_pipeline(text, "")
+        except tf.errors.OpError as error:
+            faults.append(error.message)
+    print(len(faults), "of", len(printed), *faults, sep="\n")
+    assert len(faults) <= len(printed) // 100
+
+
+@pytest.mark.slow
+def test_printed_cases_give_the_same_outputs(cli, shared, tmp_path):
+    import json
+
+    for path in sorted(shared.glob("cases/*/*/case.json")):
+        case, folder = json.loads(path.read_text()), tmp_path / path.parent.name
+        folder.mkdir(exist_ok=True)
+        for entry in path.parent.iterdir():
+            if entry.name != "case.json" and not (folder / entry.name).exists():
+                (folder / entry.name).symlink_to(entry)
+        options = ["--tags", ",".join(case.pop("tags"))] if "tags" in case else []
+        if path.parent.joinpath(case["model"]).suffix in (".pb", ".pbtxt"):
+            options += [word for name in case["inputs"] for word in ("--feed", name)]
+            options += [word for name in case["outputs"] for word in ("--fetch", name)]
+        cli("opt", path.parent / case["model"], *options, "-o", folder / "printed.mlir")
+        (folder / "case.json").write_text(json.dumps({**case, "model": "printed.mlir"}))
+    subprocess.run([sys.executable, shared / "cases" / "check.py", tmp_path], check=True)
+
+
+DEEP = 100_000
+BOMB = "".join(f"#a{n + 1} = [#a{n}, #a{n}]\n" for n in range(60))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('"a.b"() ({' * DEEP, "limit of 100"),
+        ("tf_executor.island wraps " * DEEP, "limit of 100"),
+        ('"a.b"() {x = ' + "[" * DEEP, "limit of 200"),
+        ("!t = " + "tensor<!tf_type.variant<" * DEEP, "limit of 200"),
+        (f'#a0 = "{"x" * 1000}"\n' + BOMB, "expand past the limit"),
+        ('"a.b"() {x = dense<"a"> : tensor<2000000000x!tf_type.string>}', "expand past the limit"),
+        ('"a.b"() {x = dense<[1]> : tensor<2000000000xi64>}', "too few elements"),
+    ],
+    ids=["regions", "islands", "arrays", "types", "aliases", "strings", "elements"],
+)
+def test_limits(cli, text, message):
+    assert message in cli("opt", "-", input=text, status=1).stderr
+
+
+def test_text_cut_anywhere_gives_a_message(cli, root):
+    for name in ("attributes", "forms"):
+        text = re.sub("//.*\n", "", (root / "tests/lit/text" / f"{name}.mlir").read_text())
+        cuts = MARKER.join(text[:end] for end in range(0, len(text), 3))
+        errors = cli("opt", "-", "--split-input-file", input=cuts, status=1).stderr
+        count = int(re.search(r"(\d+) of its parts failed", errors)[1])
+        assert len(re.findall(r"(?m)^runnel: <stdin>:\d+:\d+: ", errors)) == count
+
+
+def test_line_ends_and_byte_order_mark(cli, root):
+    text = (root / "tests/lit/text/forms.mlir").read_text()
+    saved = "\ufeff" + text.replace("\n", "\r\n").replace("  ", "\t")
+    assert cli("opt", "-", input=saved).stdout == cli("opt", "-", input=text).stdout
