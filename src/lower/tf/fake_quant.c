@@ -61,7 +61,11 @@ static Value *lower_fake_quant(Builder *b, const Op *op) {
         return build_trained_range(b, op_operand(op, 0), min, max);
     }
     Value *clamped = build_max(b, build_min(b, op_operand(op, 0), range.max), range.min);
-    Value *levels = build_mul(b, build_sub(b, clamped, range.min), range.inverse_scale);
+    Value *shifted = build_sub(b, clamped, range.min);
+    // One of TensorFlow's three kernels divides, which decides ties.
+    Value *levels = lowering_variant(op) == RANGE_IN_SCALARS
+                        ? build_div(b, shifted, range.scale)
+                        : build_mul(b, shifted, range.inverse_scale);
     Value *zero =
         round_half_up(b, build_mul(b, tf_number_minus(b, 0, range.min), range.inverse_scale));
     Value *y = build_mul(b, round_half_up(b, build_sub(b, levels, zero)), range.scale);

@@ -48,7 +48,8 @@ class Case:
 class Program:
     """A function of several ops, for those that cannot run alone. It is traced on `inputs`."""
 
-    def __init__(self, function, *inputs):
+    def __init__(self, function, *inputs, eager=True):
+        self.eager = eager  # else TensorFlow runs it in a new Session
         self.function = function
         self.inputs = inputs
 

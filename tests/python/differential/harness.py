@@ -48,6 +48,14 @@ class Graph:
     feeds: dict
     fetches: list
 
+    def run_in_session(self):
+        # Grappler takes longer than these graphs do.
+        config = tf.compat.v1.ConfigProto()
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        with tf.Graph().as_default(), tf.compat.v1.Session(config=config) as session:
+            tf.import_graph_def(self.definition, name="")
+            return session.run(self.fetches, self.feeds)
+
 
 class Node:
     """One op with its operands in order, and the attributes that they imply."""
@@ -123,7 +131,7 @@ class Node:
         if self.case.reference:
             return [np.asarray(each) for each in tf.nest.flatten(self.case.reference())]
         if self.definition.deprecation.version:
-            return self.expected_of_old_graph()
+            return self.graph().run_in_session()  # eager mode refuses deprecated ops
         attrs = []
         for attr in self.definition.attr:
             value = self.attrs.get(attr.name)
@@ -136,13 +144,6 @@ class Node:
         count = self.output_count()
         outputs = execute.execute(self.op.encode(), count, inputs, tuple(attrs), context.context())
         return [outputs[i].numpy() for i in self.case.outputs or range(count)]
-
-    def expected_of_old_graph(self):
-        """Eager mode refuses deprecated ops, which an old graph may still hold."""
-        graph = self.graph()
-        with tf.Graph().as_default(), tf.compat.v1.Session() as session:
-            tf.import_graph_def(graph.definition, name="")
-            return session.run(graph.fetches, graph.feeds)
 
     def __str__(self):
         operands = "".join(f"\n  {describe(each)}" for each in self.operands)
@@ -176,6 +177,8 @@ class Traced:
         return Graph(definition, feeds, [tensor.name for tensor in traced.outputs])
 
     def expected(self):
+        if not self.program.eager:
+            return self.graph().run_in_session()
         inputs = [tf.constant(array_of(each), dtype_of(each)) for each in self.program.inputs]
         return [each.numpy() for each in tf.nest.flatten(self.program.function(*inputs))]
 
