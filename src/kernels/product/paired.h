@@ -172,6 +172,7 @@ VEC_INLINE void paired_tiles(int rows, PanelJob *job, const PairedJob *paired, p
                              ptrdiff_t end) {
     const ptrdiff_t width = PANEL_VECTORS * VEC_LANES;
     const ptrdiff_t depth = paired->depth;
+const int lines = width >= 64 ? 4 : 1; // of cache, in a row of the panel
     Lookahead ahead = job->ahead;
     for (; row < end; row += rows) {
         TileSums sums;
@@ -192,8 +193,11 @@ VEC_INLINE void paired_tiles(int rows, PanelJob *job, const PairedJob *paired, p
             paired_plain_term(rows, sums, x + 2, weights + 2 * width);
             paired_two_terms(rows, sums, x, weights);
             paired_plain_term(rows, sums, x + 3, weights + 3 * width);
-            __builtin_prefetch((const void *)ahead.address, 0, 2);
-            ahead.address += 4 * ahead.step;
+            VEC_UNROLL
+            for (int line = 0; line < lines; line++) {
+                __builtin_prefetch((const void *)ahead.address, 0, 2);
+                ahead.address += 4 / lines * ahead.step;
+            }
         }
         if (depth & 2) {
             paired_two_terms(rows, sums, x, weights);

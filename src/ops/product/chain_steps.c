@@ -6,7 +6,7 @@
 #include "ops/product/sums.h"
 
 enum {
-    CHAIN_PIXELS = 48, // that a product takes at once, so that its tiles are mostly full
+    CHAIN_PIXELS = 96, // that a product takes at once, so that its tiles are mostly full
     // A thread that starts within an image expands some lines again; this many lines hide that.
     CHAIN_SHARED_LINES = 28,
 };

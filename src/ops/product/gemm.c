@@ -182,7 +182,9 @@ StepSpec gemm_plan(const Binder *binder, GemmParams *params, const PackParams *l
     params->scaled = layout->paired_depth > 0;
     params->depth_block = params->scaled ? layout->paired_depth
                                          : (int32_t)even_block(params->depth, GEMM_MAX_BLOCK, 8);
-    params->paired = packed && packed->pairs && params->rows > TILE_FEW_ROWS &&
+    // Few rows wait for weights that come from memory, which the plain tiles fetch better.
+bool is_cached = packed && packed->panels.bytes <= binder->machine->cpu.l2_bytes;
+params->paired = packed && packed->pairs && params->rows > (is_cached ? TILE_FEW_ROWS : 4 * TILE_PAIRED_ROWS(binder->machine->registers)) &&
                      (params->run_length % 4 == 0 || params->run_length == params->depth);
     choose_blocks(binder->machine, params, matrices);
     double vectors = (double)(matrices * divide_up(params->columns, binder->machine->lanes));

@@ -15,6 +15,7 @@ typedef struct PackedWeights {
     bool pairs;      // whether most panels suit kernels/product/paired.h
     Packed expanded; // for Winograd with tiles of so many positions, which may be none
     int64_t positions;
+bool shallow; // few layers follow, so the least accurate of those tiles is allowed
 } PackedWeights;
 
 // Packs the op's weights, a constant of at least one element, whose dense form `layout` describes.

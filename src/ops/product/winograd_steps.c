@@ -11,7 +11,9 @@
 
 enum {
     LINE_FLOATS = 16,
-    FEW_TILES = 4,
+    SHALLOW_LAYERS = 24,
+SHALLOW_OPS = 1000,
+FEW_TILES = 4,
     FEW_TILES_BYTES = 640 << 10,
     LONG_BLOCK = 64,    // tiles, beside whose products the expansion of weights is small
     PRESUMED_SIZE = 96, // of an axis that is free while preparing
@@ -69,8 +71,7 @@ static double image_cycles(const Machine *machine, WinogradParams *p) {
 
 // Picks the fastest form, and returns its cycles; or 0 where the direct convolution is faster. It
 // judges by one image, so that an example's bits do not depend on the batch around it.
-static double choose_form(const Machine *machine, const ConvShape *shape, const PackParams *layout,
-                          WinogradParams *chosen) {
+static double choose_form(const Machine *machine, const ConvShape *shape, const PackParams *layout, bool shallow, WinogradParams *chosen) {
     if (!has_three_taps(&shape->axes[2]) || layout->batch[0].size > 1 || layout->panel_width == 1 ||
         layout->paired_depth) {
         return 0;
@@ -80,7 +81,7 @@ static double choose_form(const Machine *machine, const ConvShape *shape, const 
                     (layout->depth.size * PRODUCT_CYCLES + 2);
     double best = direct;
     for (int square = 0; square <= has_three_taps(&shape->axes[1]); square++) {
-        for (int outputs = 4; outputs <= 6; outputs += 2) {
+        for (int outputs = 4; outputs <= (shallow || !square ? 6 : 4); outputs += 2) {
             WinogradParams p = {.shape = *shape,
                                 .square = square,
                                 .outputs = outputs,
@@ -97,6 +98,17 @@ static double choose_form(const Machine *machine, const ConvShape *shape, const 
     return best < direct ? best : 0;
 }
 
+// Each later layer magnifies rounding errors, and those of F(6,3) along two axes are five times
+// those of F(4,3): in ResNet-50 they reach 6e-5 of the output. So it is for near a network's end.
+static bool is_shallow(const Op *op) {
+    int layers = 0;
+    int seen = 0;
+    for (; op && layers <= SHALLOW_LAYERS && seen < SHALLOW_OPS; op = op->next, seen++) {
+        layers += op_code(op) == OP_CONV || op_code(op) == OP_DOT;
+    }
+    return !op;
+}
+
 // The form for the sizes that the op is likely to see.
 static bool presume_form(const Preparation *p, const Shape *filter, const PackParams *layout,
                          WinogradParams *params) {
@@ -107,7 +119,7 @@ static bool presume_form(const Preparation *p, const Shape *filter, const PackPa
     }
     WindowGeometry geometry = window_geometry(&window, &result, &result, filter->dims);
     ConvShape shape = conv_shape(&geometry, filter->dims[filter->rank - 2], 0);
-    return choose_form(p->machine, &shape, layout, params) > 0;
+    return choose_form(p->machine, &shape, layout, is_shallow(p->op), params) > 0;
 }
 
 bool winograd_suits(const Preparation *p, const Shape *filter, const PackParams *layout) {
@@ -117,7 +129,8 @@ bool winograd_suits(const Preparation *p, const Shape *filter, const PackParams 
 
 void winograd_prepare(Preparation *p, const Shape *filter, PackedWeights *weights) {
     WinogradParams params;
-    if (!presume_form(p, filter, &weights->layout, &params) ||
+weights->shallow = is_shallow(p->op);
+if (!presume_form(p, filter, &weights->layout, &params) ||
         !is_worth_keeping(p->machine, &params)) {
         return;
     }
@@ -166,11 +179,11 @@ static int64_t choose_blocks(const Machine *machine, WinogradParams *p) {
 bool winograd_bind(Binder *binder, const ConvShape *shape, const PackParams *layout, const View *x,
                    Ref weights) {
     WinogradParams params;
-    double cycles = choose_form(binder->machine, shape, layout, &params);
+    const PackedWeights *packed = binder->prepared;
+double cycles = choose_form(binder->machine, shape, layout, packed && packed->shallow, &params);
     if (cycles == 0 || count_tiles(&params) * x->shape.dims[0] >= MAX_ELEMENTS) {
         return false;
     }
-    const PackedWeights *packed = binder->prepared;
     params.expanded = packed && packed->positions == position_count(&params);
     params.tile_count = (int32_t)(count_tiles(&params) * x->shape.dims[0]);
     int64_t scratch = choose_blocks(binder->machine, &params);
