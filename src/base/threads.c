@@ -17,21 +17,27 @@ enum {
     // Long enough to bridge the steps of a call that run on one thread.
     SPIN_NANOSECONDS = 500000,
     SPINS_BETWEEN_YIELDS = 512,
+    // Before the caller takes back a short job that a worker has not begun.
+    SPINS_BEFORE_TAKING = 64,
+    CONTEXT_LINES = 4, // that a worker fetches while it claims
 };
 
+// A cache line takes up to a fifth of a microsecond to reach another core, so all that a thread
+// needs to start is in the one line that it watches.
 typedef struct Worker {
     // The job's number above, and below it the range of this thread's pieces that nobody has.
     _Alignas(CACHE_LINE) _Atomic uint64_t open;
+    void *_Atomic context;
+    ThreadJob *job;
+    uint32_t tasks, parts, pieces;
     _Alignas(CACHE_LINE) ThreadPool *pool;
     pthread_t thread;
 } Worker;
 
 struct ThreadPool {
-    _Alignas(CACHE_LINE) _Atomic uint64_t job_number;
-    ThreadJob *job;
-    void *context;
-    uint32_t tasks, parts, pieces;
-    _Alignas(CACHE_LINE) _Atomic uint32_t done;
+    _Alignas(CACHE_LINE) uint64_t job_number; // the caller's own, as is the next
+    uint32_t parts_given;
+    _Alignas(CACHE_LINE) _Atomic uint32_t parts_done;
     _Alignas(CACHE_LINE) _Atomic int sleepers;
     atomic_bool taken, stopping;
     int count, started;
@@ -67,26 +73,32 @@ static int claim(Worker *owner, uint64_t job_number, bool is_own) {
     }
 }
 
-// The job's fields are read only under a claim, which keeps the job from ending.
-static void work(ThreadPool *pool, int thread, uint64_t job_number) {
-    uint32_t finished = 0;
-    for (int i = 0; i < pool->count; i++) {
-        int owner = (thread + i) % pool->count;
-        for (int piece; (piece = claim(&pool->workers[owner], job_number, i == 0)) >= 0;) {
-            uint64_t part = (uint64_t)owner * pool->pieces + piece;
-            pool->job(pool->context, thread, (uint32_t)(part * pool->tasks / pool->parts),
-                      (uint32_t)((part + 1) * pool->tasks / pool->parts));
-            finished++;
-        }
+// Runs what is left of one thread's pieces, and returns how many its share has, or 0 if none was
+// left. The job's fields are read only under a claim, which keeps the job from ending.
+static uint32_t work_for(ThreadPool *pool, int thread, int owner, uint64_t job_number,
+                         uint32_t *finished) {
+    Worker *share = &pool->workers[owner];
+    uint32_t pieces = 0;
+    for (int piece; (piece = claim(share, job_number, owner == thread)) >= 0; ++*finished) {
+        pieces = share->pieces;
+        uint64_t part = (uint64_t)owner * pieces + piece;
+        share->job(atomic_load_explicit(&share->context, memory_order_relaxed), thread,
+                   (uint32_t)(part * share->tasks / share->parts),
+                   (uint32_t)((part + 1) * share->tasks / share->parts));
     }
-    if (finished) {
-        atomic_fetch_add(&pool->done, finished);
+    return pieces;
+}
+
+static void help_others(ThreadPool *pool, int thread, uint64_t job_number, uint32_t *finished) {
+    for (int i = 1; i < pool->count; i++) {
+        work_for(pool, thread, (thread + i) % pool->count, job_number, finished);
     }
 }
 
-static uint64_t await_job(ThreadPool *pool, uint64_t seen) {
+static uint64_t await_job(Worker *worker, uint64_t seen) {
+    ThreadPool *pool = worker->pool;
     int64_t start = 0;
-    for (unsigned spins = 1; atomic_load(&pool->job_number) == seen; spins++) {
+    for (unsigned spins = 1; atomic_load(&worker->open) >> 16 == seen; spins++) {
         relax(spins);
         if (spins % SPINS_BETWEEN_YIELDS) {
             continue;
@@ -95,14 +107,18 @@ static uint64_t await_job(ThreadPool *pool, uint64_t seen) {
         if (clock_now_ns() - start > SPIN_NANOSECONDS) {
             pthread_mutex_lock(&pool->mutex);
             atomic_fetch_add(&pool->sleepers, 1);
-            while (atomic_load(&pool->job_number) == seen) {
+            while (atomic_load(&worker->open) >> 16 == seen) {
                 pthread_cond_wait(&pool->wake, &pool->mutex);
             }
             atomic_fetch_sub(&pool->sleepers, 1);
             pthread_mutex_unlock(&pool->mutex);
         }
     }
-    return atomic_load(&pool->job_number);
+    uintptr_t context = (uintptr_t)atomic_load_explicit(&worker->context, memory_order_relaxed);
+    for (uintptr_t line = 0; line < CONTEXT_LINES; line++) {
+        __builtin_prefetch((const void *)(context + line * CACHE_LINE));
+    }
+    return atomic_load(&worker->open) >> 16;
 }
 
 static void *worker_main(void *argument) {
@@ -110,14 +126,27 @@ static void *worker_main(void *argument) {
     ThreadPool *pool = worker->pool;
     cpu_flush_denormals();
     for (uint64_t seen = 0; !atomic_load(&pool->stopping);) {
-        seen = await_job(pool, seen);
-        work(pool, (int)(worker - pool->workers), seen);
+        seen = await_job(worker, seen);
+        int thread = (int)(worker - pool->workers);
+        uint32_t finished = 0;
+        if (work_for(pool, thread, thread, seen, &finished) > 1) {
+            help_others(pool, thread, seen, &finished);
+        }
+        if (finished) {
+            atomic_fetch_add(&pool->parts_done, finished);
+        }
     }
     return NULL;
 }
 
-static void publish(ThreadPool *pool) {
-    atomic_fetch_add(&pool->job_number, 1);
+// The first `owners` threads get `pieces` each.
+static void publish(ThreadPool *pool, uint32_t owners, uint32_t pieces) {
+    uint64_t number = ++pool->job_number;
+    for (uint32_t i = 0; i < (uint32_t)pool->count; i++) {
+        atomic_store_explicit(&pool->workers[i].open, number << 16 | (i < owners ? pieces : 0),
+                              memory_order_release);
+    }
+    atomic_thread_fence(memory_order_seq_cst);
     if (atomic_load(&pool->sleepers)) {
         pthread_mutex_lock(&pool->mutex);
         pthread_cond_broadcast(&pool->wake);
@@ -131,7 +160,7 @@ static void stop(void *handle) {
         return;
     }
     atomic_store(&pool->stopping, true);
-    publish(pool);
+    publish(pool, 0, 0);
     for (int i = 1; i < pool->started; i++) {
         pthread_join(pool->workers[i].thread, NULL);
     }
@@ -191,20 +220,25 @@ void threads_release(ThreadPool *pool) {
 
 void threads_run(ThreadPool *pool, ThreadJob *job, void *context, uint32_t tasks, int pieces) {
     uint32_t owners = (uint32_t)int_min(pool->count, tasks);
-    pool->job = job;
-    pool->context = context;
-    pool->tasks = tasks;
-    pool->pieces = (uint32_t)int_max(int_min(int_min(pieces, MAX_PIECES), tasks / owners), 1);
-    pool->parts = owners * pool->pieces;
-    atomic_store_explicit(&pool->done, 0, memory_order_relaxed);
-    uint64_t number = atomic_load_explicit(&pool->job_number, memory_order_relaxed) + 1;
+    uint32_t each = (uint32_t)int_max(int_min(int_min(pieces, MAX_PIECES), tasks / owners), 1);
     for (uint32_t i = 0; i < owners; i++) {
-        atomic_store_explicit(&pool->workers[i].open, number << 16 | pool->pieces,
-                              memory_order_release);
+        Worker *share = &pool->workers[i];
+        atomic_store_explicit(&share->context, context, memory_order_relaxed);
+        share->job = job;
+        share->tasks = tasks;
+        share->parts = owners * each;
+        share->pieces = each;
     }
-    publish(pool);
-    work(pool, 0, number);
-    for (unsigned spins = 1; atomic_load(&pool->done) != pool->parts; spins++) {
-        relax(spins);
+    publish(pool, owners, each);
+    uint32_t own = 0;
+    work_for(pool, 0, 0, pool->job_number, &own);
+    for (unsigned spins = 1;
+         atomic_load(&pool->parts_done) + own != pool->parts_given + owners * each; spins++) {
+        if (spins == (each > 1 ? 1 : SPINS_BEFORE_TAKING)) {
+            help_others(pool, 0, pool->job_number, &own);
+        } else {
+            relax(spins);
+        }
     }
+    pool->parts_given += owners * each - own;
 }

@@ -4,6 +4,9 @@
 enum {
     // Handing out a step and waiting for it takes about a thousand cycles.
     PARALLEL_CYCLES = 8000,
+    // After a shared step the data lies in several caches, and fetching it to one costs more.
+    STILL_PARALLEL_CYCLES = 1500,
+    NEAR_BUFFERS = 16,
     // Long steps are cut finer, so that a thread that is held up does not hold up the rest.
     PIECE_CYCLES = 150000,
     STEP_CYCLES = 50,
@@ -14,10 +17,11 @@ typedef struct Span {
 } Span;
 
 typedef struct Job {
-    Kernel *kernel;
+    _Alignas(64) Kernel *kernel;
     KernelCall call;
     size_t scratch_stride;
-    Span *spans; // for each thread, when observed
+    Span *spans;                 // for each thread, when observed
+    void *buffers[NEAR_BUFFERS]; // a copy that reaches a worker with the rest
     // The lowest task that failed decides the message, whatever the thread count.
     atomic_flag fault_lock;
     KernelFault fault;
@@ -63,11 +67,12 @@ static Status kernel_fault(KernelFault fault, const KernelCall *call) {
 }
 
 static bool takes_threads(Executor *executor, const Step *step) {
-    if (step->cycles < PARALLEL_CYCLES || step->tasks < 2) {
-        return false;
-    }
-    executor->has_threads = executor->has_threads || threads_try_acquire(executor->threads);
-    return executor->has_threads;
+    bool pays = step->tasks > 1 &&
+                step->cycles >= (executor->was_shared ? STILL_PARALLEL_CYCLES : PARALLEL_CYCLES);
+    executor->has_threads =
+        executor->has_threads || (pays && threads_try_acquire(executor->threads));
+    executor->was_shared = pays && executor->has_threads;
+    return executor->was_shared;
 }
 
 static void report_spans(Executor *executor, const Step *step, const Span *spans) {
@@ -91,7 +96,10 @@ static Status run_kernel(Executor *executor, const Bound *bound, const Step *ste
     if (!is_shared && !executor->observer) {
         return kernel_fault(kernel(&call), &call);
     }
-    Job job = {kernel, call, bound->scratch_bytes, NULL, ATOMIC_FLAG_INIT};
+    Job job = {kernel, call, bound->scratch_bytes, .fault_lock = ATOMIC_FLAG_INIT};
+    if (step->buffer_count <= NEAR_BUFFERS) {
+        job.call.buffers = memcpy(job.buffers, pointers, step->buffer_count * sizeof(void *));
+    }
     int threads = threads_count(executor->threads);
     if (executor->observer) {
         arena_reset(executor->scratch);

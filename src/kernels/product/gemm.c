@@ -7,15 +7,13 @@ VEC_BEGIN
 DEFINE_KERNEL(gemm) {
     const GemmParams *p = call->params;
     int32_t sources[GEMM_MAX_BLOCK];
-    const uint32_t across = (uint32_t)parts_in(p->columns, p->task_width);
-    for (uint32_t task = call->begin, count; task < call->end; task += count) {
-        uint32_t first = task % across;
-        count = across - first < call->end - task ? across - first : call->end - task;
-        int32_t end =
-            first + count == across ? p->columns : (int32_t)(first + count) * p->task_width;
-        GemmBlock block = gemm_locate(p, call->buffers, task / across, sources);
-        gemm_multiply(p, &block, sources, (int32_t)first * p->task_width, end,
+    for (uint32_t task = call->begin; task < call->end;) {
+        Share share = tile_share(&p->sharing, p->rows, task, call->end);
+        int32_t end = share.end == p->sharing.across ? p->columns : share.end * p->task_width;
+        GemmBlock block = gemm_locate(p, call->buffers, &share, sources);
+        gemm_multiply(p, &block, sources, share.first * p->task_width, end,
                       p->paired ? call->scratch : NULL);
+        task += share.tasks;
     }
     return KERNEL_OK;
 }

@@ -172,7 +172,7 @@ VEC_INLINE void paired_tiles(int rows, PanelJob *job, const PairedJob *paired, p
                              ptrdiff_t end) {
     const ptrdiff_t width = PANEL_VECTORS * VEC_LANES;
     const ptrdiff_t depth = paired->depth;
-const int lines = width >= 64 ? 4 : 1; // of cache, in a row of the panel
+    const int lines = width >= 64 ? 4 : 1; // of cache, in a row of the panel
     Lookahead ahead = job->ahead;
     for (; row < end; row += rows) {
         TileSums sums;

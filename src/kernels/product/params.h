@@ -70,6 +70,13 @@ enum {
     PAIRED_CORRECTIONS, // one row for each block of depth
 };
 
+// How a product's rows and columns become tasks. The rows of each matrix are cut into `bands` of
+// nearly one size, and each band into `across` tasks. Whole bands that fall to one thread are
+// joined again, up to `joined` of them, so fine bands cost nothing.
+typedef struct Sharing {
+    int32_t bands, joined, across;
+} Sharing;
+
 typedef struct GemmBatchAxis {
     int32_t size;
     int32_t x_step, weights_step;
@@ -78,11 +85,12 @@ typedef struct GemmBatchAxis {
 
 // gemm: matrix products and direct convolutions. A row of the left side starts at a point of
 // `row_axes`, and consists of one run of `run_length` elements for each point of `tap_axes`.
-// One task for each `task_width` columns of each block of rows of each matrix.
+// A task has `task_width` columns.
 typedef struct GemmParams {
     int32_t rows, columns, depth;
     int32_t panel_width, task_width;
-    int32_t row_block, depth_block; // at most GEMM_MAX_BLOCK
+    Sharing sharing;
+    int32_t row_block, depth_block; // the most at once, within GEMM_MAX_BLOCK
     int32_t run_length;
     int32_t scaled; // by pair_panels
     int32_t paired; // needs scratch for a block of rows
@@ -142,7 +150,7 @@ enum { WINOGRAD_TAPS = 3 };
 enum { WINOGRAD_BUFFER_EXPANDED = BUFFER_RESULT + 1 };
 
 // winograd transforms the width, and the height too if `square`. Taps along the other axes are
-// `planes`, which lengthen the sums. One task for each panel of each block of tiles.
+// `planes`, which lengthen the sums. The rows are tiles, and a task has one panel.
 //
 // winograd_expand turns packed weights into those that `expanded` speaks of: [panel, position,
 // planes * channels, width of the panel]. Buffers: packed, expanded. One task for each panel.
@@ -153,8 +161,8 @@ typedef struct WinogradParams {
     int32_t columns, panel_width;
     int32_t expanded;
     int32_t tiles[3], tile_count; // along each axis, and in all images
-    int32_t block;                // tiles that are transformed together
-    int32_t channel_block;        // channels whose weights are expanded together, in scratch
+    Sharing sharing;
+    int32_t channel_block; // channels whose weights are expanded together, in scratch
     // Scratch holds the inputs [position, tile, plane, padded channels], from `sums_at` their sums
     // [position, tile, panel_width], and from `weights_at` some expanded weights.
     int32_t padded_channels, input_step, sum_step, weight_step; // steps between positions

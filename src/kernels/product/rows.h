@@ -36,16 +36,14 @@ VEC_INLINE void gemm_list_sources(const GemmParams *p, int32_t first, int32_t ro
 }
 
 // Also lists its sources.
-VEC_INLINE GemmBlock gemm_locate(const GemmParams *p, void *const *buffers, uint32_t index,
+VEC_INLINE GemmBlock gemm_locate(const GemmParams *p, void *const *buffers, const Share *share,
                                  int32_t *sources) {
-    uint32_t blocks = (uint32_t)parts_in(p->rows, p->row_block);
-    int32_t first = (int32_t)(index % blocks) * p->row_block;
-    GemmBlock block = {buffers[BUFFER_X],      buffers[BUFFER_WEIGHTS],
-                       buffers[BUFFER_BIAS],   buffers[BUFFER_RESIDUAL],
-                       buffers[BUFFER_RESULT], least_of(p->row_block, p->rows - first)};
+    const int32_t first = share->row;
+    GemmBlock block = {buffers[BUFFER_X],        buffers[BUFFER_WEIGHTS], buffers[BUFFER_BIAS],
+                       buffers[BUFFER_RESIDUAL], buffers[BUFFER_RESULT],  share->rows};
     ptrdiff_t row = first;
     ptrdiff_t column = 0;
-    index /= blocks;
+    uint32_t index = share->matrix;
     for (const GemmBatchAxis *axis = p->batch + p->batch_rank; index > 0;) {
         axis--;
         ptrdiff_t at = index % (uint32_t)axis->size;

@@ -1,5 +1,5 @@
 // Products with too few columns to fill a vector, whose lanes run along the sum instead. It takes
-// GemmParams, with one task for each block of rows, and weights that lie column by column.
+// GemmParams, with one task for each band of rows, and weights that lie column by column.
 #include "kernels/kernel.h"
 #include "kernels/product/epilogue.h"
 #include "kernels/product/rows.h"
@@ -71,8 +71,10 @@ DEFINE_KERNEL(gemm_thin) {
     int32_t sources[GEMM_MAX_BLOCK];
     PanelRun runs[GEMM_MAX_BLOCK];
     float totals[THIN_COLUMNS][GEMM_MAX_BLOCK + VEC_LANES];
-    for (uint32_t task = call->begin; task < call->end; task++) {
-        GemmBlock block = gemm_locate(p, call->buffers, task, sources);
+    for (uint32_t task = call->begin; task < call->end;) {
+        Share share = tile_share(&p->sharing, p->rows, task, call->end);
+        GemmBlock block = gemm_locate(p, call->buffers, &share, sources);
+        task += share.tasks;
         for (int32_t column = 0; column < p->columns; column += THIN_COLUMNS) {
             int32_t columns = least_of(THIN_COLUMNS, p->columns - column);
             for (int32_t j = 0; j < columns; j++) {

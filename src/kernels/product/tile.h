@@ -105,6 +105,33 @@ VEC_INLINE Vec tile_four_sums(const Vec *v) {
     return totals;
 }
 
+// What a thread takes at once.
+typedef struct Share {
+    uint32_t matrix, tasks;
+    int32_t row, rows;
+    int32_t first, end; // among the tasks across
+} Share;
+
+// The share that begins with `task`, of a product with so many `rows`.
+VEC_INLINE Share tile_share(const Sharing *sharing, int32_t rows, uint32_t task, uint32_t end) {
+    const uint32_t across = (uint32_t)sharing->across;
+    const uint32_t bands = (uint32_t)sharing->bands;
+    const int32_t first = (int32_t)(task % across);
+    const int32_t band = (int32_t)(task / across % bands);
+    const int32_t left = (int32_t)(end - task);
+    int32_t whole = first == 0 ? least_of(left / sharing->across, sharing->bands - band) : 0;
+    int32_t joined = whole > sharing->joined ? parts_in(whole, parts_in(whole, sharing->joined))
+                                             : whole + !whole;
+    int32_t count = least_of(sharing->across - first, left);
+    int32_t row = (int32_t)((int64_t)rows * band / bands);
+    return (Share){task / across / bands,
+                   (uint32_t)(joined * count),
+                   row,
+                   (int32_t)((int64_t)rows * (band + joined) / bands) - row,
+                   first,
+                   first + count};
+}
+
 // Rows as `full` tiles of the most rows, then up to two smaller ones. Two of middling height beat
 // a full one and a sliver, whose few sums would wait on each other.
 typedef struct RowSplit {

@@ -210,17 +210,16 @@ DEFINE_KERNEL(winograd) {
 #undef WINOGRAD_ENTRY
     const WinogradParams *p = call->params;
     const WinogradForm *form = &forms[2 * p->square + (p->outputs == 6)];
-    const uint32_t panels = (uint32_t)parts_in(p->columns, p->panel_width);
     for (uint32_t task = call->begin; task < call->end;) {
-        int32_t first = (int32_t)(task / panels) * p->block;
-        int32_t count = least_of(p->block, p->tile_count - first);
-        WinogradTile tile = winograd_tile(p, first);
-        form->read(call, tile, count);
-        do {
-            WinogradPanel panel = winograd_panel(p, task % panels);
-            winograd_sum(p, call, &panel, count);
-            form->write(call, &panel, tile, count);
-        } while (++task < call->end && task % panels != 0);
+        Share share = tile_share(&p->sharing, p->tile_count, task, call->end);
+        WinogradTile tile = winograd_tile(p, share.row);
+        form->read(call, tile, share.rows);
+        for (int32_t index = share.first; index < share.end; index++) {
+            WinogradPanel panel = winograd_panel(p, (uint32_t)index);
+            winograd_sum(p, call, &panel, share.rows);
+            form->write(call, &panel, tile, share.rows);
+        }
+        task += share.tasks;
     }
     return KERNEL_OK;
 }

@@ -5,8 +5,10 @@
 #include "ops/product/sums.h"
 
 enum {
-    // Blocks of rows that let threads keep to their own rows, where rereading weights is free.
-    SHARED_ROW_BLOCKS = 4,
+    // With fewer bands of rows than this, threads also share the columns.
+    ENOUGH_BANDS = 8,
+    // The rows that keep a core busy while weights arrive from beyond its own caches.
+    STREAMING_ROWS = 16,
     // The cycles of a horizontal sum and a scalar ending, as vector multiply-adds.
     THIN_OVERHEAD = 8,
     // Pairs save a twentieth of a cycle for each vector and term. Their longer ending takes back
@@ -27,6 +29,18 @@ int32_t kernel_count(int64_t count) {
 int64_t even_block(int64_t count, int64_t most, int64_t unit) {
     int64_t blocks = divide_up(int_max(count, 1), int_max(most / unit, 1) * unit);
     return round_up(divide_up(int_max(count, 1), blocks), unit);
+}
+
+Sharing share_rows(int64_t rows, int64_t least, int64_t *block, int64_t across) {
+    int64_t blocks = divide_up(rows, *block);
+    int64_t joined = 1;
+    while (rows >= 2 * blocks * joined * least &&
+           (blocks * joined < ENOUGH_BANDS || blocks * joined % 2)) {
+        joined *= 2;
+    }
+    blocks += blocks > 1 && blocks * joined % 2 && blocks < rows; // two threads get as many
+    *block = divide_up(rows, blocks);
+    return (Sharing){(int32_t)(blocks * joined), (int32_t)joined, (int32_t)across};
 }
 
 bool strided_axes(StridedAxis *to, int capacity, const int64_t *sizes, const int64_t *steps,
@@ -143,7 +157,7 @@ Ref gemm_pack_step(Binder *binder, const PackParams *layout, Ref source) {
     return packed;
 }
 
-static void choose_blocks(const Machine *machine, GemmParams *p, int64_t matrices) {
+static void choose_blocks(const Machine *machine, GemmParams *p) {
 
     int64_t l2 = (int64_t)(machine->cpu.l2_bytes / sizeof(float));
     int64_t vectors = divide_up(int_min(p->columns, p->panel_width), machine->lanes);
@@ -156,16 +170,17 @@ static void choose_blocks(const Machine *machine, GemmParams *p, int64_t matrice
     int64_t rows = l2 / (p->paired ? 4 : 2) / p->depth_block;
     if (weights <= l2 / 4) {
         rows = int_max(l2 / 2 / (p->depth_block + p->columns), 4 * height);
-        if (matrices == 1 && p->rows >= 4 * SHARED_ROW_BLOCKS * height) {
-            rows = int_min(rows, round_up(divide_up(p->rows, SHARED_ROW_BLOCKS), height));
-        }
     }
-    p->row_block = (int32_t)even_block(p->rows, int_min(rows, GEMM_MAX_BLOCK), height);
-    p->task_width = p->panel_width == 1 ? p->columns : p->panel_width;
+    rows = int_min(rows, GEMM_MAX_BLOCK);
+    p->sharing = share_rows(p->rows, weights <= l2 ? height : STREAMING_ROWS, &rows, 1);
+    p->row_block = (int32_t)rows;
+    p->task_width =
+        p->panel_width == 1 || p->sharing.bands >= ENOUGH_BANDS ? p->columns : p->panel_width;
     if (p->rows <= TILE_FEW_ROWS && p->panel_width > 1) {
         int64_t panels = divide_up(TILE_MAX_VECTORS * machine->lanes, p->panel_width);
         p->task_width = (int32_t)(panels * p->panel_width);
     }
+    p->sharing.across = (int32_t)divide_up(p->columns, p->task_width);
 }
 
 StepSpec gemm_plan(const Binder *binder, GemmParams *params, const PackParams *layout, Ref x,
@@ -183,12 +198,15 @@ StepSpec gemm_plan(const Binder *binder, GemmParams *params, const PackParams *l
     params->depth_block = params->scaled ? layout->paired_depth
                                          : (int32_t)even_block(params->depth, GEMM_MAX_BLOCK, 8);
     // Few rows wait for weights that come from memory, which the plain tiles fetch better.
-bool is_cached = packed && packed->panels.bytes <= binder->machine->cpu.l2_bytes;
-params->paired = packed && packed->pairs && params->rows > (is_cached ? TILE_FEW_ROWS : 4 * TILE_PAIRED_ROWS(binder->machine->registers)) &&
-                     (params->run_length % 4 == 0 || params->run_length == params->depth);
-    choose_blocks(binder->machine, params, matrices);
+    bool is_cached = packed && packed->panels.bytes <= binder->machine->cpu.l2_bytes;
+    params->paired =
+        packed && packed->pairs &&
+        params->rows >
+            (is_cached ? TILE_FEW_ROWS : 4 * TILE_PAIRED_ROWS(binder->machine->registers)) &&
+        (params->run_length % 4 == 0 || params->run_length == params->depth);
+    choose_blocks(binder->machine, params);
     double vectors = (double)(matrices * divide_up(params->columns, binder->machine->lanes));
-    int64_t across = divide_up(params->columns, params->task_width);
+    const Sharing *sharing = &params->sharing;
     const Ref own[] = {x, weights, ending->bias, ending->residual, ending->result};
     memcpy(buffers, own, sizeof own);
     size_t paired_row = sizeof(float) * TILE_PAIRED_STRIDE(binder->machine->lanes);
@@ -197,12 +215,12 @@ params->paired = packed && packed->pairs && params->rows > (is_cached ? TILE_FEW
         STEP_PARAMS(*params),
         buffers,
         COUNT_OF(own),
-        .tasks = matrices * divide_up(params->rows, params->row_block) * across,
+        .tasks = matrices * sharing->bands * sharing->across,
         .scratch_bytes = params->paired ? params->row_block * paired_row : 0,
         // One row is bound by reading the weights.
         .cycles = vectors * (params->depth / 2.0 * (params->rows + 1.0) +
                              params->rows * epilogue_cycles(&ending->epilogue)),
-        .shared_tasks = params->rows > TILE_FEW_ROWS ? across : 0,
+        .shared_tasks = params->rows > TILE_FEW_ROWS ? sharing->joined * sharing->across : 0,
     };
 }
 

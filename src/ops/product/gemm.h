@@ -15,7 +15,7 @@ typedef struct PackedWeights {
     bool pairs;      // whether most panels suit kernels/product/paired.h
     Packed expanded; // for Winograd with tiles of so many positions, which may be none
     int64_t positions;
-bool shallow; // few layers follow, so the least accurate of those tiles is allowed
+    bool shallow; // few layers follow, so the least accurate of those tiles is allowed
 } PackedWeights;
 
 // Packs the op's weights, a constant of at least one element, whose dense form `layout` describes.
@@ -39,6 +39,9 @@ void gemm_step(Binder *binder, GemmParams *params, const PackParams *layout, Ref
 // `sizes` and `steps`, merged where they can be and aligned to the end. False if they do not fit.
 bool strided_axes(StridedAxis *to, int capacity, const int64_t *sizes, const int64_t *steps,
                   int rank);
+// Cuts rows into bands of at least `least`, to be joined into blocks of at most `*block`, which it
+// updates. Threads then keep to their own rows from step to step, and exchange no activations.
+Sharing share_rows(int64_t rows, int64_t least, int64_t *block, int64_t across);
 // Narrows a count of elements for a kernel, or unwinds.
 int32_t kernel_count(int64_t count);
 // The even size of the fewest blocks of at most `most` that hold `count`, as a multiple of `unit`.

@@ -12,8 +12,8 @@
 enum {
     LINE_FLOATS = 16,
     SHALLOW_LAYERS = 24,
-SHALLOW_OPS = 1000,
-FEW_TILES = 4,
+    SHALLOW_OPS = 1000,
+    FEW_TILES = 4,
     FEW_TILES_BYTES = 640 << 10,
     LONG_BLOCK = 64,    // tiles, beside whose products the expansion of weights is small
     PRESUMED_SIZE = 96, // of an axis that is free while preparing
@@ -71,7 +71,8 @@ static double image_cycles(const Machine *machine, WinogradParams *p) {
 
 // Picks the fastest form, and returns its cycles; or 0 where the direct convolution is faster. It
 // judges by one image, so that an example's bits do not depend on the batch around it.
-static double choose_form(const Machine *machine, const ConvShape *shape, const PackParams *layout, bool shallow, WinogradParams *chosen) {
+static double choose_form(const Machine *machine, const ConvShape *shape, const PackParams *layout,
+                          bool shallow, WinogradParams *chosen) {
     if (!has_three_taps(&shape->axes[2]) || layout->batch[0].size > 1 || layout->panel_width == 1 ||
         layout->paired_depth) {
         return 0;
@@ -129,8 +130,8 @@ bool winograd_suits(const Preparation *p, const Shape *filter, const PackParams 
 
 void winograd_prepare(Preparation *p, const Shape *filter, PackedWeights *weights) {
     WinogradParams params;
-weights->shallow = is_shallow(p->op);
-if (!presume_form(p, filter, &weights->layout, &params) ||
+    weights->shallow = is_shallow(p->op);
+    if (!presume_form(p, filter, &weights->layout, &params) ||
         !is_worth_keeping(p->machine, &params)) {
         return;
     }
@@ -164,10 +165,11 @@ static int64_t choose_blocks(const Machine *machine, WinogradParams *p) {
     // With weights ready a block is short and stays in cache. Else it must repay their expansion.
     int64_t block =
         p->expanded ? int_max(l2 / 4 / (positions * (depth + width)), 2 * height) : LONG_BLOCK;
-    p->block =
-        (int32_t)even_block(p->tile_count, round_up(int_min(block, LONG_BLOCK), height), height);
+    int64_t tiles = round_up(int_min(block, LONG_BLOCK), height);
+    p->sharing = share_rows(p->tile_count, p->expanded ? FEW_TILES : LONG_BLOCK / 3, &tiles,
+                            divide_up(p->columns, p->panel_width));
     p->channel_block = (int32_t)even_block(p->shape.channels, l2 / 3 / span / width, 1);
-    int64_t tiles = int_min(p->block, p->tile_count);
+
     p->input_step = spread(tiles * depth);
     p->sum_step = spread(tiles * width);
     p->weight_step = p->expanded ? 0 : spread(p->channel_block * width);
@@ -180,7 +182,7 @@ bool winograd_bind(Binder *binder, const ConvShape *shape, const PackParams *lay
                    Ref weights) {
     WinogradParams params;
     const PackedWeights *packed = binder->prepared;
-double cycles = choose_form(binder->machine, shape, layout, packed && packed->shallow, &params);
+    double cycles = choose_form(binder->machine, shape, layout, packed && packed->shallow, &params);
     if (cycles == 0 || count_tiles(&params) * x->shape.dims[0] >= MAX_ELEMENTS) {
         return false;
     }
@@ -195,11 +197,10 @@ double cycles = choose_form(binder->machine, shape, layout, packed && packed->sh
                           STEP_PARAMS(params),
                           STEP_BUFFERS(x->ref, weights, ending.bias, ending.residual, ending.result,
                                        expanded),
-                          .tasks = divide_up(params.tile_count, params.block) *
-                                   divide_up(params.columns, params.panel_width),
+                          .tasks = (int64_t)params.sharing.bands * params.sharing.across,
                           .scratch_bytes = (size_t)scratch * sizeof(float),
                           .cycles = cycles * (double)x->shape.dims[0],
-                          .shared_tasks = divide_up(params.columns, params.panel_width),
+                          .shared_tasks = (int64_t)params.sharing.joined * params.sharing.across,
                       });
     return true;
 }
