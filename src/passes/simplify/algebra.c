@@ -30,6 +30,24 @@ bool same_size(const Value *a, const Value *b) {
            size_same(a->facts[0], b->facts[0]);
 }
 
+Value *join_concats(Builder *b, const Value *joined) {
+    // A long chain is joined in pieces, so that its parts are not listed again at every link.
+    enum { MOST_PARTS = 64 };
+    const Op *op = joined->op;
+    Value *parts[2 * MOST_PARTS];
+    int count = 0;
+    for (int i = 0; op->operand_count <= MOST_PARTS && i < op->operand_count; i++) {
+        Value *part = op_operand(op, i);
+        const Op *inner = value_op(part, OP_CONCAT);
+        bool is_inlined = inner && one_use(part) && count + inner->operand_count <= MOST_PARTS &&
+                          attrs_equal(inner->attrs, op->attrs);
+        for (int j = 0; j < (is_inlined ? inner->operand_count : 1); j++) {
+            parts[count++] = is_inlined ? op_operand(inner, j) : part;
+        }
+    }
+    return count > op->operand_count ? build_like(b, op, (Values){parts, count}).at[0] : NULL;
+}
+
 // Whether the other operands alone give each size that this one does.
 static bool is_needless(const Value *map, int operand) {
     const Op *op = map->op;

@@ -10,6 +10,9 @@ bool cast_is_exact(DType from, DType to);
 // Whether two integer scalars are certainly equal.
 bool same_size(const Value *a, const Value *b);
 
+// One concat in place of this and those along the same axis that only feed it; else NULL.
+Value *join_concats(Builder *b, const Value *joined);
+
 bool has_needless_broadcast(const Value *map);
 Value *without_broadcasts(Builder *b, const Value *map);
 // The scalar in the shape that a movement op gives; NULL where that shape is not at hand.

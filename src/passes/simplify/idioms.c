@@ -8,6 +8,9 @@ static int first_reduced_axis(const Value *reduced, Reduction kind) {
     if (op_reduction(reduced->op) != kind || axes == 0) {
         return -1;
     }
+    while ((axes & (axes - 1)) && value_size(x, __builtin_ctz(axes)) == 1) {
+        axes &= axes - 1;
+    }
     int first = __builtin_ctz(axes);
     for (int axis = first; axis < value_rank(x); axis++) {
         if (!(axes >> axis & 1) && value_size(x, axis) != 1) {

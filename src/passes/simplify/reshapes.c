@@ -37,7 +37,7 @@ static bool find_tail(const Value *constant, const Value *reshaped, const Value 
 static bool is_computed(const Value *value) {
     OpCode code = value->op ? op_code(value->op) : OP_OTHER;
     return code == OP_DOT || code == OP_CONV || code == OP_CONV_TRANSPOSE || code == OP_NORM ||
-           code == OP_MAP;
+           code == OP_REDUCE || code == OP_MAP;
 }
 
 static bool is_only_used_by(const Value *value, const Op *op) {
@@ -75,9 +75,9 @@ static bool can_precede(const Value *map, const Value *reshaped) {
             // Another tensor is reshaped to suit, which only pays if the map can join a product.
             const Op *other = value_op(operand, OP_RESHAPE);
             bool is_alike = other && same_shape(op_operand(other, 0), source);
-            fits =
-                same_shape(operand, map) &&
-                (is_alike || (one_use(source) && one_use(reshaped) && !value_op(source, OP_MAP)));
+            fits = same_shape(operand, map) &&
+                   (is_alike || (one_use(source) && one_use(reshaped) &&
+                                 !value_op(source, OP_MAP) && !value_op(source, OP_REDUCE)));
         }
     }
     return fits;

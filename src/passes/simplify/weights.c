@@ -43,6 +43,17 @@ bool is_invertible(const Value *constant) {
     return has_magnitudes(constant, 1 / LARGEST_SCALE, LARGEST_SCALE);
 }
 
+bool comes_from_weights(const Value *value) {
+    enum { MOST_MOVES = 3 };
+    for (int moves = 0; moves < MOST_MOVES && one_use(value) &&
+                        (value_op(value, OP_RESHAPE) || value_op(value, OP_TRANSPOSE));
+         moves++) {
+        value = op_operand(value->op, 0);
+    }
+    return one_use(value) && value_op(value, OP_DOT) && value_constant(op_operand(value->op, 1)) &&
+           value_constant(op_operand(value->op, 2));
+}
+
 bool can_take_offset(const Value *product, const Value *offset) {
     const Op *op = product->op;
     const Value *weights = op_operand(op, 1);

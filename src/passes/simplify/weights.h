@@ -12,6 +12,8 @@ bool is_per_input(const Value *constant, const Value *x, const Value *product);
 bool is_moderate(const Value *constant);
 // The same for the reciprocals too.
 bool is_invertible(const Value *constant);
+// Whether the value is a product with constant weights, perhaps moved about, and has no other use.
+bool comes_from_weights(const Value *value);
 bool can_take_offset(const Value *product, const Value *offset);
 
 // A per-channel constant as [n], or as a scalar.

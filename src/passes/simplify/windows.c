@@ -90,6 +90,38 @@ Value *absorb_padding(Builder *b, const Value *result, const Value *padded) {
                           &window);
 }
 
+Value *absorb_reshaped_padding(Builder *b, const Value *conv, const Value *reshaped) {
+    const Value *padded = op_operand(reshaped->op, 0);
+    const Op *pad = padded->op;
+    Value *x = op_operand(pad, 0);
+    int from_rank = value_rank(x);
+    int rank = value_rank(reshaped);
+    Dims sizes = {rank};
+    Value *operands[2 + 2 * MAX_RANK] = {NULL, op_operand(pad, 1)};
+    for (int axis = 0, from = 0; axis <= rank; axis++) {
+        while (from < from_rank && value_size(padded, from) == 1 && value_size(x, from) == 1) {
+            from++;
+        }
+        if (axis == rank) {
+            operands[0] = from == from_rank ? build_reshape(b, x, sizes) : NULL;
+        } else if (value_size(reshaped, axis) == 1) {
+            sizes.at[axis] = build_size(b, 1);
+            operands[2 + axis] = operands[2 + rank + axis] = build_size(b, 0);
+        } else if (from < from_rank &&
+                   size_same(value_size(padded, from), value_size(reshaped, axis))) {
+            sizes.at[axis] = build_dim(b, x, from);
+            operands[2 + axis] = op_operand(pad, 2 + from);
+            operands[2 + rank + axis] = op_operand(pad, 2 + from_rank + from);
+            from++;
+        } else {
+            return NULL;
+        }
+    }
+    Value *moved =
+        operands[0] ? build_like(b, pad, (Values){operands, 2 + 2 * (size_t)rank}).at[0] : NULL;
+    return moved && value_op(moved, OP_PAD) ? absorb_padding(b, conv, moved) : NULL;
+}
+
 // A number that no element is below.
 static double lower_bound(const Value *value, int depth) {
     double number = 0;

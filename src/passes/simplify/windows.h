@@ -5,6 +5,8 @@
 
 // The conv or pool on the operand of `padded`; NULL where its window cannot take that padding.
 Value *absorb_padding(Builder *b, const Value *result, const Value *padded);
+// The same through a reshape that only adds and removes axes of size 1.
+Value *absorb_reshaped_padding(Builder *b, const Value *conv, const Value *reshaped);
 // Whether this is a maximum, and no element of `x` is below the padding's value.
 bool never_wins(const Value *padding, const Value *x, const Value *pool);
 // The conv or pool on `x`, which lacks an axis of its input that the window does nothing along,

@@ -149,3 +149,16 @@ func.func @moved_fill(%arg0: tensor<?x4xf32>) -> (tensor<*xf32>) {
   %4 = "tf.Transpose"(%2, %3) : (tensor<*xf32>, tensor<2xi32>) -> tensor<*xf32>
   return %4 : tensor<*xf32>
 }
+
+// CHECK-LABEL: @concats(
+// CHECK: "rn.concat"{{.*}}(%arg0, %arg1, %arg0)
+// CHECK: "rn.concat"{{.*}}axis = 0
+func.func @concats(%arg0: tensor<2x4xf32>, %arg1: tensor<2x4xf32>) -> (tensor<*xf32>) {
+  %0 = "tf.Const"() {value = dense<1> : tensor<i32>} : () -> tensor<i32>
+  %1 = "tf.ConcatV2"(%arg0, %arg1, %0) : (tensor<2x4xf32>, tensor<2x4xf32>, tensor<i32>) -> tensor<*xf32>
+  %2 = "tf.Const"() {value = dense<1> : tensor<i32>} : () -> tensor<i32>
+  %3 = "tf.ConcatV2"(%1, %arg0, %2) : (tensor<*xf32>, tensor<2x4xf32>, tensor<i32>) -> tensor<*xf32>
+  %4 = "tf.Const"() {value = dense<0> : tensor<i32>} : () -> tensor<i32>
+  %5 = "tf.ConcatV2"(%3, %3, %4) : (tensor<*xf32>, tensor<*xf32>, tensor<i32>) -> tensor<*xf32>
+  return %5 : tensor<*xf32>
+}

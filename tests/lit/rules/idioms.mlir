@@ -249,3 +249,33 @@ func.func @layer_norm_fused(%arg0: tensor<?x?x4xf32>) -> (tensor<*xf32>) {
   %27 = "tf.AddV2"(%25, %26) : (tensor<*xf32>, tensor<4xf32>) -> tensor<*xf32>
   return %27 : tensor<*xf32>
 }
+
+// The fused form, as LiteRT's converter takes it apart.
+// CHECK-LABEL: @layer_norm_converted(
+// CHECK: "rn.norm"{{.*}}(%arg0
+func.func @layer_norm_converted(%arg0: tensor<2x4xf32>) -> (tensor<*xf32>) {
+  %0 = "tf.Const"() {value = dense<[1, 2, 4, 1]> : tensor<4xi32>} : () -> tensor<4xi32>
+  %1 = "tf.Reshape"(%arg0, %0) : (tensor<2x4xf32>, tensor<4xi32>) -> tensor<*xf32>
+  %2 = "tf.Const"() {value = dense<[0, 2, 3]> : tensor<3xi32>} : () -> tensor<3xi32>
+  %3 = "tf.Mean"(%1, %2) : (tensor<*xf32>, tensor<3xi32>) -> tensor<*xf32>
+  %4 = "tf.Const"() {value = dense<[1, 2, 1, 1]> : tensor<4xi32>} : () -> tensor<4xi32>
+  %5 = "tf.Reshape"(%3, %4) : (tensor<*xf32>, tensor<4xi32>) -> tensor<*xf32>
+  %6 = "tf.SquaredDifference"(%1, %5) : (tensor<*xf32>, tensor<*xf32>) -> tensor<*xf32>
+  %7 = "tf.Const"() {value = dense<[0, 2, 3]> : tensor<3xi32>} : () -> tensor<3xi32>
+  %8 = "tf.Mean"(%6, %7) : (tensor<*xf32>, tensor<3xi32>) -> tensor<*xf32>
+  %9 = "tf.Const"() {value = dense<0.001> : tensor<f32>} : () -> tensor<f32>
+  %10 = "tf.AddV2"(%8, %9) : (tensor<*xf32>, tensor<f32>) -> tensor<*xf32>
+  %11 = "tf.Rsqrt"(%10) : (tensor<*xf32>) -> tensor<*xf32>
+  %12 = "tf.Const"() {value = dense<[1, 2, 1, 1]> : tensor<4xi32>} : () -> tensor<4xi32>
+  %13 = "tf.Reshape"(%11, %12) : (tensor<*xf32>, tensor<4xi32>) -> tensor<*xf32>
+  %14 = "tf.Mul"(%1, %13) : (tensor<*xf32>, tensor<*xf32>) -> tensor<*xf32>
+  %15 = "tf.Mul"(%3, %11) : (tensor<*xf32>, tensor<*xf32>) -> tensor<*xf32>
+  %16 = "tf.Const"() {value = dense<[0.0, 0.0]> : tensor<2xf32>} : () -> tensor<2xf32>
+  %17 = "tf.Sub"(%16, %15) : (tensor<2xf32>, tensor<*xf32>) -> tensor<*xf32>
+  %18 = "tf.Const"() {value = dense<[1, 2, 1, 1]> : tensor<4xi32>} : () -> tensor<4xi32>
+  %19 = "tf.Reshape"(%17, %18) : (tensor<*xf32>, tensor<4xi32>) -> tensor<*xf32>
+  %20 = "tf.AddV2"(%14, %19) : (tensor<*xf32>, tensor<*xf32>) -> tensor<*xf32>
+  %21 = "tf.Const"() {value = dense<[2, 4]> : tensor<2xi32>} : () -> tensor<2xi32>
+  %22 = "tf.Reshape"(%20, %21) : (tensor<*xf32>, tensor<2xi32>) -> tensor<*xf32>
+  return %22 : tensor<*xf32>
+}

@@ -120,3 +120,26 @@ func.func @shared_product(%arg0: tensor<2x4xf32>) -> (tensor<*xf32>, tensor<*xf3
   %3 = "tf.Mul"(%1, %2) : (tensor<*xf32>, tensor<f32>) -> tensor<*xf32>
   return %1, %3 : tensor<*xf32>, tensor<*xf32>
 }
+
+// CHECK-LABEL: @negated(
+// CHECK: "rn.dot"{{.*}}(%arg0
+func.func @negated(%arg0: tensor<2x4xf32>) -> (tensor<*xf32>) {
+  %0 = "tf.Const"() {value = dense<[[-2.0, 1.5], [1.25, 0.75], [0.75, 0.25], [0.25, 0.25]]> : tensor<4x2xf32>} : () -> tensor<4x2xf32>
+  %1 = "tf.MatMul"(%arg0, %0) : (tensor<2x4xf32>, tensor<4x2xf32>) -> tensor<*xf32>
+  %2 = "tf.Const"() {value = dense<[1.5, 1.25]> : tensor<2xf32>} : () -> tensor<2xf32>
+  %3 = "tf.BiasAdd"(%1, %2) : (tensor<*xf32>, tensor<2xf32>) -> tensor<*xf32>
+  %4 = "tf.Neg"(%3) : (tensor<*xf32>) -> tensor<*xf32>
+  return %4 : tensor<*xf32>
+}
+
+// CHECK-LABEL: @attention_scores(
+// CHECK: "rn.dot"{{.*}}(%arg0
+// CHECK: "rn.dot"
+func.func @attention_scores(%arg0: tensor<2x4xf32>) -> (tensor<*xf32>) {
+  %0 = "tf.Const"() {value = dense<[[-0.75, -2.0, -1.75, -0.25], [-1.0, -2.0, -1.25, -0.25], [-1.75, 1.75, 2.0, 0.5], [-0.25, 2.0, 0.25, -1.25]]> : tensor<4x4xf32>} : () -> tensor<4x4xf32>
+  %1 = "tf.MatMul"(%arg0, %0) : (tensor<2x4xf32>, tensor<4x4xf32>) -> tensor<*xf32>
+  %2 = "tf.MatMul"(%1, %arg0) {transpose_b = true} : (tensor<*xf32>, tensor<2x4xf32>) -> tensor<*xf32>
+  %3 = "tf.Const"() {value = dense<3.0> : tensor<f32>} : () -> tensor<f32>
+  %4 = "tf.RealDiv"(%2, %3) : (tensor<*xf32>, tensor<f32>) -> tensor<*xf32>
+  return %4 : tensor<*xf32>
+}

@@ -90,3 +90,33 @@ func.func @dilated_without_margins(%arg0: tensor<?x6x2xf32>) -> (tensor<*xf32>) 
   %10 = "tf.BatchToSpaceND"(%7, %8, %9) : (tensor<*xf32>, tensor<1xi32>, tensor<1x2xi32>) -> tensor<*xf32>
   return %10 : tensor<*xf32>
 }
+
+// CHECK-LABEL: @pad_behind_reshape(
+// CHECK: "rn.reshape"
+// CHECK: "rn.conv"{{.*}}pads_low = [0, 2]
+func.func @pad_behind_reshape(%arg0: tensor<2x4xf32>) -> (tensor<*xf32>) {
+  %0 = "tf.Const"() {value = dense<[[0, 0], [2, 1]]> : tensor<2x2xi32>} : () -> tensor<2x2xi32>
+  %1 = "tf.Pad"(%arg0, %0) : (tensor<2x4xf32>, tensor<2x2xi32>) -> tensor<*xf32>
+  %2 = "tf.Const"() {value = dense<[2, 1, 7, 1]> : tensor<4xi32>} : () -> tensor<4xi32>
+  %3 = "tf.Reshape"(%1, %2) : (tensor<*xf32>, tensor<4xi32>) -> tensor<*xf32>
+  %4 = "tf.Const"() {value = dense<[[[[1.25, 2.25]], [[2.0, 2.25]], [[1.0, -1.75]]]]> : tensor<1x3x1x2xf32>} : () -> tensor<1x3x1x2xf32>
+  %5 = "tf.Conv2D"(%3, %4) {strides = [1, 1, 1, 1], padding = "VALID"} : (tensor<*xf32>, tensor<1x3x1x2xf32>) -> tensor<*xf32>
+  return %5 : tensor<*xf32>
+}
+
+// CHECK-LABEL: @dilated_with_one_row(
+// CHECK: "rn.conv"{{.*}}dilations = [2]
+func.func @dilated_with_one_row(%arg0: tensor<1x6x2xf32>) -> (tensor<*xf32>) {
+  %0 = "tf.Const"() {value = dense<[2]> : tensor<1xi32>} : () -> tensor<1xi32>
+  %1 = "tf.Const"() {value = dense<[[2, 0]]> : tensor<1x2xi32>} : () -> tensor<1x2xi32>
+  %2 = "tf.SpaceToBatchND"(%arg0, %0, %1) : (tensor<1x6x2xf32>, tensor<1xi32>, tensor<1x2xi32>) -> tensor<*xf32>
+  %3 = "tf.Const"() {value = dense<1> : tensor<i32>} : () -> tensor<i32>
+  %4 = "tf.ExpandDims"(%2, %3) : (tensor<*xf32>, tensor<i32>) -> tensor<*xf32>
+  %5 = "tf.Const"() {value = dense<[[[[-2.0, -0.5], [1.5, 1.75]], [[-2.0, 1.25], [1.0, -0.75]]]]> : tensor<1x2x2x2xf32>} : () -> tensor<1x2x2x2xf32>
+  %6 = "tf.Conv2D"(%4, %5) {strides = [1, 1, 1, 1], padding = "VALID"} : (tensor<*xf32>, tensor<1x2x2x2xf32>) -> tensor<*xf32>
+  %7 = "tf.Squeeze"(%6) {squeeze_dims = [1]} : (tensor<*xf32>) -> tensor<*xf32>
+  %8 = "tf.Const"() {value = dense<[2]> : tensor<1xi32>} : () -> tensor<1xi32>
+  %9 = "tf.Const"() {value = dense<[[0, 0]]> : tensor<1x2xi32>} : () -> tensor<1x2xi32>
+  %10 = "tf.BatchToSpaceND"(%7, %8, %9) : (tensor<*xf32>, tensor<1xi32>, tensor<1x2xi32>) -> tensor<*xf32>
+  return %10 : tensor<*xf32>
+}
