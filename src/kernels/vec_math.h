@@ -98,18 +98,17 @@ VEC_INLINE Vec vec_softplus(Vec x) {
     return vec_max_or_second(vec_zero(), x) + vec_log1p(vec_exp_negative(-vec_abs(x)));
 }
 
-// 1 + e^-x
-VEC_INLINE Vec vec_sigmoid_divisor(Vec x) {
-    VecPower power = vec_power_parts(vec_clamp(x, vec_splat(-88.7f), vec_splat(80)), -VEC_LOG2_E);
-    return vec_fma(power.scale, vec_power_mantissa(power), vec_splat(1));
-}
-
+// With e^-x as scale * rising / falling, a rational fit, one division does for both.
 VEC_INLINE Vec vec_sigmoid(Vec x) {
-    return 1 / vec_sigmoid_divisor(x);
+    const float slope = 8.67783889f, constant = 25.0391068f;
+    VecPower power = vec_power_parts(vec_clamp(x, vec_splat(-88.7f), vec_splat(80)), -VEC_LOG2_E);
+    Vec falling = vec_fma(power.fraction, power.fraction - slope, vec_splat(constant));
+    Vec rising = vec_fma(power.fraction, vec_splat(2 * slope), falling);
+    return falling / vec_fma(power.scale, rising, falling);
 }
 
 VEC_INLINE Vec vec_swish(Vec x) {
-    return x / vec_sigmoid_divisor(x);
+    return x * vec_sigmoid(x);
 }
 
 // 2^(x * factor) - 1
@@ -158,7 +157,7 @@ VEC_INLINE Vec vec_gelu(Vec x) {
 
 VEC_INLINE Vec vec_gelu_tanh(Vec x) {
     Vec slope = vec_fma(x * x, vec_splat(0.0713548163f), vec_splat(1.59576912f));
-    return x / vec_sigmoid_divisor(x * slope);
+    return x * vec_sigmoid(x * slope);
 }
 
 VEC_END

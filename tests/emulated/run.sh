@@ -12,7 +12,7 @@ neon)
     emulate() { qemu-aarch64 "$1"; }
     ;;
 avx512)
-    set --
+    set -- -DPROTOBUF_C=protobuf-c # by name, so that the linker takes the static library
     emulate() { "$root/tests/emulated/bochs.sh" "$1"; }
     ;;
 *)

@@ -112,7 +112,7 @@ static Value *broadcast_input(Trial *trial, DType dtype, const Shape *full) {
 static void try_program(Trial *trial) {
     Seeded *random = trial->random;
     Builder *b = trial->b;
-    Shape shape = SHAPE(SEEDED_PICK(random, 1, 1, 2, 3), SEEDED_PICK(random, 1, 2, 5, 37),
+    Shape shape = SHAPE(SEEDED_PICK(random, 1, 1, 2, 3), SEEDED_PICK(random, 1, 2, 4, 12, 37),
                         SEEDED_PICK(random, 1, 3, 8, 31, 64, 96, 200));
     if (trial->seed % 10 == 0) {
         shape = trial->seed % 20 ? SHAPE(2, 2100) : SHAPE(900, 3);
@@ -122,7 +122,7 @@ static void try_program(Trial *trial) {
     while (count < 4) {
         DType dtype =
             SEEDED_PICK(random, DT_F32, DT_F32, DT_F32, DT_I32, DT_BOOL, DT_U8, DT_I16, DT_I64);
-        values[count++] = broadcast_input(trial, dtype, &shape);
+        values[count++] = broadcast_input(trial, trial->seed % 3 ? dtype : DT_F32, &shape);
     }
     while (count < total) {
         ScalarOp op = SEEDED_PICK(random, SCALAR_ADD, SCALAR_ADD, SCALAR_SUB, SCALAR_MUL,
@@ -135,7 +135,7 @@ static void try_program(Trial *trial) {
                 seeded_int(random, 0, 1) ? apply(trial, op, x, y) : apply(trial, op, y, x);
         }
     }
-    Value *last = values[count - 1];
+    Value *last = build_max(b, values[count - 1], build_zero(b, value_dtype(values[count - 1])));
     Value *joined = value_rank(last) ? build_concat(b, VALUES(last, last), -1) : last;
     trial->passes = trial->seed % 4 ? (const char *const[]){"fuse-maps", NULL} : NULL;
     trial->tolerance = 0;

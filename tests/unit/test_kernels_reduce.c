@@ -29,7 +29,7 @@ static Value *any_input(Trial *trial, DType dtype, Shape shape) {
 
 static Value *any_numbers(Trial *trial) {
     DType dtype = SEEDED_PICK(trial->random, DT_F32, DT_F32, DT_F32, DT_I32, DT_I64, DT_U64, DT_I8,
-                              DT_F64, DT_BOOL);
+                              DT_U16, DT_F64, DT_BOOL);
     return any_input(trial, dtype, any_shape(trial));
 }
 

@@ -66,7 +66,6 @@ static __attribute__((noinline)) void map_function(const MapStep *op, Vec *block
         MAP_APPLY(MAP_ATAN, vec_atan2(x, vec_splat(1)));
         MAP_APPLY(MAP_SINH, vec_hyperbolic(x, true));
         MAP_APPLY(MAP_COSH, vec_hyperbolic(x, false));
-        MAP_APPLY(MAP_TANH, vec_tanh(x));
         MAP_APPLY(MAP_ASINH, vec_asinh(x));
         MAP_APPLY(MAP_ACOSH, vec_acosh(x));
         MAP_APPLY(MAP_ATANH, vec_atanh(x));
@@ -74,7 +73,6 @@ static __attribute__((noinline)) void map_function(const MapStep *op, Vec *block
         MAP_APPLY(MAP_ERFC, vec_erfc(x));
         MAP_APPLY(MAP_NDTRI, vec_ndtri(x));
         MAP_APPLY(MAP_DIGAMMA, vec_digamma(x));
-        MAP_APPLY(MAP_SIGMOID, vec_sigmoid(x));
         MAP_APPLY(MAP_SOFTPLUS, vec_softplus(x));
         MAP_APPLY(MAP_SWISH, vec_swish(x));
         MAP_APPLY(MAP_HARD_SWISH, vec_hard_swish(x));
@@ -102,7 +100,7 @@ static __attribute__((noinline)) void map_function(const MapStep *op, Vec *block
         MAP_EACH(x[v] = (Vec)(expression))                                                         \
         break
 #define MAP_PLACE(slot) ((float *)(slot).data + (at & (slot).moves) + (ptrdiff_t)v * (slot).step)
-#define MAP_NARROW(size) (a.data + (at + v * VEC_LANES) * (size))
+#define MAP_NARROW(size) (a.data + ((at & a.moves) + (ptrdiff_t)v * a.step) * (size))
 #define MAP_A vec_load_up_to(MAP_PLACE(a), lanes)
 #define MAP_B vec_load_up_to(MAP_PLACE(slots[step->b]), lanes)
 
@@ -129,6 +127,10 @@ VEC_INLINE void map_block(const MapStep *step, const MapStep *end, const MapSlot
             MAP_STEP(MAP_DIV_INTO, MAP_A / x[v]);
             MAP_STEP(MAP_MIN, vec_min(MAP_A, x[v]));
             MAP_STEP(MAP_MAX, vec_max(MAP_A, x[v]));
+            MAP_STEP(MAP_MIN_NUMBER, vec_min_or_second(MAP_A, x[v]));
+            MAP_STEP(MAP_MAX_NUMBER, vec_max_or_second(MAP_A, x[v]));
+            MAP_STEP(MAP_SIGMOID, vec_sigmoid(x[v]));
+            MAP_STEP(MAP_TANH, vec_tanh(x[v]));
             MAP_STEP(MAP_EQUAL, map_bool(vec_equal(x[v], MAP_A)));
             MAP_STEP(MAP_NOT_EQUAL, map_not(map_bool(vec_equal(x[v], MAP_A))));
             MAP_STEP(MAP_LESS, map_bool(vec_less(x[v], MAP_A)));
@@ -158,7 +160,7 @@ VEC_INLINE void map_block(const MapStep *step, const MapStep *end, const MapSlot
             MAP_STEP(MAP_WRAP_SIGNED, (VecInt)((VecUint)x[v] << step->b) >> step->b);
             MAP_STEP(MAP_WRAP_UNSIGNED, (VecUint)x[v] & UINT32_MAX >> step->b);
         case MAP_STORE:
-            MAP_EACH(vec_store_up_to((float *)a.data + (at & a.moves) + v * VEC_LANES, x[v], lanes))
+            MAP_EACH(vec_store_up_to(MAP_PLACE(a), x[v], lanes))
             break;
         case MAP_STORE_8:
             MAP_EACH(narrow_store(MAP_NARROW(1), (VecInt)x[v], 1, lanes))
@@ -176,18 +178,46 @@ VEC_INLINE void map_block(const MapStep *step, const MapStep *end, const MapSlot
     }
 }
 
-static KernelFault map_run(const MapParams *p, const MapSlot *slots, ptrdiff_t count) {
-    const MapStep *steps = map_steps(p), *end = steps + p->step_count;
-    ptrdiff_t at = 0;
-    for (; at + MAP_VECTORS * VEC_LANES <= count; at += MAP_VECTORS * VEC_LANES) {
-        map_block(steps, end, slots, at, MAP_VECTORS, VEC_LANES);
+// Each of these runs blocks from `at` up to `end`, `step` elements apart.
+static __attribute__((noinline)) void map_whole_blocks(const MapParams *p, const MapSlot *slots,
+                                                       ptrdiff_t at, ptrdiff_t end,
+                                                       ptrdiff_t step) {
+    for (const MapStep *steps = map_steps(p); at < end; at += step) {
+        map_block(steps, steps + p->step_count, slots, at, MAP_VECTORS, VEC_LANES);
     }
-    if (at + MAP_VECTORS / 2 * VEC_LANES <= count) {
-        map_block(steps, end, slots, at, MAP_VECTORS / 2, VEC_LANES);
-        at += MAP_VECTORS / 2 * VEC_LANES;
+}
+
+static __attribute__((noinline)) void map_half_blocks(const MapParams *p, const MapSlot *slots,
+                                                      ptrdiff_t at, ptrdiff_t end, ptrdiff_t step) {
+    for (const MapStep *steps = map_steps(p); at < end; at += step) {
+        map_block(steps, steps + p->step_count, slots, at, MAP_VECTORS / 2, VEC_LANES);
     }
-    for (; at < count; at += VEC_LANES) {
-        map_block(steps, end, slots, at, 1, count - at < VEC_LANES ? (int)(count - at) : VEC_LANES);
+}
+
+static __attribute__((noinline)) void map_single_vectors(const MapParams *p, const MapSlot *slots,
+                                                         ptrdiff_t at, ptrdiff_t end) {
+    for (const MapStep *steps = map_steps(p); at < end; at += VEC_LANES) {
+        map_block(steps, steps + p->step_count, slots, at, 1,
+                  end - at < VEC_LANES ? (int)(end - at) : VEC_LANES);
+    }
+}
+
+static inline KernelFault map_run(const MapParams *p, const MapSlot *slots, ptrdiff_t rows,
+                                  ptrdiff_t columns) {
+    enum { WHOLE = MAP_VECTORS * VEC_LANES, HALF = WHOLE / 2 };
+    if (p->is_upright) {
+        (rows == MAP_VECTORS ? map_whole_blocks : map_half_blocks)(p, slots, 0, columns, VEC_LANES);
+        return KERNEL_OK;
+    }
+    ptrdiff_t count = rows * columns, wholes = count & -WHOLE, halves = count & -HALF;
+    if (wholes > 0) {
+        map_whole_blocks(p, slots, 0, wholes, WHOLE);
+    }
+    if (halves > wholes) {
+        map_half_blocks(p, slots, wholes, halves, HALF);
+    }
+    if (count > halves) {
+        map_single_vectors(p, slots, halves, count);
     }
     return KERNEL_OK;
 }

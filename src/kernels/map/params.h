@@ -36,6 +36,8 @@ typedef enum MapOpcode {
     MAP_DIV_INTO,
     MAP_MIN,
     MAP_MAX,
+    MAP_MIN_NUMBER, // where `a` holds no NaN
+    MAP_MAX_NUMBER,
     MAP_EQUAL,
     MAP_NOT_EQUAL,
     MAP_LESS,
@@ -44,6 +46,8 @@ typedef enum MapOpcode {
     MAP_ABS,
     MAP_TO_INT,
     MAP_TO_BOOL,
+    MAP_SIGMOID,
+    MAP_TANH,
     // On integers.
     MAP_INT_ADD,
     MAP_INT_SUB,
@@ -85,7 +89,6 @@ typedef enum MapOpcode {
     MAP_ATAN,
     MAP_SINH,
     MAP_COSH,
-    MAP_TANH,
     MAP_ASINH,
     MAP_ACOSH,
     MAP_ATANH,
@@ -93,7 +96,6 @@ typedef enum MapOpcode {
     MAP_ERFC,
     MAP_NDTRI,
     MAP_DIGAMMA,
-    MAP_SIGMOID,
     MAP_SOFTPLUS,
     MAP_SWISH,
     MAP_HARD_SWISH,
@@ -124,7 +126,7 @@ typedef struct MapStep {
 // How a run of elements reaches an operand.
 typedef enum MapAccess {
     MAP_DIRECT,  // where it lies
-    MAP_UNIFORM, // one 32-bit element stands for all
+    MAP_UNIFORM, // one element stands for all
     MAP_STAGED,  // through a dense copy in scratch
 } MapAccess;
 
@@ -134,11 +136,14 @@ typedef struct MapOperand {
 } MapOperand;
 
 // Buffers: the operands, inputs first. A task is a run: `run_rows` of the last axis but one by
-// `run_columns` of the last. Scratch holds MAP_BLOCK lanes for each temporary, then for each
-// operand a vector of 16 lanes if it is uniform, or MAP_RUN elements if it is staged.
+// `run_columns` of the last. Scratch holds MAP_BLOCK lanes for each temporary, and for each
+// uniform operand; and MAP_RUN elements for each staged one.
 typedef struct MapParams {
     int32_t input_count, operand_count, slot_count, step_count;
     int32_t is_flat; // one row and nothing staged, so that runs may be joined
+    // The vectors of a block lie one below the other, in runs of 8 or 4 rows. An operand is
+    // then uniform if each of its rows is.
+    int32_t is_upright;
     int32_t run_rows, run_columns;
     int32_t rank; // at least 2
     int32_t dims[MAP_MAX_RANK];

@@ -7,13 +7,14 @@
 
 VEC_BEGIN
 
-// Vector v of the block at element `at` lies at data + (at & moves) + v * step, in lanes.
+// Vector v of the block at element `at` lies at data + (at & moves) + v * step, in elements.
 typedef struct MapSlot {
     char *data;
     int32_t moves, step;
 } MapSlot;
 
-typedef KernelFault MapBody(const MapParams *p, const MapSlot *slots, ptrdiff_t count);
+typedef KernelFault MapBody(const MapParams *p, const MapSlot *slots, ptrdiff_t rows,
+                            ptrdiff_t columns);
 
 VEC_INLINE const MapOperand *map_operands(const MapParams *p) {
     return (const MapOperand *)(p + 1);
@@ -23,10 +24,16 @@ VEC_INLINE const MapStep *map_steps(const MapParams *p) {
     return (const MapStep *)(map_operands(p) + p->operand_count);
 }
 
-VEC_INLINE void map_spread(char *vector, const char *element) {
-    int32_t bits;
-    memcpy(&bits, element, sizeof bits);
-    vec_int_store((int32_t *)vector, vec_int_splat(bits));
+// Fills a vector with an element of 1, 2 or 4 bytes.
+VEC_INLINE void map_spread(char *vector, const char *element, int size) {
+    uint32_t bits;
+    if (size == 4) {
+        memcpy(&bits, element, sizeof bits);
+    } else {
+        bits = size == 1 ? *(const uint8_t *)element * 0x01010101u
+                         : *(const uint16_t *)element * 0x00010001u;
+    }
+    vec_int_store((int32_t *)vector, vec_int_splat((int32_t)bits));
 }
 
 VEC_INLINE void map_open_slots(const KernelCall *call, const MapParams *p, MapSlot *slots) {
@@ -37,14 +44,16 @@ VEC_INLINE void map_open_slots(const KernelCall *call, const MapParams *p, MapSl
     }
     for (int i = 0; i < p->operand_count; i++) {
         if (operands[i].access == MAP_UNIFORM) {
-            map_spread(room, call->buffers[i]);
-            slots[i] = (MapSlot){room, 0, 0};
-            room += 64;
+            map_spread(room, call->buffers[i], operands[i].element_size);
+            slots[i] = (MapSlot){room, 0,
+                                 p->is_upright && operands[i].strides[p->rank - 2] ? VEC_LANES : 0};
+            room += MAP_BLOCK * 4;
         } else if (operands[i].access == MAP_STAGED) {
             slots[i] = (MapSlot){room, -1, VEC_LANES};
             room += MAP_RUN * operands[i].element_size;
         } else {
-            slots[i] = (MapSlot){call->buffers[i], -1, VEC_LANES};
+            slots[i] = (MapSlot){call->buffers[i], -1,
+                                 p->is_upright ? operands[i].strides[p->rank - 2] : VEC_LANES};
         }
     }
 }
@@ -107,14 +116,18 @@ static inline KernelFault map_walk_runs(const KernelCall *call, MapSlot *slots, 
             } else if (rows * columns <= held && places[i] == place) {
                 continue; // a broadcast operand is still there
             } else if (operand->access == MAP_UNIFORM) {
-                map_spread(slots[i].data, place);
+                for (ptrdiff_t v = 0; v < (slots[i].step ? rows : 1); v++) {
+                    ptrdiff_t size = operand->element_size;
+                    map_spread(slots[i].data + v * VEC_LANES * size,
+                               place + v * size * operand->strides[rank - 2], (int)size);
+                }
             } else {
                 map_stage(operand, rank, place, slots[i].data, rows, columns, true);
             }
             places[i] = place;
         }
         held = rows * columns;
-        KernelFault fault = body(p, slots, held);
+        KernelFault fault = body(p, slots, rows, columns);
         if (fault) {
             return fault;
         }
@@ -142,7 +155,7 @@ VEC_INLINE KernelFault map_walk(const KernelCall *call, MapBody *body) {
     for (int i = 0; first && i < p->operand_count; i++) {
         slots[i].data += (first & slots[i].moves) * operands[i].element_size;
     }
-    return body(p, slots, (end < p->dims[1] ? end : p->dims[1]) - first);
+    return body(p, slots, 1, (end < p->dims[1] ? end : p->dims[1]) - first);
 }
 
 VEC_END

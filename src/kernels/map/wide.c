@@ -149,7 +149,9 @@ static bool wide_cast_directly(Number from, Number to, const void *x, void *out,
 }
 
 // The slots are the op's operands, then its result.
-static KernelFault wide_run(const MapParams *p, const MapSlot *slots, ptrdiff_t total) {
+static KernelFault wide_run(const MapParams *p, const MapSlot *slots, ptrdiff_t rows,
+                            ptrdiff_t columns) {
+    ptrdiff_t total = rows * columns;
     const MapStep *step = map_steps(p);
     Number from = step->a, to = step->b;
     const MapSlot *result = &slots[p->input_count], *last = result - 1;

@@ -1,6 +1,7 @@
 // The places of extremes: the first one along an axis, and the k largest of each row.
 #include "kernels/bytes.h"
 #include "kernels/kernel.h"
+#include "kernels/map/narrow.h"
 #include "kernels/reduce/combine.h"
 
 VEC_BEGIN
@@ -29,11 +30,15 @@ static int32_t rank_float_row(const float *x, ptrdiff_t size, float sign) {
                                     best[0]);
     }
     float largest = vec_largest(vec_max_or_second(best[0], best[1]));
-    for (at = 0; largest > start && at < size; at += VEC_LANES) {
-        unsigned found =
-            vec_mask_bits(vec_equal(vec_load_up_to(x + at, size - at), vec_splat(largest * sign)));
+    // Sixty-four at a time, so that a short row takes no branch that depends on its data.
+    for (at = 0; largest > start && at < size; at += 64) {
+        uint64_t found = 0;
+        for (ptrdiff_t i = 0; i < 64 && at + i < size; i += VEC_LANES) {
+            Vec value = vec_load_up_to(x + at + i, size - at - i);
+            found |= (uint64_t)vec_mask_bits(vec_equal(value, vec_splat(largest * sign))) << i;
+        }
         if (found) {
-            return (int32_t)at + __builtin_ctz(found);
+            return (int32_t)at + __builtin_ctzll(found);
         }
     }
     return 0;
@@ -57,6 +62,34 @@ static void rank_float_columns(const AxisParams *p, const float *x, Wide *places
     for (ptrdiff_t c = 0; c < columns; c++) {
         places[c].integer = rows[c / VEC_LANES][c % VEC_LANES];
     }
+}
+
+// For rows of a vector to 2^15 small integers: the value and the place share a lane.
+VEC_INLINE int32_t rank_narrow_row(const char *x, int32_t count, int size, bool is_signed,
+                                   int32_t flip) {
+    VecInt best = vec_int_splat(INT32_MIN);
+    for (int32_t next = 0; next < count; next += VEC_LANES) {
+        int32_t at = next + VEC_LANES > count ? count - VEC_LANES : next;
+        VecInt value = narrow_load(x + (ptrdiff_t)at * size, size, is_signed, VEC_LANES) ^ flip;
+        best = vec_int_max(best, (VecInt)((VecUint)value << 15) | (INT16_MAX - at - vec_iota()));
+    }
+    VEC_UNROLL
+    for (int distance = VEC_LANES / 2; distance > 0; distance /= 2) {
+        best = vec_int_max(best, (VecInt)vec_swap_lanes((Vec)best, distance));
+    }
+    return INT16_MAX - (best[0] & INT16_MAX);
+}
+
+// For rows of a few floats, where a vector would be mostly empty.
+VEC_INLINE int32_t rank_few_floats(const float *x, int32_t count, float sign) {
+    float best = -0x1.fffffep127f;
+    int32_t place = 0;
+    for (int32_t i = 0; i < count; i++) {
+        float value = x[i] * sign;
+        place ^= (place ^ i) & -(value > best);
+        best = value > best ? value : best;
+    }
+    return place;
 }
 
 // Finds the best of each run first, and looks for its place only in the best run.
@@ -119,6 +152,27 @@ static void rank_wide(const AxisParams *p, const char *x, Wide *places, ptrdiff_
     }
 }
 
+// The places in `count` contiguous rows.
+static void rank_rows(const AxisParams *p, const char *x, Wide *places, ptrdiff_t count) {
+    float sign = p->kind == COMBINE_MAX ? 1 : -1;
+    int32_t size = (int32_t)number_size(p->type), flip = p->kind == COMBINE_MAX ? 0 : -1;
+    bool is_narrow = size < 4 && p->size >= VEC_LANES && p->size <= INT16_MAX;
+    bool is_signed = p->type == NUMBER_I8 || p->type == NUMBER_I16;
+    for (ptrdiff_t row = 0; row < count; row++, x += (ptrdiff_t)p->size * size) {
+        if (p->type == NUMBER_F32) {
+            places[row].integer = p->size < 6 ? rank_few_floats((const float *)x, p->size, sign)
+                                              : rank_float_row((const float *)x, p->size, sign);
+        } else if (is_narrow) {
+            places[row].integer = size == 1 ? rank_narrow_row(x, p->size, 1, is_signed, flip)
+                                            : rank_narrow_row(x, p->size, 2, is_signed, flip);
+        } else if (p->type == NUMBER_F64) {
+            rank_wide(p, x, places + row, 1);
+        } else {
+            places[row].integer = rank_integer_row(p, x);
+        }
+    }
+}
+
 DEFINE_KERNEL(arg_reduce) {
     const AxisParams *p = call->params;
     float sign = p->kind == COMBINE_MAX ? 1 : -1;
@@ -127,14 +181,15 @@ DEFINE_KERNEL(arg_reduce) {
         AxisTask part = axis_task(p, task);
         const void *x = (const char *)call->buffers[0] +
                         (part.outer * p->size * p->inner + part.column) * number_size(p->type);
-        if (p->inner == 1 && !number_is_real(p->type)) {
-            places[0].integer = rank_integer_row(p, x);
-        } else if (p->type != NUMBER_F32) {
-            rank_wide(p, x, places, part.columns);
-        } else if (p->inner == 1) {
-            places[0].integer = rank_float_row(x, p->size, sign);
-        } else {
+        if (p->inner == 1) {
+            part.columns =
+                call->end - task < AXIS_TASK_COLUMNS ? call->end - task : AXIS_TASK_COLUMNS;
+            task += part.columns - 1;
+            rank_rows(p, x, places, part.columns);
+        } else if (p->type == NUMBER_F32) {
             rank_float_columns(p, x, places, part.columns, sign);
+        } else {
+            rank_wide(p, x, places, part.columns);
         }
         ptrdiff_t at = (part.outer * p->inner + part.column) * number_size(p->result_type);
         wide_store(p->result_type, (char *)call->buffers[1] + at, places, part.columns);

@@ -68,13 +68,32 @@ static bool runs_by_rows(const MapCall *call, int lanes) {
            (copies && (width >= LONG_ROW || width % (8 * lanes) == 0));
 }
 
+// Whether short rows can be run where they lie, eight at a time, where joining would copy them.
+static bool runs_upright(const MapCall *call, const MapCode *code, int lanes) {
+    const MapParams *p = &call->params;
+    int width = p->dims[p->rank - 1];
+    bool fits = code->kernel == KERNEL_map && p->dims[p->rank - 2] % 4 == 0 && width % lanes == 0 &&
+                width > lanes && width < 2 * LONG_ROW;
+    bool copies = false;
+    for (int i = 0; i < p->operand_count; i++) {
+        const int32_t *strides = &call->operands[i].strides[p->rank - 2];
+        // Rows that are a multiple of 4 KiB apart would evict each other.
+        fits &= (strides[1] == 0 || strides[1] == 1) && (strides[0] == 0 || strides[0] % 1024 != 0);
+        copies |= strides[0] != 0 && strides[0] != width * strides[1];
+    }
+    return fits && (copies || p->dims[p->rank - 2] * width < 4 * MAP_RUN);
+}
+
 // Returns the bytes of scratch.
 static size_t choose_runs(MapCall *call, const MapCode *code, int lanes) {
     MapParams *p = &call->params;
     int width = p->dims[p->rank - 1];
     p->run_columns = int_min(width, MAP_RUN);
     p->run_rows = 1;
-    if (!runs_by_rows(call, lanes)) {
+    p->is_upright = runs_upright(call, code, lanes);
+    if (p->is_upright) {
+        p->run_rows = 8;
+    } else if (!runs_by_rows(call, lanes)) {
         int most = MAP_RUN / width, whole = MAP_BLOCK / int_min(width & -width, MAP_BLOCK);
         p->run_rows = most < whole ? most : most / whole * whole;
     }
@@ -83,13 +102,13 @@ static size_t choose_runs(MapCall *call, const MapCode *code, int lanes) {
     for (int i = 0; i < p->operand_count; i++) {
         MapOperand *operand = &call->operands[i];
         const int32_t *strides = &operand->strides[p->rank - 2];
-        bool regular = p->run_rows == 1 || strides[0] == width * strides[1];
-        bool spreads = code->kernel == KERNEL_map && operand->element_size == 4;
+        bool regular = p->is_upright || p->run_rows == 1 || strides[0] == width * strides[1];
+        bool spreads = code->kernel == KERNEL_map;
         operand->access = regular && strides[1] == 1              ? MAP_DIRECT
                           : regular && strides[1] == 0 && spreads ? MAP_UNIFORM
                                                                   : MAP_STAGED;
         p->is_flat &= operand->access != MAP_STAGED;
-        scratch += operand->access == MAP_STAGED ? MAP_RUN * operand->element_size : 64;
+        scratch += operand->access == MAP_STAGED ? MAP_RUN * operand->element_size : MAP_BLOCK * 4;
     }
     return scratch;
 }

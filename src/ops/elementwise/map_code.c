@@ -5,6 +5,8 @@
 #include "kernels/number.h"
 #include "ops/movement/movement.h"
 
+#include <math.h>
+
 _Static_assert((int)NUMBER_BOOL == DT_BOOL && (int)NUMBER_U64 == DT_U64 &&
                    (int)NUMBER_F64 == DT_F64,
                "kernels number types as the IR does");
@@ -128,7 +130,9 @@ static void emit(Coder *c, MapOpcode opcode, int a, int b) {
     } else {
         c->steps[c->code->step_count++] = (MapStep){opcode, a, b};
     }
-    c->code->cycles += opcode >= MAP_POW ? 40 : opcode >= MAP_SQRT ? 8 : 1;
+    c->code->cycles += opcode >= MAP_POW                                                   ? 40
+                       : opcode >= MAP_SQRT || opcode == MAP_SIGMOID || opcode == MAP_TANH ? 8
+                                                                                           : 1;
 }
 
 // Puts the accumulator in a temporary, unless its value is somewhere already or not needed.
@@ -203,6 +207,12 @@ static MapOpcode reversed(ScalarOp op, MapOpcode opcode) {
                                : MAP_NONE;
 }
 
+static bool is_number(const Coder *c, int index) {
+    double number;
+    return index < c->program->input_count && value_is_splat(op_operand(c->op, index), &number) &&
+           !isnan(number);
+}
+
 static void emit_instruction(Coder *c, const Instruction *instruction) {
     DType from = operand_dtype(c->op, c->program, instruction);
     MapOpcode opcode = opcode_for(instruction->op, from);
@@ -227,6 +237,8 @@ static void emit_instruction(Coder *c, const Instruction *instruction) {
     save(c);
     if (opcode == MAP_CAST) {
         emit_cast(c, from, instruction->dtype);
+    } else if ((opcode == MAP_MIN || opcode == MAP_MAX) && is_number(c, operands[1])) {
+        emit(c, opcode == MAP_MIN ? MAP_MIN_NUMBER : MAP_MAX_NUMBER, slots[1], 0);
     } else if (opcode == MAP_SHIFT_LEFT || opcode == MAP_SHIFT_RIGHT) {
         emit(c, opcode, slots[1], 8 * (int)dtype_size(from) - 1);
     } else {
@@ -316,7 +328,8 @@ static const MapCode *translate_wide(Arena *arena, const Op *op) {
         return NULL;
     }
     MapOpcode opcode = opcode_for(op_scalar(op), from);
-    if (opcode == MAP_NONE || (opcode >= MAP_SIGN && opcode < MAP_SHIFT_LEFT)) {
+    if (opcode == MAP_NONE || opcode == MAP_SIGMOID || opcode == MAP_TANH ||
+        (opcode >= MAP_SIGN && opcode < MAP_SHIFT_LEFT)) {
         return NULL;
     }
     MapStep *step = NEW(arena, MapStep);
