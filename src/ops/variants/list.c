@@ -103,6 +103,19 @@ void list_resize(Arena *arena, List *list, int64_t length) {
     list->length = length;
 }
 
+void list_fill(Arena *arena, List *list, const Tensor *item) {
+    const void *tree = item;
+    for (list->height = 0; list->height == 0 || capacity_at(list->height) < list->length; list->height++) {
+        ListNode *node = NEW(arena, ListNode);
+        for (int slot = 0; slot < LIST_FANOUT; slot++) {
+            node->slots[slot] = tree;
+        }
+        tree = node;
+    }
+    list->root = (ListNode *)truncated(arena, tree, list->height, list->length);
+    note_shape(list, &item->shape);
+}
+
 static Tensor *create_item(Arena *arena, DType dtype, const Shape *shape) {
     Tensor *item = NEW(arena, Tensor);
     *item = (Tensor){dtype, *shape};

@@ -27,6 +27,8 @@ void list_store(Arena *arena, const List *list, Tensor *variant);
 const Tensor *list_item(const List *list, int64_t index);
 // Sets an element, which must last as long as `arena`, or unsets it.
 void list_put(Arena *arena, List *list, int64_t index, const Tensor *item);
+// Sets every element of a list that has none set.
+void list_fill(Arena *arena, List *list, const Tensor *item);
 void list_resize(Arena *arena, List *list, int64_t length);
 // A lasting copy of the elements at `data`.
 const Tensor *list_copy_item(Arena *arena, DType dtype, const Shape *shape, const void *data);

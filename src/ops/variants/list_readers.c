@@ -36,6 +36,11 @@ static Status infer_get(Inference *in) {
     return finish_type(in);
 }
 
+static Value *repeated_element(const Op *op) {
+    const Op *repeat = value_op(op_operand(op, 0), OP_LIST_REPEAT);
+    return repeat ? op_operand(repeat, 0) : NULL;
+}
+
 static Shape stacked_shape(Size length, const Shape *element) {
     Shape shape = SHAPE(length);
     for (int axis = 0; axis < element->rank; axis++) {
@@ -227,7 +232,7 @@ const OpDef list_get_op = {.name = "rn.list_get",
                            .operands = 3,
                            .results = 1,
                            .infer = infer_get,
-                           .eval = eval_get};
+                           .eval = eval_get, .identity = repeated_element};
 const OpDef list_stack_op = {.name = "rn.list_stack",
                              .flags = OP_DYNAMIC,
                              .operands = 2,

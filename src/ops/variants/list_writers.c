@@ -48,6 +48,12 @@ static Status infer_from_tensor(Inference *in) {
     return OK;
 }
 
+static Status infer_repeat(Inference *in) {
+    TRY(infer_integer_operand(in, 1, 0));
+    infer_list_result(in, (ListType){type_copy(in->arena, in->operands[0]), infer_length(in, 1)});
+    return OK;
+}
+
 static Status infer_split(Inference *in) {
     TRY(infer_rows(in, 0));
     TRY(infer_integer_operand(in, 1, 1));
@@ -171,6 +177,14 @@ static Status eval_from_tensor(Evaluation *e) {
     return finish_list(e, &list);
 }
 
+static Status eval_repeat(Evaluation *e) {
+    const Tensor *x = &e->operands[0];
+    List list = {.dtype = x->dtype, .length = eval_integer(e, 1, 0), .declared = x->shape};
+    TRY(check_length(list.length));
+    list_fill(e->lasting, &list, list_copy_item(e->lasting, x->dtype, &x->shape, x->data));
+    return finish_list(e, &list);
+}
+
 static Status eval_split(Evaluation *e) {
     const Tensor *x = &e->operands[0];
     List list = {.dtype = x->dtype, .length = e->operands[1].shape.dims[0], .declared = x->shape};
@@ -243,6 +257,7 @@ static Status eval_select(Evaluation *e) {
     }
 const OpDef list_new_op = LIST_WRITER(new, 2);
 const OpDef list_from_tensor_op = LIST_WRITER(from_tensor, 1);
+const OpDef list_repeat_op = LIST_WRITER(repeat, 2);
 const OpDef list_split_op = LIST_WRITER(split, 2);
 const OpDef list_set_op = LIST_WRITER(set, 3);
 const OpDef list_push_op = LIST_WRITER(push, 2);
@@ -251,6 +266,6 @@ const OpDef list_resize_op = LIST_WRITER(resize, 3);
 const OpDef list_select_op = LIST_WRITER(select, 2);
 
 const OpDef *const list_writer_ops[] = {
-    &list_new_op,     &list_from_tensor_op, &list_split_op,  &list_set_op, &list_push_op,
+    &list_new_op,     &list_from_tensor_op, &list_split_op, &list_repeat_op,  &list_set_op, &list_push_op,
     &list_scatter_op, &list_resize_op,      &list_select_op, NULL,
 };

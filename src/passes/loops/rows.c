@@ -84,21 +84,37 @@ static Value *hoist_gather(Hoisting *h, const Op *op) {
                            axis, 0);
 }
 
-// For an op whose first axis is a batch: the trips join that.
-static Value *hoist_batched(Hoisting *h, const Op *op, Value *x) {
+// For an op whose rows and results each have a batch as their first axis: the trips join that.
+// Notes all results, and returns the first.
+static Value *hoist_batched(Hoisting *h, const Op *op) {
     Builder *b = &h->outer;
     Value *count = scan_count(h->scan);
-    Value *batch = build_dim(b, x, 1);
-    Dims joined = DIMS(build_mul(b, count, batch));
-    for (int axis = 2; axis < value_rank(x); axis++) {
-        dims_push(&joined, build_dim(b, x, axis));
-    }
+    Value *batch = build_dim(b, whole_of(h, op_operand(op, 0)), 1);
     Value **operands = (Value **)op_operands(op, 0).at;
-    operands[0] = build_reshape(b, x, joined);
-    Value *result = build_like(b, op, (Values){operands, op->operand_count}).at[0];
-    Dims split = build_dims(b, result);
-    split.at[0] = batch;
-    return build_reshape(b, result, with_first(count, split));
+    for (int i = 0; i < op->operand_count; i++) {
+        Value *whole = whole_of(h, operands[i]);
+        if (whole) {
+            Dims joined = DIMS(build_mul(b, count, batch));
+            for (int axis = 2; axis < value_rank(whole); axis++) {
+                dims_push(&joined, build_dim(b, whole, axis));
+            }
+            operands[i] = build_reshape(b, whole, joined);
+        }
+    }
+    Values results = build_like(b, op, (Values){operands, op->operand_count});
+    for (int i = 0; i < op->result_count; i++) {
+        Dims split = build_dims(b, results.at[i]);
+        split.at[0] = batch;
+        value_map_set(&h->wholes, op_result(op, i), build_reshape(b, results.at[i], with_first(count, split)));
+    }
+    return whole_of(h, op_result(op, 0));
+}
+
+// A product of rows that were quantised one by one, whose scales are its last operand.
+static bool is_hybrid_product(const Hoisting *h, const Op *op) {
+    const Op *rows = value_op(op_operand(op, 0), OP_QUANTIZE_ROWS);
+    return rows && op->operand_count == 4 && op_operand(op, 3)->op == rows &&
+           whole_of(h, op_operand(op, 0)) && is_fixed(h, op_operand(op, 1)) && is_fixed(h, op_operand(op, 2));
 }
 
 // For an op whose other operands are the same on every trip.
@@ -116,13 +132,13 @@ static Value *hoist_first_operand(Hoisting *h, const Op *op, Value *x) {
         if (value_rank(op_operand(op, 1)) != 2 || op_bool(op, "transpose_x", false)) {
             return NULL;
         }
-        return hoist_batched(h, op, x);
+        return hoist_batched(h, op);
     case OP_CONV:
     case OP_POOL:
-        return hoist_batched(h, op, x);
+        return hoist_batched(h, op);
     case OP_SOFTMAX:
     case OP_NORM:
-        return value_rank(x) > 2 ? hoist_batched(h, op, x) : NULL;
+        return value_rank(x) > 2 ? hoist_batched(h, op) : NULL;
     case OP_RESHAPE:
         return build_dims_of(b, value_shape(op_result(op, 0)), &dims)
                    ? build_reshape(b, x, with_first(count, dims))
@@ -160,7 +176,8 @@ static Value *hoist_op(Hoisting *h, const Op *op) {
         }
         has_row |= whole_of(h, op_operand(op, i)) != NULL;
     }
-    if (!has_row || op->result_count != 1 || !is_small(op_result(op, 0))) {
+    bool has_results = op->result_count == 1 || op_code(op) == OP_QUANTIZE_ROWS;
+    if (!has_row || !has_results || !is_small(op_result(op, 0))) {
         return NULL;
     }
     h->outer.location = op->location;
@@ -171,6 +188,10 @@ static Value *hoist_op(Hoisting *h, const Op *op) {
         return hoist_concat(h, op);
     case OP_GATHER:
         return hoist_gather(h, op);
+    case OP_QUANTIZE_ROWS:
+        return hoist_batched(h, op);
+    case OP_QCONV:
+        return is_hybrid_product(h, op) ? hoist_batched(h, op) : NULL;
     default:
         return fixed_from(h, op, 1) ? hoist_first_operand(h, op, whole_of(h, op_operand(op, 0)))
                                     : NULL;
@@ -228,11 +249,14 @@ static bool is_view_of_row(const Hoisting *h, const Op *op) {
 
 static void pass_rows_in(Hoisting *h) {
     FOR_EACH_OP_REVERSED (op, op_body(h->scan, 0)) {
-        Value *whole = op->result_count == 1 ? whole_of(h, op_result(op, 0)) : NULL;
+        for (int i = 0; i < op->result_count && !is_view_of_row(h, op); i++) {
+            Value *row = op_result(op, i);
+            if (row->uses && whole_of(h, row)) {
+                value_replace(row, scan_add_sequence(h->scan, whole_of(h, row)));
+            }
+        }
         if (op_is_dead(op)) {
             op_erase(op);
-        } else if (whole && !is_view_of_row(h, op)) {
-            op_replace(op, VALUES(scan_add_sequence(h->scan, whole)));
         }
     }
 }
@@ -247,9 +271,20 @@ static void bypass_outputs(Hoisting *h) {
     }
 }
 
+// An update is made in place only after the last read of the old value, or each trip copies it all.
+static void sink_updates(Block *body) {
+    FOR_EACH_OP_REVERSED(op, body) {
+        bool updates = op_code(op) == OP_UPDATE_SLICE || op_code(op) == OP_SCATTER;
+        if (updates && value_has_one_use(op_result(op, 0)) && op_result(op, 0)->uses->op->block == body) {
+            op_insert(op, body, op_result(op, 0)->uses->op);
+        }
+    }
+}
+
 static Status hoist_scan(Op *scan, void *scratch) {
     if (op_is_loop(scan)) {
         hoist_invariants(scan);
+        sink_updates(op_body(scan, scan->region_count - 1));
     }
     // Without sequences nothing bounds the count, and so the memory for all trips.
     if (op_code(scan) != OP_SCAN || scan->operand_count == scan_carried_count(scan) + 1) {

@@ -70,6 +70,10 @@ static Value *build_on_buffer(Builder *b, const Op *op, const Type *element) {
             build_fail(b, RN_INTERNAL, "the shape of a list's elements is lost");
         }
         return build_zero_rows(b, element->dtype, op_operand(op, 0), dims);
+    case OP_LIST_REPEAT:
+        dims = build_dims(b, build_expand(b, buffer, 0));
+        dims.at[0] = build_cast(b, op_operand(op, 1), DT_I64);
+        return build_broadcast(b, buffer, dims);
     case OP_LIST_SET:
         return set_row(b, op);
     case OP_LIST_PUSH:

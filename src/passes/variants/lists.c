@@ -61,6 +61,11 @@ static bool is_in_loop(const Op *op) {
     return op != NULL;
 }
 
+static bool makes_list(const Op *op) {
+    OpCode code = op_code(op);
+    return code == OP_LIST_NEW || code == OP_LIST_FROM_TENSOR || code == OP_LIST_REPEAT;
+}
+
 static bool keeps_length(const Op *op) {
     return size_same(list_type_of(op_operand(op, 0)->type).length,
                      list_type_of(op_result(op, 0)->type).length);
@@ -80,6 +85,7 @@ static bool works_on_buffers(const Op *op) {
         return !is_in_loop(op);
     case OP_LIST_NEW:
     case OP_LIST_FROM_TENSOR:
+    case OP_LIST_REPEAT:
     case OP_LIST_SELECT:
     case OP_LIST_LENGTH:
     case OP_LIST_SHAPE:
@@ -123,7 +129,7 @@ static Status find_families(Op *op, void *context) {
         bool gives_element = op_code(op) == OP_LIST_GET || op_code(op) == OP_LIST_STACK ||
                              op_code(op) == OP_LIST_CONCAT;
         for (int i = 0; i < op->operand_count; i++) {
-            bool is_list = works && op_code(op) != OP_LIST_FROM_TENSOR &&
+            bool is_list = works && !makes_list(op) &&
                            (i == 0 || op_code(op) == OP_VARIANT_ADD);
             if (!is_list) {
                 keep_dynamic(d, op_operand(op, i));
@@ -209,9 +215,8 @@ static void retype(Decomposition *d, Value *value) {
 
 static void rewrite_op(Decomposition *d, Op *op) {
     Builder b = builder_before(op);
-    bool makes_list = op_code(op) == OP_LIST_NEW || op_code(op) == OP_LIST_FROM_TENSOR;
-    const Type *element = makes_list ? buffer_element(d, op_result(op, 0)) : NULL;
-    if (makes_list ? !element : value_dtype(op_operand(op, 0)) == DT_VARIANT) {
+    const Type *element = makes_list(op) ? buffer_element(d, op_result(op, 0)) : NULL;
+    if (makes_list(op) ? !element : value_dtype(op_operand(op, 0)) == DT_VARIANT) {
         return;
     }
     d->changed = true;

@@ -29,25 +29,30 @@ static bool starts_with(const char *line, const char *prefix) {
     return strncmp(line, prefix, strlen(prefix)) == 0;
 }
 
-static void print_source(Text *text, Table *seen, String path) {
+// A file that was printed within an #if may be needed again, so each also has a guard.
+static void print_source(Text *text, Table *seen, String path, int conditions) {
     static const char include[] = "#include \"";
     if (table_get(seen, path)) {
         return;
     }
-    table_set(seen, path, seen);
+    table_set(seen, path, conditions ? NULL : seen);
+    uintmax_t guard = hash_bytes(path.data, path.size, 0);
+    text_printf(text, "#ifndef SOURCE_%jX // %.*s\n#define SOURCE_%jX\n", guard, STRING_ARGS(path), guard);
     for (const char *line = source_text(path); *line;) {
         size_t length = strcspn(line, "\n");
+        conditions += starts_with(line, "#if") - starts_with(line, "#endif");
         if (starts_with(line, include)) {
             const char *included = line + strlen(include);
-            print_source(text, seen, (String){included, strcspn(included, "\"")});
+            print_source(text, seen, (String){included, strcspn(included, "\"")}, conditions);
         } else if (!starts_with(line, "#pragma once")) {
             text_append(text, line, length);
             text_putc(text, '\n');
         }
         line += length + (line[length] == '\n');
     }
+    text_puts(text, "#endif\n");
 }
 
 void print_kernel_source(Text *text, Table *seen, const char *path) {
-    print_source(text, seen, string_from(path));
+    print_source(text, seen, string_from(path), 0);
 }
