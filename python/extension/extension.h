@@ -45,6 +45,7 @@ typedef struct Loading {
 bool loading_read(PyObject *arguments, Loading *loading);
 // A fault leaves a Python error.
 void custom_ops_read(Arena *arena, PyObject *tuple, rn_options *options);
+PyObject *export_model_to_c(PyObject *module, PyObject *arguments);
 PyObject *convert_model(PyObject *module, PyObject *arguments);
 
 extern PyTypeObject weights_type, state_type, runner_type;

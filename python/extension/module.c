@@ -16,6 +16,7 @@ PyObject *raise_fault(rn_status *status) {
 }
 
 static PyMethodDef functions[] = {
+    {"export_c", export_model_to_c, METH_VARARGS, "Compile a model to C; see runnel.compile."},
     {"convert", convert_model, METH_VARARGS, "Convert a model; see runnel.convert."},
     {"tflite_outline", outline_of_tflite, METH_VARARGS,
      "A .tflite file's subgraphs and signatures, and whether it has state."},

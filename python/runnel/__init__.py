@@ -1,6 +1,7 @@
 """Run TensorFlow models without TensorFlow."""
 
 from runnel._arrays import TensorInfo
+from runnel._compile import compile
 from runnel._convert import Conversion, convert
 from runnel._custom_ops import CustomOp, write_composite
 from runnel._model import Model, load
@@ -14,7 +15,7 @@ __all__ = [
     "Model",
     "TensorInfo",
     "__version__",
-    "convert",
+    "compile", "convert",
     "load",
     "write_composite",
 ]

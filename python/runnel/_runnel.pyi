@@ -46,6 +46,15 @@ class Runner:
     ) -> dict[str, npt.NDArray[Any]]: ...
     def __call__(self, inputs: Any = ..., /, **named: Any) -> dict[str, npt.NDArray[Any]]: ...
 
+def export_c(
+    load_arguments: tuple[Any, ...],
+    folder: bytes,
+    name: str,
+    target: str | None,
+    bounds: tuple[tuple[str, int, int, int], ...],
+    left_out: list[tuple[str, str]],
+    /,
+) -> None: ...
 def convert(
     load_arguments: tuple[Any, ...],
     output: bytes,

@@ -250,7 +250,7 @@ void build_assert(Builder *b, Value *condition, Values data, const char *message
 //   values, row i of each sequence) and yields (the next carried values, row i of each output), for
 //   i from 0 to count - 1, or downwards with `reverse`. The results are the last carried values,
 //   then the outputs, of `count` rows. i and count are sizes; a sequence has at least `count` rows.
-//   No shape changes from trip to trip.
+//   Carried values may change their sizes from trip to trip; the rows of an output may not.
 
 // Inserts a control op with one empty block in each region, and results still to be typed. Add the
 // arguments, build each block with builder_at_end() and build_yield(), then call build_finish().
