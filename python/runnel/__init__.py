@@ -15,7 +15,8 @@ __all__ = [
     "Model",
     "TensorInfo",
     "__version__",
-    "compile", "convert",
+    "compile",
+    "convert",
     "load",
     "write_composite",
 ]

@@ -105,7 +105,8 @@ void list_resize(Arena *arena, List *list, int64_t length) {
 
 void list_fill(Arena *arena, List *list, const Tensor *item) {
     const void *tree = item;
-    for (list->height = 0; list->height == 0 || capacity_at(list->height) < list->length; list->height++) {
+    for (list->height = 0; list->height == 0 || capacity_at(list->height) < list->length;
+         list->height++) {
         ListNode *node = NEW(arena, ListNode);
         for (int slot = 0; slot < LIST_FANOUT; slot++) {
             node->slots[slot] = tree;

@@ -232,7 +232,8 @@ const OpDef list_get_op = {.name = "rn.list_get",
                            .operands = 3,
                            .results = 1,
                            .infer = infer_get,
-                           .eval = eval_get, .identity = repeated_element};
+                           .eval = eval_get,
+                           .identity = repeated_element};
 const OpDef list_stack_op = {.name = "rn.list_stack",
                              .flags = OP_DYNAMIC,
                              .operands = 2,

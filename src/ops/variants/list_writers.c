@@ -266,6 +266,6 @@ const OpDef list_resize_op = LIST_WRITER(resize, 3);
 const OpDef list_select_op = LIST_WRITER(select, 2);
 
 const OpDef *const list_writer_ops[] = {
-    &list_new_op,     &list_from_tensor_op, &list_split_op, &list_repeat_op,  &list_set_op, &list_push_op,
-    &list_scatter_op, &list_resize_op,      &list_select_op, NULL,
+    &list_new_op,  &list_from_tensor_op, &list_split_op,  &list_repeat_op, &list_set_op,
+    &list_push_op, &list_scatter_op,     &list_resize_op, &list_select_op, NULL,
 };

@@ -12,7 +12,7 @@
 // and lengths are integer scalars. {type} is what a reader's result is declared to be.
 extern const OpDef list_new_op;         // (length, shape) {dtype}
 extern const OpDef list_from_tensor_op; // (x): its rows
-extern const OpDef list_repeat_op; // (x, length): x that many times, kept once
+extern const OpDef list_repeat_op;      // (x, length): x that many times, kept once
 extern const OpDef list_split_op;       // (x, lengths): runs of its rows
 extern const OpDef list_set_op;         // (list, index, x) {grow, add}
 extern const OpDef list_push_op;        // (list, x)

@@ -105,7 +105,8 @@ static Value *hoist_batched(Hoisting *h, const Op *op) {
     for (int i = 0; i < op->result_count; i++) {
         Dims split = build_dims(b, results.at[i]);
         split.at[0] = batch;
-        value_map_set(&h->wholes, op_result(op, i), build_reshape(b, results.at[i], with_first(count, split)));
+        value_map_set(&h->wholes, op_result(op, i),
+                      build_reshape(b, results.at[i], with_first(count, split)));
     }
     return whole_of(h, op_result(op, 0));
 }
@@ -114,7 +115,8 @@ static Value *hoist_batched(Hoisting *h, const Op *op) {
 static bool is_hybrid_product(const Hoisting *h, const Op *op) {
     const Op *rows = value_op(op_operand(op, 0), OP_QUANTIZE_ROWS);
     return rows && op->operand_count == 4 && op_operand(op, 3)->op == rows &&
-           whole_of(h, op_operand(op, 0)) && is_fixed(h, op_operand(op, 1)) && is_fixed(h, op_operand(op, 2));
+           whole_of(h, op_operand(op, 0)) && is_fixed(h, op_operand(op, 1)) &&
+           is_fixed(h, op_operand(op, 2));
 }
 
 // For an op whose other operands are the same on every trip.
@@ -273,10 +275,24 @@ static void bypass_outputs(Hoisting *h) {
 
 // An update is made in place only after the last read of the old value, or each trip copies it all.
 static void sink_updates(Block *body) {
-    FOR_EACH_OP_REVERSED(op, body) {
+    FOR_EACH_OP_REVERSED (op, body) {
         bool updates = op_code(op) == OP_UPDATE_SLICE || op_code(op) == OP_SCATTER;
-        if (updates && value_has_one_use(op_result(op, 0)) && op_result(op, 0)->uses->op->block == body) {
+        if (updates && value_has_one_use(op_result(op, 0)) &&
+            op_result(op, 0)->uses->op->block == body) {
             op_insert(op, body, op_result(op, 0)->uses->op);
+        }
+    }
+}
+
+// Checks on rows are made on all at once, unless a fault must leave earlier trips' writes behind.
+static void hoist_checks(Hoisting *h) {
+    if (op_effects(h->scan) & OP_WRITES_STATE) {
+        return;
+    }
+    FOR_EACH_OP (op, op_body(h->scan, 0)) {
+        if (op_code(op) == OP_ASSERT && whole_of(h, op_operand(op, 0)) && fixed_from(h, op, 1)) {
+            op_set_operand(op, 0, whole_of(h, op_operand(op, 0)));
+            op_insert(op, h->scan->block, h->scan);
         }
     }
 }
@@ -308,6 +324,7 @@ static Status hoist_scan(Op *scan, void *scratch) {
         Op *again = whole ? NULL : split_product(&h, op);
         op = again ? again : op->next;
     }
+    hoist_checks(&h);
     bypass_outputs(&h);
     pass_rows_in(&h);
     hoist_invariants(scan);

@@ -20,8 +20,10 @@ static void settle_growth(Op *scan, int index, Op *change) {
     Value *length = build_list_length(&outer, initial);
     Value *count = scan_count(scan);
     Value *item = op_operand(change, change->operand_count - 1);
-    if (op_code(change) == OP_LIST_PUSH && list_type_of(initial->type).length == 0 && value_is_outside(item, scan)) {
-        value_replace(op_result(scan, index), build_value(&outer, &list_repeat_op, VALUES(item, count), NO_ATTRS));
+    if (op_code(change) == OP_LIST_PUSH && list_type_of(initial->type).length == 0 &&
+        value_is_outside(item, scan)) {
+        value_replace(op_result(scan, index),
+                      build_value(&outer, &list_repeat_op, VALUES(item, count), NO_ATTRS));
         scan_stop_carrying(scan, index);
         return;
     }
@@ -84,7 +86,8 @@ static bool is_place(Builder *outer, const Op *scan, Value *value, Affine place,
     Affine affine;
     Ints offsets[2];
     return scan_affine(outer, scan, value, &affine) && affine.step == place.step &&
-           value_known_ints(affine.offset, &offsets[0]) && value_known_ints(place.offset, &offsets[1]) &&
+           value_known_ints(affine.offset, &offsets[0]) &&
+           value_known_ints(place.offset, &offsets[1]) &&
            offsets[0].at[0] - further == offsets[1].at[0];
 }
 
@@ -110,7 +113,8 @@ static void settle_splicing(Op *scan, int index, Op *concat) {
     const Op *before = slice_of_rows(op_operand(concat, 0), buffer);
     const Op *after = slice_of_rows(op_operand(concat, 2), buffer);
     const Op *rest = after ? op_operand(after, ROWS)->op : NULL;
-    const Op *all = rest && op_scalar(rest) == SCALAR_SUB ? value_op(op_operand(rest, 0), OP_DIM) : NULL;
+    const Op *all =
+        rest && op_scalar(rest) == SCALAR_SUB ? value_op(op_operand(rest, 0), OP_DIM) : NULL;
     Affine place;
     Ints first;
     if (!before || !all || op_operand(all, 0) != buffer || op_int(all, "axis", 0) != 0 ||
@@ -122,7 +126,8 @@ static void settle_splicing(Op *scan, int index, Op *concat) {
         return;
     }
     Dims starts = build_unpack_dims(&inner, op_operand(before, STARTS));
-    starts.at[0] = build_add(&inner, place.offset, build_mul(&inner, scan_index(scan), build_size(&inner, place.step)));
+    starts.at[0] = build_add(&inner, place.offset,
+                             build_mul(&inner, scan_index(scan), build_size(&inner, place.step)));
     op_replace(concat, VALUES(build_update_slice(&inner, buffer, op_operand(concat, 1), starts)));
 }
 

@@ -129,8 +129,7 @@ static Status find_families(Op *op, void *context) {
         bool gives_element = op_code(op) == OP_LIST_GET || op_code(op) == OP_LIST_STACK ||
                              op_code(op) == OP_LIST_CONCAT;
         for (int i = 0; i < op->operand_count; i++) {
-            bool is_list = works && !makes_list(op) &&
-                           (i == 0 || op_code(op) == OP_VARIANT_ADD);
+            bool is_list = works && !makes_list(op) && (i == 0 || op_code(op) == OP_VARIANT_ADD);
             if (!is_list) {
                 keep_dynamic(d, op_operand(op, i));
             } else if (!gives_element) {

@@ -37,7 +37,8 @@ static void print_source(Text *text, Table *seen, String path, int conditions) {
     }
     table_set(seen, path, conditions ? NULL : seen);
     uintmax_t guard = hash_bytes(path.data, path.size, 0);
-    text_printf(text, "#ifndef SOURCE_%jX // %.*s\n#define SOURCE_%jX\n", guard, STRING_ARGS(path), guard);
+    text_printf(text, "#ifndef SOURCE_%jX // %.*s\n#define SOURCE_%jX\n", guard, STRING_ARGS(path),
+                guard);
     for (const char *line = source_text(path); *line;) {
         size_t length = strcspn(line, "\n");
         conditions += starts_with(line, "#if") - starts_with(line, "#endif");
