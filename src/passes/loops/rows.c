@@ -111,10 +111,14 @@ static Value *hoist_batched(Hoisting *h, const Op *op) {
     return whole_of(h, op_result(op, 0));
 }
 
+static bool quantizes_rows(const Op *op) {
+    return op && op->name == module_name(op->module, string_from("rn.quantize_rows"));
+}
+
 // A product of rows that were quantised one by one, whose scales are its last operand.
 static bool is_hybrid_product(const Hoisting *h, const Op *op) {
-    const Op *rows = value_op(op_operand(op, 0), OP_QUANTIZE_ROWS);
-    return rows && op->operand_count == 4 && op_operand(op, 3)->op == rows &&
+    const Op *rows = op_operand(op, 0)->op;
+    return quantizes_rows(rows) && op->operand_count == 4 && op_operand(op, 3)->op == rows &&
            whole_of(h, op_operand(op, 0)) && is_fixed(h, op_operand(op, 1)) &&
            is_fixed(h, op_operand(op, 2));
 }
@@ -178,11 +182,14 @@ static Value *hoist_op(Hoisting *h, const Op *op) {
         }
         has_row |= whole_of(h, op_operand(op, i)) != NULL;
     }
-    bool has_results = op->result_count == 1 || op_code(op) == OP_QUANTIZE_ROWS;
+    bool has_results = op->result_count == 1 || quantizes_rows(op);
     if (!has_row || !has_results || !is_small(op_result(op, 0))) {
         return NULL;
     }
     h->outer.location = op->location;
+    if (quantizes_rows(op)) {
+        return hoist_batched(h, op);
+    }
     switch (op_code(op)) {
     case OP_MAP:
         return hoist_map(h, op);
@@ -190,8 +197,6 @@ static Value *hoist_op(Hoisting *h, const Op *op) {
         return hoist_concat(h, op);
     case OP_GATHER:
         return hoist_gather(h, op);
-    case OP_QUANTIZE_ROWS:
-        return hoist_batched(h, op);
     case OP_QCONV:
         return is_hybrid_product(h, op) ? hoist_batched(h, op) : NULL;
     default:
