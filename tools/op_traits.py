@@ -16,8 +16,20 @@ LEFT_OUT = re.compile(
 def describe_output(op: Any, output: Any) -> str:
     count = f"{output.number_attr}*" if output.number_attr else ""
     source = output.type_attr or output.type_list_attr
+    count = "*" if output.type_list_attr else count
     default = next((a.default_value.type for a in op.attr if a.name == source), output.type)
     return f"{output.name}:{count}{source}" + (f"={default}" if default else "")
+
+
+def describe_sources(op: Any) -> str:
+    """The input arguments that give the attributes on which outputs depend."""
+    wanted = {name for a in op.output_arg for name in (a.type_attr, a.number_attr, a.type_list_attr)}
+    sources: dict[str, str] = {}
+    for index, a in enumerate(op.input_arg):
+        for kind, name in (("=", a.type_attr), ("#", a.number_attr), ("*", a.type_list_attr)):
+            if name and name in wanted:
+                sources.setdefault(name, f"{name}{kind}{index}")
+    return " ".join(sources.values())
 
 
 def main() -> None:
@@ -30,8 +42,10 @@ def main() -> None:
         flags += ["TAKES_REF"] * any(a.is_ref for a in op.input_arg)
         flags += ["GIVES_REF"] * any(a.is_ref for a in op.output_arg)
         outputs = " ".join(describe_output(op, output) for output in op.output_arg)
-        if not LEFT_OUT.search(op.name) and (flags or not re.fullmatch(r"\w+:T", outputs)):
-            print(f'ROW({op.name}, {" | ".join(flags) or 0}, "{outputs}")')
+        sources = describe_sources(op)
+        is_usual = not flags and re.fullmatch(r"\w+:T", outputs) and sources == "T=0"
+        if not LEFT_OUT.search(op.name) and not is_usual:
+            print(f'ROW({op.name}, {" | ".join(flags) or 0}, "{outputs}", "{sources}")')
 
 
 if __name__ == "__main__":

@@ -87,7 +87,8 @@ static Status add_group(Arena *arena, Node *node, String name, String count_attr
                         int data_type) {
     OutputGroup group = {name, node->output_count, 1, data_type};
     int64_t count = 1;
-    if (count_attr.size) {
+    // A list of types has an empty name for its count, and is empty by default.
+if (count_attr.data) {
         const Tf__AttrValue *number = node_def_attr(node->def, count_attr);
         count = number && number->value_case == TF__ATTR_VALUE__VALUE_I ? number->i : 0;
     }
@@ -97,8 +98,6 @@ static Status add_group(Arena *arena, Node *node, String name, String count_attr
     } else if (type && type->value_case == TF__ATTR_VALUE__VALUE_LIST) {
         group.data_types = type->list->type;
         count = (int64_t)type->list->n_type;
-    } else if (type || (type_attr.size && !data_type && !node->is_open)) {
-        count = 0; // a list of types whose default is empty
     }
     REQUIRE(count >= 0 && count <= MAX_NODE_OUTPUTS - node->output_count, RN_INVALID_MODEL,
             "node \"%s\" cannot have %lld outputs", node->name.data, (long long)count);
@@ -146,10 +145,10 @@ static Status add_groups(Library *library, Node *node) {
     } else if (carried) {
         TRY(message_decode(library->arena, &tf__op_def__descriptor, *carried, &def));
     }
-    node->is_open = !function;
+    
     for (size_t i = 0; def && i < def->n_output_arg; i++) {
         const Tf__ArgDef *out = def->output_arg[i];
-        TRY(add_group(library->arena, node, string_from(out->name), string_from(out->number_attr),
+        TRY(add_group(library->arena, node, string_from(out->name), *out->number_attr || *out->type_list_attr ? string_from(out->number_attr) : (String){0},
                       string_from(*out->type_attr ? out->type_attr : out->type_list_attr),
                       out->type));
     }

@@ -6,7 +6,7 @@
 enum { STATEFUL = TRAIT_STATEFUL, TAKES_REF = TRAIT_TAKES_REF, GIVES_REF = TRAIT_GIVES_REF };
 
 static const OpTraits traits[] = {
-#define ROW(name, flags, outputs) {#name, flags, outputs},
+#define ROW(name, flags, outputs, sources) {#name, flags, outputs, sources},
 #include "formats/tensorflow/op_traits.def"
 #undef ROW
 };

@@ -9,10 +9,14 @@ typedef struct OpTraits {
     const char *name;
     unsigned flags;
     // Spaces part the output arguments, each `name:[count*][type][=default]`. `count` is an integer
-    // attribute, `type` an attribute with a type or a list of them, and `default` a DataType.
+    // attribute, `type` an attribute with a type, and `default` a DataType. After a bare `*`, `type`
+    // is a list of types.
     const char *outputs;
+    // How those attributes follow from the input arguments: `T=0` is the type of the first, `N#0`
+    // its number of tensors, and `T*0` the list of their types.
+    const char *sources;
 } OpTraits;
 
 // By the op's name without "tf.". NULL for an unknown op, and for one that has no flags and one
-// output of type T, as most have.
+// output with the type T of its first input, as most have.
 const OpTraits *op_traits_find(const char *name);

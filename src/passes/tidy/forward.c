@@ -104,19 +104,12 @@ static Status forward_branches(Arena *arena, Op *op) {
     return OK;
 }
 
-// An Identity of a TensorFlow 1 variable is where the variable is read.
-static bool reads_reference(const Op *op) {
-    const Op *source = op_operand(op, 0)->op;
-    return source && (op_traits(source) & TRAIT_GIVES_REF) &&
-           (value_dtype(op_operand(op, 0)) != DT_STRING || source->operand_count ||
-            op_code(source) == OP_TF_VARIABLE || op_code(source) == OP_TF_VARIABLE_V2);
-}
-
+// An Identity of a TensorFlow 1 variable shares its buffer, so it too shows later writes.
 static Status forward_op(Op *op, void *arena) {
     switch (op_code(op)) {
     case OP_TF_IDENTITY:
     case OP_TF_IDENTITY_N:
-        if (op->operand_count == op->result_count && op->operand_count && !reads_reference(op)) {
+        if (op->operand_count == op->result_count) {
             op_replace(op, op_operands(op, 0));
         }
         return OK;

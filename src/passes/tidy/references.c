@@ -92,8 +92,6 @@ static Status convert(Op *op, void *context) {
     }
     if (is_writer) {
         replace_writer(op, traits);
-    } else if (op_code(op) == OP_TF_IDENTITY) {
-        op_replace(op, op_operands(op, 0));
     }
     return OK;
 }
