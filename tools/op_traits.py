@@ -23,7 +23,9 @@ def describe_output(op: Any, output: Any) -> str:
 
 def describe_sources(op: Any) -> str:
     """The input arguments that give the attributes on which outputs depend."""
-    wanted = {name for a in op.output_arg for name in (a.type_attr, a.number_attr, a.type_list_attr)}
+    wanted = {
+        name for a in op.output_arg for name in (a.type_attr, a.number_attr, a.type_list_attr)
+    }
     sources: dict[str, str] = {}
     for index, a in enumerate(op.input_arg):
         for kind, name in (("=", a.type_attr), ("#", a.number_attr), ("*", a.type_list_attr)):

@@ -189,7 +189,8 @@ static Status compile(const TFE_Op *op, String bytes, Compiled *compiled) {
         return status_out_of_memory();
     }
     arena_defer(arena, release_session, compiled->session);
-    TRY(graph_append(graph, (String){arena_copy(graph->arena, bytes.data, bytes.size), bytes.size}));
+    TRY(graph_append(graph,
+                     (String){arena_copy(graph->arena, bytes.data, bytes.size), bytes.size}));
     TF_Operation **last = &graph->operations.at[op->inputs.count];
     TRY(operation_prepare(*last));
     TF_Output *inputs = NEW_ARRAY(arena, TF_Output, op->inputs.count);

@@ -1,14 +1,18 @@
 // A graph is its encoded GraphDef, with the importer's index over it.
 #include "api.h"
 
-#include "api/model.h"
+#include "api/regrow.h"
 
 static Status create(void *context) {
     TF_Graph **made = context;
     Arena *arena = (*made)->arena;
     TF_Graph *graph = NEW(arena, TF_Graph);
-    *graph = (TF_Graph){arena, PTHREAD_MUTEX_INITIALIZER, 1, .index = graph_create(arena, NULL),
-                        .by_name = {.arena = arena}, .folder = folder_create(arena, NULL)};
+    *graph = (TF_Graph){arena,
+                        PTHREAD_MUTEX_INITIALIZER,
+                        1,
+                        .index = graph_create(arena, NULL),
+                        .by_name = {.arena = arena},
+                        .folder = folder_create(arena, NULL)};
     *made = graph;
     return OK;
 }
@@ -82,7 +86,8 @@ Status graph_compile(TF_Graph *graph, const Cut *cuts, size_t count, int threads
     GraphCuts request = {file_from_memory(scratch, name, bytes.data, bytes.size), graph->meta_graph,
                          graph->folder, cuts, count};
     rn_options options = {arena_printf(scratch, "%zu", count - 1), .threads = threads};
-    Status status = model_load_source(&(Source){name, .options = &options, .cuts = &request}, model);
+    Status status =
+        model_load_source(&(Source){name, .options = &options, .cuts = &request}, model);
     arena_free(scratch);
     return status;
 }
@@ -164,7 +169,8 @@ static Status find_shape(void *context) {
     query->shape = node_output_shape(graph->index, operation->node, index);
     if (query->shape.rank == RANK_UNKNOWN && !node_is_placeholder(operation->node)) {
         if (operation->inferred_output != index + 1) {
-            operation->inferred = operation->inferred ? operation->inferred : NEW(graph->arena, Shape);
+            operation->inferred =
+                operation->inferred ? operation->inferred : NEW(graph->arena, Shape);
             *operation->inferred = infer_shape(query->output);
             operation->inferred_output = index + 1;
         }

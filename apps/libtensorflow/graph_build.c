@@ -73,7 +73,8 @@ static Status finish(void *context) {
     description_encode(&op->description, &op->fields);
     Text piece = {.arena = op->fields.arena};
     wire_put_bytes(&piece, GRAPH_NODE, (String){op->fields.data, op->fields.size});
-    TRY(graph_append(graph, (String){arena_copy(graph->arena, piece.data, piece.size), piece.size}));
+    TRY(graph_append(graph,
+                     (String){arena_copy(graph->arena, piece.data, piece.size), piece.size}));
     op->made = graph->operations.at[graph->operations.count - 1];
     return OK;
 }

@@ -110,7 +110,8 @@ typedef struct Import {
 
 static const Named *find_mapping(const ImportOptions *options, String node, int index) {
     for (size_t i = options->mappings.count; i-- > 0;) {
-        if (options->mappings.at[i].index == index && string_is(node, options->mappings.at[i].name)) {
+        if (options->mappings.at[i].index == index &&
+            string_is(node, options->mappings.at[i].name)) {
             return &options->mappings.at[i];
         }
     }
@@ -201,9 +202,10 @@ static Status import(void *context) {
     const ImportOptions *options = job->options;
     Arena *arena = job->graph->arena;
     TRY(options->fault ? status_clone(options->fault) : OK);
-    const char *prefix = options->prefix.count ? options->prefix.at[options->prefix.count - 1].name : "";
-    job->prefix =
-        arena_printf(arena, "%s%s", prefix, *prefix && prefix[strlen(prefix) - 1] != '/' ? "/" : "");
+    const char *prefix =
+        options->prefix.count ? options->prefix.at[options->prefix.count - 1].name : "";
+    job->prefix = arena_printf(arena, "%s%s", prefix,
+                               *prefix && prefix[strlen(prefix) - 1] != '/' ? "/" : "");
     Arena *scratch = arena_create(arena);
     String bytes = *prefix || options->mappings.count ? renamed(job, scratch) : job->bytes;
     bytes.data = arena_copy(arena, bytes.data, bytes.size);
@@ -247,7 +249,8 @@ TF_API void TF_GraphImportGraphDefWithReturnOutputs(TF_Graph *graph, const TF_Bu
         report(status, fail(RN_INVALID_ARGUMENT, "the options return another number of outputs"));
         return;
     }
-    const ImportResults *results = TF_GraphImportGraphDefWithResults(graph, buffer, options, status);
+    const ImportResults *results =
+        TF_GraphImportGraphDefWithResults(graph, buffer, options, status);
     for (int i = 0; results && i < count; i++) {
         outputs[i] = results->outputs[i];
     }

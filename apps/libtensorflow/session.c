@@ -4,7 +4,7 @@
 // one model, which is compiled again, and takes over the state, whenever a new one comes.
 #include "api.h"
 
-#include "api/model.h"
+#include "api/regrow.h"
 
 // Inputs and outputs up to this many need no allocation.
 enum { FEW = 16 };
@@ -97,7 +97,8 @@ static Status engine_create(TF_Session *session, const Cut *cuts, size_t count, 
 static Status route_connect(Route *route, Engine *engine, size_t index, Arena *arena) {
     const Request *request = &route->request;
     route->engine = engine;
-    TRY(rn_model_find_signature(engine->model, arena_printf(arena, "%zu", index), &route->signature));
+    TRY(rn_model_find_signature(engine->model, arena_printf(arena, "%zu", index),
+                                &route->signature));
     for (int i = 0; i < request->input_count; i++) {
         TRY(rn_signature_find_input(route->signature, output_name(arena, request->inputs[i]),
                                     &route->input_places[i]));
@@ -122,7 +123,8 @@ static Status add_port(TF_Session *session, TF_Output output, Ports *ports) {
 
 static Status describe_route(TF_Session *session, const Request *request, Route *route, Cut *cut) {
     Arena *arena = session->arena;
-#define COPY(array, count) (void *)arena_copy(arena, request->array, request->count * sizeof *request->array)
+#define COPY(array, count)                                                                         \
+    (void *)arena_copy(arena, request->array, request->count * sizeof *request->array)
     *route = (Route){*request, .input_places = NEW_ARRAY(arena, size_t, request->input_count),
                      .output_places = NEW_ARRAY(arena, size_t, request->output_count),
                      .output_types = NEW_ARRAY(arena, int, request->output_count)};
@@ -137,7 +139,8 @@ static Status describe_route(TF_Session *session, const Request *request, Route 
     for (int i = 0; i < request->output_count; i++) {
         TF_Output output = request->outputs[i];
         TRY(add_port(session, output, &cut->fetches));
-        route->output_types[i] = node_output_type(output.operation->node, output.index) % REFERENCE_OFFSET;
+        route->output_types[i] =
+            node_output_type(output.operation->node, output.index) % REFERENCE_OFFSET;
         TableEntry *entry =
             table_entry(&fetched, string_from(cut->fetches.at[cut->fetches.count - 1].key));
         cut->fetches.count -= entry->value != NULL;
@@ -211,7 +214,8 @@ static const Route *find_route(const TF_Session *session, const Request *b) {
     for (size_t i = 0; i < session->routes.count; i++) {
         const Request *a = &session->routes.at[i].request;
         if (a->input_count == b->input_count && a->output_count == b->output_count &&
-            a->target_count == b->target_count && same_outputs(a->inputs, b->inputs, a->input_count) &&
+            a->target_count == b->target_count &&
+            same_outputs(a->inputs, b->inputs, a->input_count) &&
             same_outputs(a->outputs, b->outputs, a->output_count) &&
             (!a->target_count ||
              memcmp(a->targets, b->targets, a->target_count * sizeof *a->targets) == 0)) {
@@ -299,8 +303,9 @@ Status session_run(TF_Session *session, const Request *request, TF_Tensor *const
         }
     }
     if (!status) {
-        status = session->is_closed ? fail(RN_CANCELLED, "the session has been closed")
-                                    : run_route(session, find_route(session, request), inputs, outputs);
+        status = session->is_closed
+                     ? fail(RN_CANCELLED, "the session has been closed")
+                     : run_route(session, find_route(session, request), inputs, outputs);
     }
     pthread_rwlock_unlock(&session->routes_lock);
     for (int i = 0; status && i < request->output_count; i++) {

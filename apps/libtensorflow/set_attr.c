@@ -87,7 +87,8 @@ static void infer_attr(OpDescription *d, const char *name, char kind, size_t ind
     if (kind == '#') {
         status_unwind_if(apply(&(Setting){d, name, INT, SINGLE, &count}));
     } else if (types) {
-        status_unwind_if(apply(&(Setting){d, name, TYPE, kind == '*' ? (int)count : SINGLE, types}));
+        status_unwind_if(
+            apply(&(Setting){d, name, TYPE, kind == '*' ? (int)count : SINGLE, types}));
     }
 }
 

@@ -27,14 +27,14 @@ static intptr_t refuse(const char *name, TF_Status *status) {
 #define SKIP_14 SKIP_13 UNUSED(14)
 #define SKIP_15 SKIP_14 UNUSED(15)
 
-#define REFUSED(name, skipped) \
-    TF_API intptr_t name(SKIP_##skipped TF_Status *status) { \
-        return refuse(#name, status); \
+#define REFUSED(name, skipped)                                                                     \
+    TF_API intptr_t name(SKIP_##skipped TF_Status *status) {                                       \
+        return refuse(#name, status);                                                              \
     }
 // Without a status: hints that change nothing here, and calls on objects that we never give out.
-#define IGNORED(name) \
-    TF_API intptr_t name(void) { \
-        return 0; \
+#define IGNORED(name)                                                                              \
+    TF_API intptr_t name(void) {                                                                   \
+        return 0;                                                                                  \
     }
 
 REFUSED(TF_SetStatusFromIOError, 0)
@@ -156,11 +156,11 @@ TF_API TF_Buffer TF_GetOpList(void) {
 }
 
 // These report when the op is finished or executed.
-#define REFUSED_LATER(name) \
-    TF_API void name(OpDescription *description) { \
-        if (!description->fault) { \
-            description->fault = fail(RN_UNSUPPORTED, "Runnel does not serve " #name); \
-        } \
+#define REFUSED_LATER(name)                                                                        \
+    TF_API void name(OpDescription *description) {                                                 \
+        if (!description->fault) {                                                                 \
+            description->fault = fail(RN_UNSUPPORTED, "Runnel does not serve " #name);             \
+        }                                                                                          \
     }
 REFUSED_LATER(TF_SetAttrPlaceholder)
 REFUSED_LATER(TFE_OpSetAttrFunction)

@@ -1,5 +1,6 @@
 // Loading and freeing models.
 #include "api/model.h"
+#include "api/regrow.h"
 
 #include "formats/format.h"
 
@@ -175,6 +176,10 @@ rn_status *rn_model_load(const char *path, const rn_options *options, rn_model *
     REQUIRE(path && model, RN_INVALID_ARGUMENT,
             "rn_model_load needs a path, and a place for the model");
     return load_from((Load){{path, .options = options}}, model);
+}
+
+Status model_load_source(const Source *source, rn_model **model) {
+    return load_from((Load){*source}, model);
 }
 
 Status model_load_edited(const char *path, const rn_options *options, ModelVisitor *edit,

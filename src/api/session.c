@@ -1,5 +1,6 @@
 // Sessions: checking a call's inputs, and running it on the caller's state.
 #include "api/model.h"
+#include "api/regrow.h"
 
 #include "base/checked.h"
 #include "plan/executor.h"
@@ -76,6 +77,10 @@ rn_status *rn_session_create(const rn_model *model, rn_session **session) {
 
 rn_status *rn_session_share(rn_session *other, rn_session **session) {
     return create_session((Creation){other->model, other->shared}, session);
+}
+
+void session_adopt_state(rn_session *session, const rn_session *from) {
+    state_adopt(session->shared->state, from->shared->state);
 }
 
 void rn_session_free(rn_session *session) {

@@ -43,6 +43,9 @@ typedef struct Reading {
 static Status read_any(void *context) {
     const Source *source = ((Reading *)context)->source;
     Module *module = ((Reading *)context)->module;
+    if (source->cuts) {
+        return graph_cuts_read(source, source->cuts, module);
+    }
     const File *file;
     if (source->data) {
         file = file_from_memory(source->loading, source->path, source->data, source->size);

@@ -11,6 +11,7 @@ typedef struct Source {
     // Owns the open files and other means of constants that are still recipes. It is freed when
     // loading ends, after every constant that is still needed has been read.
     Arena *loading;
+    const struct GraphCuts *cuts; // in place of `path` and `data`: see tensorflow/read.h
 } Source;
 
 // Recognises the format and fills an empty module with source ops: a function for each signature

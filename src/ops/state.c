@@ -26,6 +26,16 @@ void state_reset(State *state) {
     state->entries = (Table){.arena = state->arena};
 }
 
+void state_adopt(State *state, const State *from) {
+    for (size_t i = 0; i < from->entries.entries.count; i++) {
+        const Entry *original = from->entries.entries.at[i].value;
+        Entry *entry = NEW(state->arena, Entry);
+        *entry = *original;
+        entry->object = entry->kind->create(arena_create(state->arena), original->object);
+        table_set(&state->entries, from->entries.entries.at[i].key, entry);
+    }
+}
+
 static void *own_object(const State *state, String name, const StateKind *kind) {
     const Entry *entry = table_get(&state->entries, name);
     if (entry && entry->kind != kind) {

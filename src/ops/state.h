@@ -16,6 +16,8 @@ typedef struct StateKind {
 State *state_create(Arena *parent, const State *initial);
 // Forgets every write.
 void state_reset(State *state);
+// Copies in every object that `from` has written.
+void state_adopt(State *state, const State *from);
 
 // Both unwind where the name belongs to an object of another kind.
 // NULL where nothing has written the object yet.

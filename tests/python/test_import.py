@@ -1,7 +1,6 @@
 """GraphDefs and SavedModels in the styles of TensorFlow 1 and 2, against TensorFlow."""
 
 import contextlib
-import shutil
 
 import numpy as np
 import pytest
@@ -193,7 +192,9 @@ def vocabulary(tmp_path):
     """A SavedModel with a table from an asset, and one from its checkpoint."""
     (tmp_path / "words.txt").write_text("a\nb\nc\n")
     module = tf.Module()
-    initializer = tf.lookup.TextFileInitializer(str(tmp_path / "words.txt"), "string", -2, "int64", -1)
+    initializer = tf.lookup.TextFileInitializer(
+        str(tmp_path / "words.txt"), "string", -2, "int64", -1
+    )
     module.fixed = tf.lookup.StaticHashTable(initializer, -1)
     module.learnt = tf.lookup.experimental.MutableHashTable(tf.string, tf.int64, 0)
     module.learnt.insert(["c"], tf.constant([40], tf.int64))
@@ -201,12 +202,6 @@ def vocabulary(tmp_path):
     signature = find.get_concrete_function(tf.TensorSpec([None], tf.string))
     tf.saved_model.save(module, tmp_path / "m", signatures=signature)
     return tmp_path / "m"
-
-
-def test_tables_outlive_their_files(vocabulary):
-    model = runnel.load(vocabulary)
-    shutil.rmtree(vocabulary)
-    assert model(w=["c", "a", "z"])["y"].tolist() == [42, 0, -1]
 
 
 def test_assets_stay_in_the_folder(vocabulary):

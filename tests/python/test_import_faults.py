@@ -105,9 +105,10 @@ def function(name, callees):
     """Calls each in turn."""
     sources = ["a", *(f"n{i}:b:0" for i in range(len(callees)))]
     calls = [node(f"n{i}", callee, sources[i]) for i, callee in enumerate(callees)]
-    return f"""library {{function {{
-        signature {{name: "{name}" input_arg {{name: "a" type: 1}} output_arg {{name: "b" type: 1}}}}
-        {" ".join(calls).replace("node {", "node_def {")} ret {{key: "b" value: "{sources[-1]}"}}}}}}"""
+    ports = 'input_arg {name: "a" type: 1} output_arg {name: "b" type: 1}'
+    body = " ".join(calls).replace("node {", "node_def {")
+    ret = f'ret {{key: "b" value: "{sources[-1]}"}}'
+    return f'library {{function {{signature {{name: "{name}" {ports}}} {body} {ret}}}}}'
 
 
 def tower(height, width):

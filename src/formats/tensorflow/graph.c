@@ -41,11 +41,16 @@ static Status add_functions(Library *library, String bytes) {
     return OK;
 }
 
-Status graph_open(Arena *arena, String bytes, const File *file, Graph **opened) {
+Graph *graph_create(Arena *arena, const File *file) {
     Library *library = NEW(arena, Library);
     *library = (Library){arena, file, .functions = {.arena = arena}, .ops = {.arena = arena}};
-    Graph *graph = *opened = NEW(arena, Graph);
+    Graph *graph = NEW(arena, Graph);
     *graph = (Graph){library, .nodes = {.arena = arena}};
+    return graph;
+}
+
+Status graph_extend(Graph *graph, String bytes) {
+    Library *library = graph->library;
     Wire wire = wire_from(bytes);
     for (WireField field; wire_next(&wire, &field);) {
         if (field.number == GRAPH_NODE) {
@@ -56,12 +61,19 @@ Status graph_open(Arena *arena, String bytes, const File *file, Graph **opened) 
             TRY(add_functions(library, field.bytes));
         } else if (field.number == GRAPH_VERSIONS) {
             Tf__VersionDef *versions;
-            TRY(message_decode(arena, &tf__version_def__descriptor, field.bytes, &versions));
+            TRY(message_decode(library->arena, &tf__version_def__descriptor, field.bytes,
+                               &versions));
             library->producer = versions->producer;
         }
     }
     REQUIRE(!wire.damaged, RN_INVALID_MODEL, "the graph is cut off or corrupt");
-    REQUIRE(graph->nodes.entries.count, RN_INVALID_MODEL, "the file holds no graph with nodes");
+    return OK;
+}
+
+Status graph_open(Arena *arena, String bytes, const File *file, Graph **graph) {
+    *graph = graph_create(arena, file);
+    TRY(graph_extend(*graph, bytes));
+    REQUIRE((*graph)->nodes.entries.count, RN_INVALID_MODEL, "the file holds no graph with nodes");
     return OK;
 }
 
@@ -88,7 +100,7 @@ static Status add_group(Arena *arena, Node *node, String name, String count_attr
     OutputGroup group = {name, node->output_count, 1, data_type};
     int64_t count = 1;
     // A list of types has an empty name for its count, and is empty by default.
-if (count_attr.data) {
+    if (count_attr.data) {
         const Tf__AttrValue *number = node_def_attr(node->def, count_attr);
         count = number && number->value_case == TF__ATTR_VALUE__VALUE_I ? number->i : 0;
     }
@@ -145,12 +157,13 @@ static Status add_groups(Library *library, Node *node) {
     } else if (carried) {
         TRY(message_decode(library->arena, &tf__op_def__descriptor, *carried, &def));
     }
-    
+
     for (size_t i = 0; def && i < def->n_output_arg; i++) {
         const Tf__ArgDef *out = def->output_arg[i];
-        TRY(add_group(library->arena, node, string_from(out->name), *out->number_attr || *out->type_list_attr ? string_from(out->number_attr) : (String){0},
-                      string_from(*out->type_attr ? out->type_attr : out->type_list_attr),
-                      out->type));
+        TRY(add_group(
+            library->arena, node, string_from(out->name),
+            *out->number_attr || *out->type_list_attr ? string_from(out->number_attr) : (String){0},
+            string_from(*out->type_attr ? out->type_attr : out->type_list_attr), out->type));
     }
     node->is_open = !def;
     return def ? OK

@@ -58,7 +58,10 @@ typedef struct Graph {
     Table nodes;
 } Graph;
 
-// `bytes` must last as long as the arena.
+Graph *graph_create(Arena *arena, const File *file);
+// Adds the nodes and functions of a GraphDef, whose bytes must last as long as the arena.
+MUST_CHECK Status graph_extend(Graph *graph, String bytes);
+// Both, for a graph that must have nodes.
 MUST_CHECK Status graph_open(Arena *arena, String bytes, const File *file, Graph **graph);
 // Adds the OpDefs of an encoded OpList, for ops that TensorFlow itself lacks.
 void graph_add_ops(Graph *graph, String op_list);

@@ -9,8 +9,8 @@ typedef struct OpTraits {
     const char *name;
     unsigned flags;
     // Spaces part the output arguments, each `name:[count*][type][=default]`. `count` is an integer
-    // attribute, `type` an attribute with a type, and `default` a DataType. After a bare `*`, `type`
-    // is a list of types.
+    // attribute, `type` an attribute with a type, and `default` a DataType. After a bare `*`,
+    // `type` is a list of types.
     const char *outputs;
     // How those attributes follow from the input arguments: `T=0` is the type of the first, `N#0`
     // its number of tensors, and `T*0` the list of their types.

@@ -4,7 +4,6 @@
 #include "base/checked.h"
 
 enum {
-    REFERENCE_OFFSET = 100,
     // A short list of values may stand for a large tensor: its last value repeats.
     MAX_REPEATED_STRINGS = 1 << 20,
     // Smaller constants are cheaper to hold than to describe.

@@ -5,6 +5,9 @@
 #include "formats/tensorflow/tensor.pb-c.h"
 #include "ir/constant.h"
 
+// What a DataType gains when it is that of a reference.
+enum { REFERENCE_OFFSET = 100 };
+
 // A reference counts as its plain type. DT_NONE for DT_INVALID, DT_OPAQUE for a type that we lack.
 DType dtype_from_proto(int data_type);
 int dtype_to_proto(DType dtype);
