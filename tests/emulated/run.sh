@@ -8,7 +8,7 @@ build=${2:-$root/build/$RUNNEL_ISA}
 case $RUNNEL_ISA in
 neon)
     set -- -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
-        -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc
+        -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DPROTOBUF_C=OFF
     emulate() { qemu-aarch64 "$1"; }
     ;;
 avx512)

@@ -174,8 +174,7 @@ VEC_INLINE Vec vec_ndtri(Vec p) {
     Vec spread = 4 * p * (1 - p), w = -vec_log(spread), root = vec_sqrt(w);
     Vec ratio = vec_select(vec_less(w, vec_splat(5)), VEC_POLYNOMIAL(w - 2.5f, centre),
                            root * VEC_POLYNOMIAL(1 / root - 0.27f, tail));
-    return (2 * p - 1) *
-           vec_select(vec_less_equal(spread, vec_zero()), vec_splat(VEC_INFINITY), ratio);
+    return (2 * p - 1) * vec_select(vec_equal(spread, vec_zero()), vec_splat(VEC_INFINITY), ratio);
 }
 
 // Reflects what is negative, moves six to the right, and there sums the asymptotic series.

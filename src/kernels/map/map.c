@@ -34,16 +34,16 @@ VEC_INLINE VecInt map_shift(Vec count, int32_t most) {
 #define MAP_APPLY(opcode, expression)                                                              \
     case opcode:                                                                                   \
         VEC_ROLLED                                                                                 \
-        for (int v = 0; v < vectors; v++) {                                                        \
+        for (int v = 0; v * VEC_LANES < count; v++) {                                              \
             Vec x = block[v];                                                                      \
             block[v] = (Vec)(expression);                                                          \
         }                                                                                          \
         break
-#define MAP_OTHER vec_load_up_to(other + v * step, lanes)
+#define MAP_OTHER vec_load_up_to(other + v * step, count - v * VEC_LANES)
 
 // The long functions loop over memory, so that they have all registers to themselves.
-static __attribute__((noinline)) void map_function(const MapStep *op, Vec *block, int vectors,
-                                                   const float *other, ptrdiff_t step, int lanes) {
+static __attribute__((noinline)) void map_function(const MapStep *op, Vec *block, int count,
+                                                   const float *other, ptrdiff_t step) {
     switch ((MapOpcode)op->opcode) {
         MAP_APPLY(MAP_INT_NEG, -(VecUint)x);
         MAP_APPLY(MAP_INT_ABS, vec_int_max((VecInt)x, (VecInt) - (VecUint)x));
@@ -93,7 +93,9 @@ static __attribute__((noinline)) void map_function(const MapStep *op, Vec *block
 #define MAP_EACH(statement)                                                                        \
     VEC_UNROLL                                                                                     \
     for (int v = 0; v < vectors; v++) {                                                            \
-        statement;                                                                                 \
+        if (v == 0 || v * VEC_LANES < count) {                                                     \
+            statement;                                                                             \
+        }                                                                                          \
     }
 #define MAP_STEP(opcode, expression)                                                               \
     case opcode:                                                                                   \
@@ -101,22 +103,24 @@ static __attribute__((noinline)) void map_function(const MapStep *op, Vec *block
         break
 #define MAP_PLACE(slot) ((float *)(slot).data + (at & (slot).moves) + (ptrdiff_t)v * (slot).step)
 #define MAP_NARROW(size) (a.data + ((at & a.moves) + (ptrdiff_t)v * a.step) * (size))
-#define MAP_A vec_load_up_to(MAP_PLACE(a), lanes)
-#define MAP_B vec_load_up_to(MAP_PLACE(slots[step->b]), lanes)
+#define MAP_LEFT (count - v * VEC_LANES)
+// Scratch is read and written in whole vectors, which the processor can forward.
+#define MAP_LANES(slot) (MAP_LEFT >= VEC_LANES || !(slot).moves ? VEC_LANES : MAP_LEFT)
+#define MAP_A vec_load_up_to(MAP_PLACE(a), MAP_LANES(a))
+#define MAP_B vec_load_up_to(MAP_PLACE(slots[step->b]), MAP_LANES(slots[step->b]))
 
-// Runs the program on `vectors` vectors of `lanes` lanes from element `at`.
+// Runs the program on `count` elements from `at`, which fit in `vectors` vectors.
 VEC_INLINE void map_block(const MapStep *step, const MapStep *end, const MapSlot *slots,
-                          ptrdiff_t at, int vectors, int lanes) {
-    Vec x[MAP_VECTORS];
-    MAP_EACH(x[v] = vec_zero())
+                          ptrdiff_t at, int vectors, int count) {
+    Vec x[MAP_VECTORS] = {0};
     for (; step < end; step++) {
         MapSlot a = slots[step->a];
         switch ((MapOpcode)step->opcode) {
             MAP_STEP(MAP_LOAD, MAP_A);
-            MAP_STEP(MAP_LOAD_I8, narrow_load(MAP_NARROW(1), 1, true, lanes));
-            MAP_STEP(MAP_LOAD_U8, narrow_load(MAP_NARROW(1), 1, false, lanes));
-            MAP_STEP(MAP_LOAD_I16, narrow_load(MAP_NARROW(2), 2, true, lanes));
-            MAP_STEP(MAP_LOAD_U16, narrow_load(MAP_NARROW(2), 2, false, lanes));
+            MAP_STEP(MAP_LOAD_I8, narrow_load(MAP_NARROW(1), 1, true, MAP_LEFT));
+            MAP_STEP(MAP_LOAD_U8, narrow_load(MAP_NARROW(1), 1, false, MAP_LEFT));
+            MAP_STEP(MAP_LOAD_I16, narrow_load(MAP_NARROW(2), 2, true, MAP_LEFT));
+            MAP_STEP(MAP_LOAD_U16, narrow_load(MAP_NARROW(2), 2, false, MAP_LEFT));
             MAP_STEP(MAP_SELECT, vec_select(map_is_zero(x[v]), MAP_B, MAP_A));
             MAP_STEP(MAP_ADD, x[v] + MAP_A);
             MAP_STEP(MAP_SUB, x[v] - MAP_A);
@@ -160,18 +164,18 @@ VEC_INLINE void map_block(const MapStep *step, const MapStep *end, const MapSlot
             MAP_STEP(MAP_WRAP_SIGNED, (VecInt)((VecUint)x[v] << step->b) >> step->b);
             MAP_STEP(MAP_WRAP_UNSIGNED, (VecUint)x[v] & UINT32_MAX >> step->b);
         case MAP_STORE:
-            MAP_EACH(vec_store_up_to(MAP_PLACE(a), x[v], lanes))
+            MAP_EACH(vec_store_up_to(MAP_PLACE(a), x[v], MAP_LANES(a)))
             break;
         case MAP_STORE_8:
-            MAP_EACH(narrow_store(MAP_NARROW(1), (VecInt)x[v], 1, lanes))
+            MAP_EACH(narrow_store(MAP_NARROW(1), (VecInt)x[v], 1, MAP_LEFT))
             break;
         case MAP_STORE_16:
-            MAP_EACH(narrow_store(MAP_NARROW(2), (VecInt)x[v], 2, lanes))
+            MAP_EACH(narrow_store(MAP_NARROW(2), (VecInt)x[v], 2, MAP_LEFT))
             break;
         default: {
             Vec block[MAP_VECTORS];
             MAP_EACH(block[v] = x[v])
-            map_function(step, block, vectors, (float *)a.data + (at & a.moves), a.step, lanes);
+            map_function(step, block, count, (float *)a.data + (at & a.moves), a.step);
             MAP_EACH(x[v] = block[v])
         }
         }
@@ -183,23 +187,23 @@ static __attribute__((noinline)) void map_whole_blocks(const MapParams *p, const
                                                        ptrdiff_t at, ptrdiff_t end,
                                                        ptrdiff_t step) {
     for (const MapStep *steps = map_steps(p); at < end; at += step) {
-        map_block(steps, steps + p->step_count, slots, at, MAP_VECTORS, VEC_LANES);
+        map_block(steps, steps + p->step_count, slots, at, MAP_VECTORS, MAP_VECTORS * VEC_LANES);
     }
 }
 
 static __attribute__((noinline)) void map_half_blocks(const MapParams *p, const MapSlot *slots,
                                                       ptrdiff_t at, ptrdiff_t end, ptrdiff_t step) {
     for (const MapStep *steps = map_steps(p); at < end; at += step) {
-        map_block(steps, steps + p->step_count, slots, at, MAP_VECTORS / 2, VEC_LANES);
+        map_block(steps, steps + p->step_count, slots, at, MAP_VECTORS / 2,
+                  MAP_VECTORS / 2 * VEC_LANES);
     }
 }
 
-static __attribute__((noinline)) void map_single_vectors(const MapParams *p, const MapSlot *slots,
-                                                         ptrdiff_t at, ptrdiff_t end) {
-    for (const MapStep *steps = map_steps(p); at < end; at += VEC_LANES) {
-        map_block(steps, steps + p->step_count, slots, at, 1,
-                  end - at < VEC_LANES ? (int)(end - at) : VEC_LANES);
-    }
+// Less than half a block.
+static __attribute__((noinline)) void map_ragged_block(const MapParams *p, const MapSlot *slots,
+                                                       ptrdiff_t at, int count) {
+    const MapStep *steps = map_steps(p);
+    map_block(steps, steps + p->step_count, slots, at, MAP_VECTORS / 2, count);
 }
 
 static inline KernelFault map_run(const MapParams *p, const MapSlot *slots, ptrdiff_t rows,
@@ -217,7 +221,7 @@ static inline KernelFault map_run(const MapParams *p, const MapSlot *slots, ptrd
         map_half_blocks(p, slots, wholes, halves, HALF);
     }
     if (count > halves) {
-        map_single_vectors(p, slots, halves, count);
+        map_ragged_block(p, slots, halves, (int)(count - halves));
     }
     return KERNEL_OK;
 }
