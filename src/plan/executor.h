@@ -30,8 +30,8 @@ typedef struct Executor {
     char *workspace;       // the temporaries of the stage that is running, then threads' scratch
     size_t workspace_bytes;
     bool has_threads;
-    bool was_shared;   // the last step
-    const Op *current; // what to blame for a fault
+    int steps_to_share; // though they are short
+    const Op *current;  // what to blame for a fault
     int64_t deadline_ns, next_poll_ns;
     double cycles_since_poll;
 

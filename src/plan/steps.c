@@ -2,10 +2,13 @@
 #include "plan/executor.h"
 
 enum {
-    // Handing out a step and waiting for it takes about a thousand cycles.
-    PARALLEL_CYCLES = 8000,
-    // After a shared step the data lies in several caches, and fetching it to one costs more.
+    // Handing out a step and waiting for it takes one to five thousand cycles, by the cores'
+    // distance.
+    PARALLEL_CYCLES = 16000,
+    // After such a step the data lies in several caches, and fetching it into one costs more than
+    // sharing the next few steps too.
     STILL_PARALLEL_CYCLES = 1500,
+    STILL_PARALLEL_STEPS = 4,
     NEAR_BUFFERS = 16,
     // Long steps are cut finer, so that a thread that is held up does not hold up the rest.
     PIECE_CYCLES = 150000,
@@ -67,12 +70,18 @@ static Status kernel_fault(KernelFault fault, const KernelCall *call) {
 }
 
 static bool takes_threads(Executor *executor, const Step *step) {
-    bool pays = step->tasks > 1 &&
-                step->cycles >= (executor->was_shared ? STILL_PARALLEL_CYCLES : PARALLEL_CYCLES);
-    executor->has_threads =
-        executor->has_threads || (pays && threads_try_acquire(executor->threads));
-    executor->was_shared = pays && executor->has_threads;
-    return executor->was_shared;
+    if (step->cycles < STILL_PARALLEL_CYCLES || step->tasks < 2) {
+        return false;
+    }
+    if (step->cycles >= PARALLEL_CYCLES) {
+        executor->steps_to_share = STILL_PARALLEL_STEPS;
+    } else if (executor->has_threads && executor->steps_to_share > 0) {
+        executor->steps_to_share--;
+    } else {
+        return false;
+    }
+    executor->has_threads = executor->has_threads || threads_try_acquire(executor->threads);
+    return executor->has_threads;
 }
 
 static void report_spans(Executor *executor, const Step *step, const Span *spans) {

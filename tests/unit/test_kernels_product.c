@@ -155,6 +155,11 @@ static Convolution any_convolution(Trial *trial, int taps) {
         shape_push(&c.x, int_max(reach, 0) + seeded_int(random, 1, most));
         shape_push(&c.filter, size);
     }
+    if (spatial < MAX_SPATIAL && one_in(trial, 6)) { // as converters write fewer axes
+        c.window.strides[spatial] = c.window.dilations[spatial] = 1;
+        shape_push(&c.x, 1);
+        shape_push(&c.filter, 1);
+    }
     return c;
 }
 
@@ -304,9 +309,10 @@ static void siblings(Trial *trial) {
     X(siblings, 20)                                                                                \
     X(chains, 6)                                                                                   \
     X(small_dots, 300)                                                                             \
-    X(large_dots, 32) X(badly_scaled_dots, 3) X(direct_convolutions, 120)                          \
-        X(paired_convolutions, 6) X(depthwise_convolutions, 200) X(winograd_convolutions, 50)      \
-            X(badly_scaled_winograd, 6) X(transposed_convolutions, 80)
+    X(large_dots, 32)                                                                              \
+    X(badly_scaled_dots, 3) X(direct_convolutions, 120) X(paired_convolutions, 6)                  \
+        X(depthwise_convolutions, 200) X(winograd_convolutions, 50) X(badly_scaled_winograd, 6)    \
+            X(transposed_convolutions, 80)
 #define DEFINE_TEST(body, count)                                                                   \
     static void test_##body(void **state) {                                                        \
         (void)state;                                                                               \

@@ -7,6 +7,9 @@
 
 VEC_BEGIN
 
+// Shorter sums would feel the instructions that ask for the result's lines ahead of time.
+enum { GEMM_FETCHING_DEPTH = 24 };
+
 // Columns from `first` to `end`, and the part of their sums from `k` to `k_end`.
 typedef struct GemmSpan {
     int32_t first, end, k, k_end;
@@ -52,6 +55,8 @@ static void gemm_sweep(const GemmParams *p, const GemmBlock *block, PanelJob *jo
         job->weights = block->weights + (ptrdiff_t)column * p->depth +
                        (ptrdiff_t)span->k * least_of(p->panel_width, vectors * VEC_LANES);
         job->result = block->result + column;
+        job->fetches =
+            opens && p->depth >= GEMM_FETCHING_DEPTH && span->end - column >= 2 * job->columns;
         job->addend = !opens ? job->result : block->residual ? block->residual + column : NULL;
         job->ahead.address =
             (uintptr_t)block->weights + (uintptr_t)gemm_next_panel(p, span, column) * sizeof(float);

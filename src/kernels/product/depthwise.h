@@ -21,10 +21,10 @@ typedef struct DepthwiseJob {
     float *result; // the line's first pixel
 } DepthwiseJob;
 
-// Each input is loaded once, and meets all of its taps. Bit j of `present` tells whether the tile's
-// input j is needed and no padding. `origin` may lie before the line.
+// Each input is loaded once, and meets all of its taps. The tile's inputs from `first` to `last`
+// are needed and no padding. `origin` may lie before the line.
 VEC_INLINE void depthwise_tile(int taps, int stride, bool whole, const DepthwiseJob *job,
-                               ptrdiff_t origin, uint32_t present, float *result, int pixels) {
+                               ptrdiff_t origin, int first, int last, float *result, int pixels) {
     const ptrdiff_t step = job->pixel_stride;
     const ptrdiff_t tap_stride = job->tap_stride;
     const ptrdiff_t result_stride = job->result_stride;
@@ -50,7 +50,10 @@ VEC_INLINE void depthwise_tile(int taps, int stride, bool whole, const Depthwise
                 (uintptr_t)source->pixels + (uintptr_t)(origin * step + c) * sizeof(float);
             VEC_UNROLL
             for (int j = 0; j < (DEPTHWISE_PIXELS - 1) * stride + taps; j++) {
-                if (whole || __builtin_expect(present >> j & 1, 1)) {
+                if (!whole && j >= last) {
+                    break;
+                }
+                if (whole || j >= taps || j >= first) {
                     Vec x = vec_load((const float *)from);
                     VEC_KEEP(x);
                     VEC_UNROLL
@@ -65,20 +68,16 @@ VEC_INLINE void depthwise_tile(int taps, int stride, bool whole, const Depthwise
                 VEC_KEEP_SCALAR(from);
             }
         }
-        if (job->epilogue->clamps) {
-            Vec low = vec_splat(job->epilogue->low);
-            Vec high = vec_splat(job->epilogue->high);
-            VEC_UNROLL
-            for (int i = 0; i < DEPTHWISE_PIXELS; i++) {
-                sums[i] = vec_clamp(sums[i], low, high);
-            }
-        }
+        const Vec low = vec_splat(job->epilogue->low);
+        const Vec high = vec_splat(job->epilogue->high);
+
         ptrdiff_t to = c;
         VEC_UNROLL
         for (int i = 0; i < DEPTHWISE_PIXELS; i++) {
-            if (whole || i < pixels) {
-                vec_store(result + to, sums[i]);
+            if (!whole && i >= pixels) {
+                break;
             }
+            vec_store(result + to, vec_clamp(sums[i], low, high));
             to += result_stride;
             VEC_KEEP_SCALAR(to);
         }
@@ -95,10 +94,9 @@ VEC_INLINE void depthwise_tiles(int taps, int stride, const DepthwiseJob *job, i
         int32_t last = least_of((pixels - 1) * stride + taps, job->width->input - origin);
         float *result = job->result + x * job->result_stride;
         if (first == 0 && last == span) {
-            depthwise_tile(taps, stride, true, job, origin, 0, result, DEPTHWISE_PIXELS);
+            depthwise_tile(taps, stride, true, job, origin, 0, span, result, DEPTHWISE_PIXELS);
         } else {
-            uint32_t present = first < last ? (1u << last) - (1u << first) : 0;
-            depthwise_tile(taps, stride, false, job, origin, present, result, pixels);
+            depthwise_tile(taps, stride, false, job, origin, first, last, result, pixels);
         }
     }
 }
@@ -168,7 +166,7 @@ VEC_INLINE DepthwiseLine *depthwise_choose(const ConvAxis *width, int32_t channe
     if (width->taps == (tap_count) && width->stride == (step)) {                                   \
         return depthwise_##tap_count##_##step;                                                     \
     }
-    if (width->dilation == 1 && channels >= VEC_LANES) {
+    if (width->dilation == 1 && width->pad <= width->taps && channels >= VEC_LANES) {
         DEPTHWISE_WINDOWS(DEPTHWISE_CHOICE)
     }
 #undef DEPTHWISE_CHOICE

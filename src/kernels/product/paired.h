@@ -186,6 +186,7 @@ VEC_INLINE void paired_tiles(int rows, PanelJob *job, const PairedJob *paired, p
                              paired->row_corrections[row + i];
             }
         }
+        panel_fetch_next(rows, PANEL_VECTORS, job, row);
         const float *weights = job->weights;
         const float *x = paired->x + row * PAIRED_STRIDE;
 

@@ -24,9 +24,26 @@ typedef struct PanelJob {
     const float *addend; // may be NULL, or the result itself
     float *result;
     ptrdiff_t addend_stride, result_stride;
-    bool clamps;
+    bool clamps, fetches;
     float low, high;
 } PanelJob;
+
+// Asks for the lines that these rows will need at the next panel: they may be in another core's
+// cache.
+VEC_INLINE void panel_fetch_next(int rows, int vectors, const PanelJob *job, ptrdiff_t first_row) {
+    const ptrdiff_t width = vectors * VEC_LANES;
+    if (!job->fetches) {
+        return;
+    }
+    const float *result = job->result + first_row * job->result_stride + width;
+    VEC_UNROLL
+    for (int i = 0; i < rows; i++) {
+        VEC_UNROLL
+        for (ptrdiff_t at = 0; at < width; at += 16) {
+            VEC_FETCH_TO_WRITE(result + i * job->result_stride + at);
+        }
+    }
+}
 
 VEC_INLINE void panel_finish(int rows, int vectors, TileSums sums, const PanelJob *job,
                              ptrdiff_t first_row) {
@@ -97,6 +114,7 @@ VEC_INLINE void panel_tiles(int rows, int vectors, PanelJob *job, ptrdiff_t row,
                 sums[i][j] = job->start[j];
             }
         }
+        panel_fetch_next(rows, vectors, job, row);
         const float *weights = job->weights;
         for (const PanelRun *run = job->runs, *stop = run + job->run_count; run != stop; run++) {
             weights = tile_accumulate(rows, vectors, sums, x, run->begin, run->end, weights,

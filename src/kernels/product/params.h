@@ -92,6 +92,7 @@ typedef struct GemmParams {
     Sharing sharing;
     int32_t row_block, depth_block; // the most at once, within GEMM_MAX_BLOCK
     int32_t run_length;
+
     int32_t scaled; // by pair_panels
     int32_t paired; // needs scratch for a block of rows
     StridedAxis row_axes[GEMM_ROW_AXES], tap_axes[GEMM_TAP_AXES];
@@ -146,7 +147,7 @@ typedef struct OverlapParams {
     Epilogue epilogue;
 } OverlapParams;
 
-enum { WINOGRAD_TAPS = 3 };
+enum { WINOGRAD_TAPS = 3, WINOGRAD_MAX_BLOCK = 72 };
 enum { WINOGRAD_BUFFER_EXPANDED = BUFFER_RESULT + 1 };
 
 // winograd transforms the width, and the height too if `square`. Taps along the other axes are

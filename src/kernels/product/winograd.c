@@ -38,8 +38,9 @@ VEC_INLINE void winograd_read(bool square, int outputs, bool whole, const float 
     }
 }
 
+// Also lists where the tiles lie in the result.
 VEC_INLINE void winograd_read_block(bool square, int outputs, const KernelCall *call,
-                                    WinogradTile tile, int32_t count) {
+                                    WinogradTile tile, int32_t count, WinogradPatch *targets) {
     const WinogradParams *p = call->params;
     const unsigned all = (4u << outputs) - 1;
     const ptrdiff_t channels = p->shape.channels;
@@ -47,6 +48,7 @@ VEC_INLINE void winograd_read_block(bool square, int outputs, const KernelCall *
     const float *x = call->buffers[BUFFER_X];
     float *to = call->scratch;
     for (int32_t i = 0; i < count; i++, winograd_advance(p, &tile)) {
+        targets[i] = winograd_target(square, outputs, p, &tile);
         for (int32_t plane = 0; plane < p->planes; plane++, to += p->padded_channels) {
             const WinogradPatch patch = winograd_source(square, outputs, p, &tile, plane);
             ptrdiff_t c = 0;
@@ -114,8 +116,9 @@ VEC_INLINE bool winograd_write(bool square, int outputs, bool whole, const float
 // The transforms spread an infinity or a NaN over the tile, so such a tile is summed directly.
 static __attribute__((noinline)) void winograd_redo(const KernelCall *call,
                                                     const WinogradPanel *panel, int32_t column,
-                                                    WinogradTile tile, WinogradOutput out) {
+                                                    int32_t index, WinogradOutput out) {
     const WinogradParams *p = call->params;
+    const WinogradTile tile = winograd_tile(p, index);
     const WinogradPatch target = winograd_target(p->square, p->outputs, p, &tile);
     const float *weights = (const float *)call->buffers[BUFFER_WEIGHTS] + panel->packed_at + column;
     Vec sums[WINOGRAD_MAX_OUTPUTS * WINOGRAD_MAX_OUTPUTS] = {{0}};
@@ -151,54 +154,62 @@ static __attribute__((noinline)) void winograd_redo(const KernelCall *call,
 }
 
 VEC_INLINE void winograd_write_block(bool square, int outputs, const KernelCall *call,
-                                     const WinogradPanel *panel, WinogradTile tile, int32_t count) {
+                                     const WinogradPanel *panel, const Share *share,
+                                     const WinogradPatch *targets) {
     const WinogradParams *p = call->params;
     const unsigned all = (1u << outputs) - 1;
     const ptrdiff_t step = p->sum_step;
+    const int32_t columns = panel->columns;
     const float *sums = (const float *)call->scratch + p->sums_at;
     const float *residual = call->buffers[BUFFER_RESIDUAL];
     float *result = (float *)call->buffers[BUFFER_RESULT] + panel->column;
-    for (int32_t i = 0; i < count; i++, sums += panel->width, winograd_advance(p, &tile)) {
-        const WinogradPatch patch = winograd_target(square, outputs, p, &tile);
+    Vec biases[WIDEST_PANEL_VECTORS];
+    for (int32_t j = 0; j < columns; j += VEC_LANES) {
+        biases[j / VEC_LANES] =
+            epilogue_bias(&p->epilogue, call->buffers[BUFFER_BIAS], panel->column + j, columns - j);
+    }
+    WinogradOutput out = {.epilogue = p->epilogue};
+    for (int32_t i = 0; i < share->rows; i++, sums += panel->width) {
+        const WinogradPatch patch = targets[i];
         const bool inside = patch.columns == all && patch.lines == (square ? all : 1);
-        for (int32_t j = 0; j < panel->columns; j += VEC_LANES) {
-            int32_t left = panel->columns - j;
-            const WinogradOutput out = {
-                epilogue_bias(&p->epilogue, call->buffers[BUFFER_BIAS], panel->column + j, left),
-                p->epilogue, residual ? residual + panel->column + j : NULL, result + j};
+        for (int32_t j = 0; j < columns; j += VEC_LANES) {
+            out.bias = biases[j / VEC_LANES];
+            out.residual = residual ? residual + panel->column + j : NULL;
+            out.result = result + j;
             bool finite =
-                inside && left >= VEC_LANES
+                inside && columns - j >= VEC_LANES
                     ? winograd_write(square, outputs, true, sums + j, step, &patch, &out, VEC_LANES)
-                    : winograd_write(square, outputs, false, sums + j, step, &patch, &out, left);
+                    : winograd_write(square, outputs, false, sums + j, step, &patch, &out,
+                                     columns - j);
             if (!finite) {
-                winograd_redo(call, panel, j, tile, out);
+                winograd_redo(call, panel, j, share->row + i, out);
             }
         }
-        const ptrdiff_t stride = p->epilogue.result_stride;
-        for (int line = 0; p->epilogue.activation && patch.columns && patch.lines >> line & 1;
+        const ptrdiff_t stride = out.epilogue.result_stride;
+        for (int line = 0; out.epilogue.activation && patch.columns && patch.lines >> line & 1;
              line++) {
             epilogue_activate(&p->epilogue, result + (patch.first + line * patch.down) * stride,
-                              __builtin_popcount(patch.columns), patch.across * stride,
-                              panel->columns);
+                              __builtin_popcount(patch.columns), patch.across * stride, columns);
         }
     }
 }
 
 typedef struct WinogradForm {
-    void (*read)(const KernelCall *call, WinogradTile tile, int32_t count);
-    void (*write)(const KernelCall *call, const WinogradPanel *panel, WinogradTile tile,
-                  int32_t count);
+    void (*read)(const KernelCall *call, WinogradTile tile, int32_t count, WinogradPatch *targets);
+    void (*write)(const KernelCall *call, const WinogradPanel *panel, const Share *share,
+                  const WinogradPatch *targets);
 } WinogradForm;
 
 #define WINOGRAD_FORMS(X) X(0, 4) X(0, 6) X(1, 4) X(1, 6)
 #define WINOGRAD_FORM(square, outputs)                                                             \
     static void winograd_read_##square##_##outputs(const KernelCall *call, WinogradTile tile,      \
-                                                   int32_t count) {                                \
-        winograd_read_block(square, outputs, call, tile, count);                                   \
+                                                   int32_t count, WinogradPatch *targets) {        \
+        winograd_read_block(square, outputs, call, tile, count, targets);                          \
     }                                                                                              \
     static void winograd_write_##square##_##outputs(                                               \
-        const KernelCall *call, const WinogradPanel *panel, WinogradTile tile, int32_t count) {    \
-        winograd_write_block(square, outputs, call, panel, tile, count);                           \
+        const KernelCall *call, const WinogradPanel *panel, const Share *share,                    \
+        const WinogradPatch *targets) {                                                            \
+        winograd_write_block(square, outputs, call, panel, share, targets);                        \
     }
 WINOGRAD_FORMS(WINOGRAD_FORM)
 #undef WINOGRAD_FORM
@@ -212,12 +223,12 @@ DEFINE_KERNEL(winograd) {
     const WinogradForm *form = &forms[2 * p->square + (p->outputs == 6)];
     for (uint32_t task = call->begin; task < call->end;) {
         Share share = tile_share(&p->sharing, p->tile_count, task, call->end);
-        WinogradTile tile = winograd_tile(p, share.row);
-        form->read(call, tile, share.rows);
+        WinogradPatch targets[WINOGRAD_MAX_BLOCK];
+        form->read(call, winograd_tile(p, share.row), share.rows, targets);
         for (int32_t index = share.first; index < share.end; index++) {
             WinogradPanel panel = winograd_panel(p, (uint32_t)index);
             winograd_sum(p, call, &panel, share.rows);
-            form->write(call, &panel, tile, share.rows);
+            form->write(call, &panel, &share, targets);
         }
         task += share.tasks;
     }

@@ -9,6 +9,7 @@ enum {
     CHAIN_PIXELS = 96, // that a product takes at once, so that its tiles are mostly full
     // A thread that starts within an image expands some lines again; this many lines hide that.
     CHAIN_SHARED_LINES = 28,
+    CHAIN_FREE_LINES = 12, // enough to share among threads
 };
 
 typedef struct Chain {
@@ -52,7 +53,7 @@ static bool chain_emit(Binder *binder, Chain *chain, int64_t pixels) {
     const ConvAxis *width = &p->depthwise.shape.axes[2];
     int64_t channels = p->depthwise.shape.channels;
     int64_t l2 = (int64_t)(binder->machine->cpu.l2_bytes / sizeof(float));
-    p->lines = (int32_t)int_min(divide_up(CHAIN_PIXELS, width->output), height->output);
+    p->lines = (int32_t)even_block(height->output, divide_up(CHAIN_PIXELS, width->output), 1);
     int64_t ring_lines = (p->lines - 1) * (int64_t)height->stride +
                          (height->taps - 1) * (int64_t)height->dilation + 1;
     p->ring_lines = p->expands ? (int32_t)int_min(ring_lines, height->input) : 0;
@@ -61,13 +62,16 @@ static bool chain_emit(Binder *binder, Chain *chain, int64_t pixels) {
         channels;
     int64_t weights = (int64_t)p->expand.depth * p->expand.columns +
                       (int64_t)p->project.depth * p->project.columns;
-    if (pixels * channels <= l2 / 2 || weights > l2 / 2 || scratch > 2 * l2) {
+    // A plain product after the convolution is free to join, and saves threads a meeting.
+    bool pays = pixels * channels > l2 / 2 ||
+                (p->projects && !p->project.paired && height->output >= CHAIN_FREE_LINES);
+    if (!pays || weights > l2 / 2 || scratch > 2 * l2) {
         return false;
     }
     bind_step_instead(binder,
                       &(StepSpec){KERNEL_chain, STEP_PARAMS(*p), chain->buffers, CHAIN_BUFFERS,
                                   chain->tasks, (size_t)scratch * sizeof(float), chain->cycles,
-                                  p->expands ? CHAIN_SHARED_LINES : 0});
+                                  p->expands ? CHAIN_SHARED_LINES : p->lines});
     return true;
 }
 

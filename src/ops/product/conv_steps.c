@@ -23,6 +23,15 @@ ConvShape conv_shape(const WindowGeometry *geometry, int64_t channels, int64_t p
                                    (int32_t)geometry->taps[i],      (int32_t)geometry->strides[i],
                                    (int32_t)geometry->dilations[i], (int32_t)geometry->pads_low[i]};
     }
+    // Kernels run along the last axis, so one that does nothing goes to the front.
+    for (int i = 1; i < MAX_SPATIAL; i++) {
+        ConvAxis last = shape.axes[2];
+        if (last.input == 1 && last.output == 1 && last.taps == 1 && last.pad == 0) {
+            shape.axes[2] = shape.axes[1];
+            shape.axes[1] = shape.axes[0];
+            shape.axes[0] = last;
+        }
+    }
     return shape;
 }
 
@@ -231,7 +240,8 @@ bool conv_transpose_bind(Binder *binder) {
     bind_step(binder,
               &(StepSpec){KERNEL_overlap_add, STEP_PARAMS(params),
                           STEP_BUFFERS(parts, (Ref){0}, ending.bias, (Ref){0}, ending.result),
-                          .tasks = shape_product(result, 0, result->rank - 2),
+                          .tasks = result->dims[0] * params.shape.axes[0].input *
+                                   params.shape.axes[1].input,
                           .cycles = (double)(count + shape_count(result)) / 2});
     return true;
 }

@@ -194,6 +194,7 @@ StepSpec gemm_plan(const Binder *binder, GemmParams *params, const PackParams *l
         matrices *= params->batch[axis].size;
     }
     const PackedWeights *packed = binder->prepared;
+
     params->scaled = layout->paired_depth > 0;
     params->depth_block = params->scaled ? layout->paired_depth
                                          : (int32_t)even_block(params->depth, GEMM_MAX_BLOCK, 8);

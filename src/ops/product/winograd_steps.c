@@ -165,7 +165,7 @@ static int64_t choose_blocks(const Machine *machine, WinogradParams *p) {
     // With weights ready a block is short and stays in cache. Else it must repay their expansion.
     int64_t block =
         p->expanded ? int_max(l2 / 4 / (positions * (depth + width)), 2 * height) : LONG_BLOCK;
-    int64_t tiles = round_up(int_min(block, LONG_BLOCK), height);
+    int64_t tiles = int_min(round_up(int_min(block, LONG_BLOCK), height), WINOGRAD_MAX_BLOCK);
     p->sharing = share_rows(p->tile_count, p->expanded ? FEW_TILES : LONG_BLOCK / 3, &tiles,
                             divide_up(p->columns, p->panel_width));
     p->channel_block = (int32_t)even_block(p->shape.channels, l2 / 3 / span / width, 1);
