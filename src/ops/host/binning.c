@@ -1,0 +1,202 @@
+// Placing values among boundaries, and counting them in bins.
+#include "ops/host/host.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static inline bool is_less(DType dtype, const void *a, size_t i, const void *b, size_t j) {
+    switch (dtype) {
+    case DT_F32:
+        return ((const float *)a)[i] < ((const float *)b)[j];
+    case DT_U64:
+        return ((const uint64_t *)a)[i] < ((const uint64_t *)b)[j];
+    case DT_I64:
+        return ((const int64_t *)a)[i] < ((const int64_t *)b)[j];
+    default:
+        return element_get(dtype, a, i) < element_get(dtype, b, j);
+    }
+}
+
+// search_sorted(sorted, values) {upper, out_type}: each row of values in its row of `sorted`.
+static Status infer_search_sorted(Inference *in) {
+    host_match(in, "sorted_inputs:R[b,?] values:R[b,n] -> _[b,n]");
+    DType dtype = in->results[0].dtype = op_dtype(in->op, "out_type", DT_I32);
+    host_check(dtype == DT_I32 || dtype == DT_I64, "out_type must be int32 or int64");
+    return OK;
+}
+
+static Status eval_search_sorted(Evaluation *e) {
+    bool upper = op_bool(e->op, "upper", false);
+    DType dtype = e->operands[0].dtype;
+    const Tensor *out = &e->results[0];
+    const void *sorted = e->operands[0].data, *values = e->operands[1].data;
+    size_t width = (size_t)operand_dim(e, 0, 1), count = (size_t)operand_dim(e, 1, 1);
+    for (size_t row = 0; row < (size_t)out->shape.dims[0]; row++) {
+        for (size_t i = row * count; i < (row + 1) * count; i++) {
+            size_t first = 0;
+            for (size_t left = width; left > 0;) {
+                size_t half = left / 2, middle = row * width + first + half;
+                bool after = upper ? !is_less(dtype, values, i, sorted, middle)
+                                   : is_less(dtype, sorted, middle, values, i);
+                first += after ? half + 1 : 0;
+                left = after ? left - half - 1 : half;
+            }
+            if (out->dtype == DT_I32) {
+                ((int32_t *)out->data)[i] = (int32_t)first;
+            } else {
+                ((int64_t *)out->data)[i] = (int64_t)first;
+            }
+        }
+    }
+    return OK;
+}
+
+// The counts of a bincount op: result 0, [rows, size].
+typedef struct Bins {
+    const Tensor *weights, *out;
+    int64_t size;
+    bool weighted, binary;
+} Bins;
+
+static Status infer_bins(Inference *in, Shape rows, int size) {
+    Shape bins = host_shape_operand(in, size);
+    host_set_result(in, 0, in->operands[size + 1]->dtype, shape_join(rows, &bins, 0));
+    return OK;
+}
+
+// The operands `values`, then the size and the weights at `size` and after it.
+static Bins bins_create(Evaluation *e, Shape rows, int values, int size) {
+    Bins bins = {&e->operands[size + 1], &e->results[0], operand_int(e, size),
+                 operand_count(e, size + 1) > 0, op_bool(e->op, "binary_output", false)};
+    host_check(bins.size >= 0, "size must not be negative");
+    host_check(!bins.weighted || shape_equal(&bins.weights->shape, &e->operands[values].shape),
+               "weights must be empty, or have the shape of the values");
+    shape_push(&rows, bins.size);
+    result_zeros(e, 0, rows);
+    return bins;
+}
+
+static void bins_add(const Bins *bins, int64_t row, int64_t bin, int64_t index) {
+    host_check(bin >= 0, "value %" PRId64 " at %" PRId64 " is negative", bin, index);
+    if (bin >= bins->size) {
+        return;
+    }
+    size_t at = (size_t)(row * bins->size + bin);
+    DType dtype = bins->out->dtype;
+    void *out = bins->out->data;
+    if (bins->binary) {
+        element_set_int(dtype, out, at, 1);
+    } else if (dtype == DT_F32) {
+        ((float *)out)[at] += bins->weighted ? ((const float *)bins->weights->data)[index] : 1;
+    } else if (dtype == DT_I32) {
+        ((uint32_t *)out)[at] +=
+            bins->weighted ? ((const uint32_t *)bins->weights->data)[index] : 1;
+    } else if (dtype == DT_I64) {
+        ((uint64_t *)out)[at] +=
+            bins->weighted ? ((const uint64_t *)bins->weights->data)[index] : 1;
+    } else {
+        element_set(
+            dtype, out, at,
+            element_get(dtype, out, at) +
+                (bins->weighted ? element_get(dtype, bins->weights->data, (size_t)index) : 1));
+    }
+}
+
+static Shape dense_rows(const Shape *input) {
+    host_check(input->rank <= 2, "input must have at most 2 axes");
+    return shape_head(input, input->rank == 2);
+}
+
+static Status infer_dense_bincount(Inference *in) {
+    host_match(in, "input:I[*] size:J[] weights:R[*]");
+    return infer_bins(in, dense_rows(host_shape(in, 0)), 1);
+}
+
+static Status eval_dense_bincount(Evaluation *e) {
+    Shape rows = dense_rows(&e->operands[0].shape);
+    Bins bins = bins_create(e, rows, 0, 1);
+    const int64_t *values = operand_ints(e, 0);
+    int64_t width = shape_tail_count(&e->operands[0].shape, rows.rank);
+    for (int64_t row = 0, count = shape_count(&rows); row < count; row++) {
+        for (int64_t i = row * width; i < (row + 1) * width; i++) {
+            bins_add(&bins, row, values[i], i);
+        }
+    }
+    return OK;
+}
+
+static Status infer_sparse_bincount(Inference *in) {
+    host_match(in, "indices:i64[n,r] values:I[n] dense_shape:i64[r] size:J[] weights:R[*]");
+    Shape shape = host_shape_operand(in, 2);
+    host_check(shape.rank > 0, "dense_shape must not be empty");
+    return infer_bins(in, shape_head(&shape, shape.rank > 1), 3);
+}
+
+static Status eval_sparse_bincount(Evaluation *e) {
+    int64_t rank = operand_count(e, 2);
+    Shape rows = shape_from_ints(operand_ints(e, 2), rank > 1);
+    Bins bins = bins_create(e, rows, 1, 3);
+    const int64_t *indices = operand_ints(e, 0), *values = operand_ints(e, 1);
+    for (int64_t i = 0, count = operand_count(e, 1), limit = shape_count(&rows); i < count; i++) {
+        int64_t row = rank > 1 ? indices[i * rank] : 0;
+        host_check(row >= 0 && row < limit, "row %" PRId64 " is not in [0, %" PRId64 ")", row,
+                   limit);
+        bins_add(&bins, row, values[i], i);
+    }
+    return OK;
+}
+
+static Status infer_ragged_bincount(Inference *in) {
+    host_match(in, "splits:i64[?] values:I[?] size:J[] weights:R[*]");
+    Size splits = host_shape(in, 0)->dims[0];
+    host_check(splits != 0, "splits must not be empty");
+    return infer_bins(in, SHAPE(size_is_known(splits) ? splits - 1 : SIZE_UNKNOWN), 2);
+}
+
+static Status eval_ragged_bincount(Evaluation *e) {
+    const int64_t *splits = operand_splits(e, 0, operand_count(e, 1)), *values = operand_ints(e, 1);
+    int64_t rows = operand_count(e, 0) - 1;
+    Bins bins = bins_create(e, SHAPE(rows), 1, 2);
+    for (int64_t row = 0; row < rows; row++) {
+        for (int64_t i = splits[row]; i < splits[row + 1]; i++) {
+            bins_add(&bins, row, values[i], i);
+        }
+    }
+    return OK;
+}
+
+static Status infer_histogram_fixed_width(Inference *in) {
+    host_match(in, "values:R[*] value_range:R[2] nbins:i32[]");
+    host_set_result(in, 0, op_dtype(in->op, "dtype", DT_I32), host_shape_operand(in, 2));
+    host_check(dtype_is_integer(in->results[0].dtype), "dtype must be an integer type");
+    return OK;
+}
+
+static Status eval_histogram_fixed_width(Evaluation *e) {
+    const Tensor *values = &e->operands[0];
+    DType dtype = values->dtype;
+    double low = element_get(dtype, e->operands[1].data, 0),
+           high = element_get(dtype, e->operands[1].data, 1);
+    Bins bins = {.out = &e->results[0], .size = operand_int(e, 2)};
+    host_check(low < high && bins.size > 0, "value_range must rise, and nbins must be positive");
+    result_zeros(e, 0, SHAPE(bins.size));
+    double step = high / (double)bins.size - low / (double)bins.size;
+    for (int64_t i = 0, count = tensor_count(values); i < count; i++) {
+        double value = element_get(dtype, values->data, (size_t)i);
+        host_check(!isnan(value), "value %" PRId64 " is NaN", i);
+        bins_add(&bins, 0,
+                 (int64_t)fmax(fmin((fmax(value, low) - low) / step, (double)(bins.size - 1)), 0),
+                 i);
+    }
+    return OK;
+}
+
+HOST_OP(search_sorted, 0, 2, 1);
+HOST_OP(dense_bincount, OP_DYNAMIC, 3, 1);
+HOST_OP(sparse_bincount, OP_DYNAMIC, 5, 1);
+HOST_OP(ragged_bincount, OP_DYNAMIC, 4, 1);
+HOST_OP(histogram_fixed_width, OP_DYNAMIC, 3, 1);
+
+const OpDef *const binning_ops[] = {&search_sorted_op,         &dense_bincount_op,
+                                    &sparse_bincount_op,       &ragged_bincount_op,
+                                    &histogram_fixed_width_op, NULL};

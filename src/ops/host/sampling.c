@@ -1,0 +1,286 @@
+// Sampling pictures at computed places: crops of boxes, filtered scaling, and projective maps.
+// The two size operands of each op are the height and width of the result.
+#include "ops/host/host.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+
+static Status size_result(Inference *in, int first) {
+    for (int i = 0; i < 2; i++) {
+        Size size = in->results[0].shape.dims[1 + i] = infer_size(in, first + i);
+        host_check(!size_is_known(size) || size > 0,
+                   "the height and width of the result must be positive");
+    }
+    return OK;
+}
+
+static Status infer_crop_and_resize(Inference *in) {
+    host_match(in, "image:R[?,?,?,c] boxes:f32[n,4] box_ind:i32[n] -> f32[n,?,?,c]");
+    host_check(host_shape(in, 0)->dims[1] != 0 && host_shape(in, 0)->dims[2] != 0,
+               "the image is empty");
+    return size_result(in, 3);
+}
+
+// Two neighbours, and the share of the second. `low` is negative outside the picture.
+typedef struct Tap {
+    int64_t low, high;
+    float share;
+} Tap;
+
+static Tap crop_tap(float from, float to, int64_t i, int64_t count, int64_t size, bool nearest) {
+    float last = (float)(size - 1),
+          at = count > 1 ? from * last + (float)i * ((to - from) * last / (float)(count - 1))
+                         : (float)(0.5 * (from + to) * last);
+    if (!(at >= 0 && at <= last)) {
+        return (Tap){-1};
+    }
+    at = nearest ? roundf(at) : at;
+    int64_t low = int_min((int64_t)at, size - 1);
+    return (Tap){low, int_min(low + (at > (float)low), size - 1), at - (float)low};
+}
+
+static Status eval_crop_and_resize(Evaluation *e) {
+    static const char *const methods[] = {"bilinear", "nearest", NULL};
+    bool nearest = op_choice(e->op, "method", methods, 0);
+    float outside = (float)op_float(e->op, "extrapolation_value", 0), *out = e->results[0].data;
+    const Size *in = e->operands[0].shape.dims, *dims = e->results[0].shape.dims;
+    const float *images = operand_floats(e, 0);
+    int64_t channels = in[3];
+    Tap *columns = host_scratch(e, dims[2], sizeof *columns);
+    for (int64_t b = 0; b < dims[0]; b++) {
+        const float *box = operand_floats(e, 1) + 4 * b;
+        int64_t picture = ((const int32_t *)e->operands[2].data)[b];
+        host_check(picture >= 0 && picture < in[0], "box %" PRId64 ": there is no image %" PRId64,
+                   b, picture);
+        host_check(isfinite(box[0]) && isfinite(box[1]) && isfinite(box[2]) && isfinite(box[3]),
+                   "box %" PRId64 " is not finite", b);
+        for (int64_t x = 0; x < dims[2]; x++) {
+            columns[x] = crop_tap(box[1], box[3], x, dims[2], in[2], nearest);
+        }
+        for (int64_t y = 0; y < dims[1]; y++) {
+            Tap row = crop_tap(box[0], box[2], y, dims[1], in[1], nearest);
+            const float *top = images + (picture * in[1] + int_max(row.low, 0)) * in[2] * channels,
+                        *bottom = images + (picture * in[1] + row.high) * in[2] * channels;
+            for (int64_t x = 0; x < dims[2]; x++, out += channels) {
+                Tap tap = columns[x];
+                if (row.low < 0 || tap.low < 0) {
+                    fill_repeated(out, &outside, sizeof outside, channels);
+                    continue;
+                }
+                for (int64_t c = 0, left = tap.low * channels, right = tap.high * channels;
+                     c < channels; c++, left++, right++) {
+                    float above = top[left] + (top[right] - top[left]) * tap.share,
+                          below = bottom[left] + (bottom[right] - bottom[left]) * tap.share;
+                    out[c] = nearest ? top[left] : above + (below - above) * row.share;
+                }
+            }
+        }
+    }
+    return OK;
+}
+
+typedef enum Filter {
+    LANCZOS1,
+    LANCZOS3,
+    LANCZOS5,
+    GAUSSIAN,
+    BOX,
+    TRIANGLE,
+    KEYS,
+    MITCHELL
+} Filter;
+static const char *const filters[] = {"lanczos1", "lanczos3",  "lanczos5",      "gaussian", "box",
+                                      "triangle", "keyscubic", "mitchellcubic", NULL};
+static const float radii[] = {1, 3, 5, 1.5f, 1, 1, 2, 2};
+
+static float filter_at(Filter filter, float x) {
+    const float pi = (float)M_PI, radius = radii[filter];
+    if (x > radius || (x == radius && filter > LANCZOS5)) {
+        return 0;
+    }
+    switch (filter) {
+    case GAUSSIAN:
+        return expf(-2 * x * x);
+    case BOX:
+        return x < 0.5f ? 1 : x == 0.5f ? 0.5f : 0;
+    case TRIANGLE:
+        return 1 - x;
+    case KEYS:
+        return x >= 1 ? ((-0.5f * x + 2.5f) * x - 4) * x + 2 : (1.5f * x - 2.5f) * x * x + 1;
+    case MITCHELL:
+        return x >= 1 ? ((-7.0f / 18 * x + 2) * x - 10.0f / 3) * x + 16.0f / 9
+                      : (7.0f / 6 * x - 2) * x * x + 8.0f / 9;
+    default:
+        return x <= 1e-3f ? 1 : radius * sinf(pi * x) * sinf(pi * x / radius) / (pi * pi * x * x);
+    }
+}
+
+// The inputs that one output sums along an axis.
+typedef struct Span {
+    int64_t start, count;
+    float *weights;
+} Span;
+
+static const Span *spans_create(Evaluation *e, int axis) {
+    Filter filter = (Filter)op_choice(e->op, "kernel_type", filters, LANCZOS3);
+    int64_t size = operand_dim(e, 0, 1 + axis), count = e->results[0].shape.dims[1 + axis];
+    float scale = operand_floats(e, 1)[axis], step = 1 / scale,
+          offset = -step * operand_floats(e, 2)[axis];
+    host_check(scale > 0 && isfinite(step) && isfinite(offset),
+               "scale must be positive, and translation finite");
+    float stretch = op_bool(e->op, "antialias", true) ? fmaxf(step, 1) : 1,
+          reach = radii[filter] * stretch, shrink = 1 / stretch;
+    Span *spans = NEW_ARRAY(e->scratch, Span, (size_t)count);
+    for (int64_t i = 0; i < count && size > 0; i++) {
+        float centre = ((float)i + 0.5f) * step + offset, total = 0;
+        if (centre < 0 || centre > (float)size) {
+            continue;
+        }
+        Span *span = &spans[i];
+        span->start = int_min((int64_t)fmaxf(ceilf(centre - reach - 0.5f), 0), size - 1);
+        span->count = int_min((int64_t)fminf(fmaxf(floorf(centre + reach - 0.5f), 0), (float)size),
+                              size - 1) +
+                      1 - span->start;
+        span->weights = NEW_ARRAY(e->scratch, float, (size_t)span->count);
+        for (int64_t j = 0; j < span->count; j++) {
+            total += span->weights[j] =
+                filter_at(filter, fabsf(((float)(span->start + j) + 0.5f - centre) * shrink));
+        }
+        for (int64_t j = 0; j < span->count; j++) {
+            span->weights[j] *= fabsf(total) >= 1000 * FLT_MIN ? 1 / total : 0;
+        }
+    }
+    return spans;
+}
+
+static void weigh_rows(float *out, const float *rows, const Span *span, int64_t width) {
+    typedef float Lanes __attribute__((vector_size(16), aligned(4), may_alias));
+    rows += span->start * width;
+    int64_t i = 0;
+    for (; i + 4 <= width; i += 4) {
+        Lanes sum = {0};
+        for (int64_t j = 0; j < span->count; j++) {
+            sum += span->weights[j] * *(const Lanes *)(rows + j * width + i);
+        }
+        *(Lanes *)(out + i) = sum;
+    }
+    for (; i < width; i++) {
+        float sum = 0;
+        for (int64_t j = 0; j < span->count; j++) {
+            sum += span->weights[j] * rows[j * width + i];
+        }
+        out[i] = sum;
+    }
+}
+
+static Status infer_scale_and_translate(Inference *in) {
+    host_match(in, "images:R[n,?,?,c] scale:f32[2] translation:f32[2] -> f32[n,?,?,c]");
+    return size_result(in, 3);
+}
+
+static Status eval_scale_and_translate(Evaluation *e) {
+    const Size *in = e->operands[0].shape.dims, *dims = e->results[0].shape.dims;
+    const Span *rows = spans_create(e, 0), *columns = spans_create(e, 1);
+    const float *images = operand_floats(e, 0);
+    float *out = e->results[0].data, *line = host_scratch(e, in[2] * in[3], sizeof *line);
+    for (int64_t b = 0; b < dims[0]; b++) {
+        for (int64_t y = 0; y < dims[1]; y++) {
+            weigh_rows(line, images + b * in[1] * in[2] * in[3], &rows[y], in[2] * in[3]);
+            for (int64_t x = 0; x < dims[2]; x++, out += in[3]) {
+                weigh_rows(out, line, &columns[x], in[3]);
+            }
+        }
+    }
+    return OK;
+}
+
+enum { FILL_CONSTANT, FILL_NEAREST, FILL_REFLECT, FILL_WRAP };
+
+// Brings a coordinate into [0, size - 1], unless the fill is constant.
+static float fold_coordinate(float at, int64_t size, int mode) {
+    float length = (float)size, period = mode == FILL_REFLECT ? 2 * length : length - 1;
+    if (mode == FILL_CONSTANT) {
+        return at;
+    }
+    if (size > 1 && mode == FILL_WRAP && (at < 0 || at > length - 1)) {
+        at += at < 0 ? length * (truncf(-at / period) + 1) : -length * truncf(at / period);
+    } else if (size > 1 && mode == FILL_REFLECT && at < 0) {
+        at += period * truncf(-at / period);
+        at = at < -length ? at + period : -at - 1;
+    } else if (size > 1 && mode == FILL_REFLECT && at > length - 1) {
+        at -= period * truncf(at / period);
+        at = at >= length ? period - at - 1 : at;
+    }
+    return fminf(fmaxf(at, 0), length - 1);
+}
+
+static float pixel_or(const Tensor *images, int64_t b, float y, float x, int64_t channel,
+                      float fill) {
+    const Size *in = images->shape.dims;
+    bool inside = y >= 0 && y < (float)in[1] && x >= 0 && x < (float)in[2];
+    return inside ? (float)element_get(
+                        images->dtype, images->data,
+                        (size_t)(((b * in[1] + (int64_t)y) * in[2] + (int64_t)x) * in[3] + channel))
+                  : fill;
+}
+
+static Status infer_projective_transform(Inference *in) {
+    host_match(in, "images:R[n,?,?,c] transforms:f32[?,8] fill_value:f32[] -> R[n,?,?,c]");
+    Size count = host_shape(in, 1)->dims[0];
+    host_check(!size_differs(count, 1) || !size_differs(count, host_shape(in, 0)->dims[0]),
+               "there must be one transform, or one for each image");
+    return size_result(in, 3);
+}
+
+static Status eval_projective_transform(Evaluation *e) {
+    static const char *const interpolations[] = {"NEAREST", "BILINEAR", NULL}, *const modes[] = {
+                                                                                   "CONSTANT",
+                                                                                   "NEAREST",
+                                                                                   "REFLECT",
+                                                                                   "WRAP", NULL};
+    bool bilinear = op_choice(e->op, "interpolation", interpolations, 0);
+    int mode = op_choice(e->op, "fill_mode", modes, FILL_CONSTANT);
+    const Tensor *images = &e->operands[0], *out = &e->results[0];
+    const Size *dims = out->shape.dims;
+    float fill =
+        dtype_is_integer(out->dtype) ? truncf(*operand_floats(e, 2)) : *operand_floats(e, 2);
+    for (int64_t pixel = 0, count = shape_product(&out->shape, 0, 3); pixel < count; pixel++) {
+        int64_t line = pixel / dims[2], b = line / dims[1];
+        const float *t = operand_floats(e, 1) + (operand_dim(e, 1, 0) > 1 ? 8 * b : 0);
+        float column = (float)(pixel % dims[2]), row = (float)(line % dims[1]),
+              depth = t[6] * column + t[7] * row + 1;
+        float x = fold_coordinate((t[0] * column + t[1] * row + t[2]) / depth,
+                                  images->shape.dims[2], mode),
+              y = fold_coordinate((t[3] * column + t[4] * row + t[5]) / depth,
+                                  images->shape.dims[1], mode);
+        float left = floorf(x), top = floorf(y);
+        for (int64_t c = 0; c < dims[3]; c++) {
+            float value = bilinear ? 0 : pixel_or(images, b, roundf(y), roundf(x), c, fill);
+            for (int i = 0; bilinear && i < 2; i++) {
+                value += (i ? y - top : top + 1 - y) *
+                         ((left + 1 - x) * pixel_or(images, b, top + (float)i, left, c, fill) +
+                          (x - left) * pixel_or(images, b, top + (float)i, left + 1, c, fill));
+            }
+            element_set(out->dtype, out->data, (size_t)(pixel * dims[3] + c),
+                        depth == 0 ? fill : value);
+        }
+    }
+    return OK;
+}
+
+#define SAMPLING_OP(op)                                                                            \
+    const OpDef op##_op = {.name = "rn." #op,                                                      \
+                           .flags = OP_SIZED,                                                      \
+                           .operands = 5,                                                          \
+                           .results = 1,                                                           \
+                           .first_size = 3,                                                        \
+                           .infer = infer_##op,                                                    \
+                           .eval = eval_##op}
+
+SAMPLING_OP(crop_and_resize);
+SAMPLING_OP(scale_and_translate);
+SAMPLING_OP(projective_transform);
+
+const OpDef *const sampling_ops[] = {&crop_and_resize_op, &scale_and_translate_op,
+                                     &projective_transform_op, NULL};

@@ -1,0 +1,110 @@
+// sparse_segment(data, indices, segment_ids, count) {divisor}: sums of gathered rows, as embedding
+// columns make them. A negative count stands for one past the last id.
+#include "ops/host/host.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { BY_ONE, BY_COUNT, BY_ROOT };
+static const char *const divisors[] = {"one", "count", "root", NULL};
+
+typedef float Lanes __attribute__((vector_size(16), aligned(4), may_alias));
+
+static void sum_floats(float *out, const float *data, const int64_t *rows, int64_t count,
+                       int64_t width, float divisor) {
+    enum { LANES = sizeof(Lanes) / sizeof(float), BLOCK = 4 * LANES };
+    int64_t column = 0;
+    for (; column + BLOCK <= width; column += BLOCK) {
+        Lanes a = {0}, b = {0}, c = {0}, d = {0};
+        for (int64_t i = 0; i < count; i++) {
+            const Lanes *row = (const Lanes *)(data + rows[i] * width + column);
+            a += row[0];
+            b += row[1];
+            c += row[2];
+            d += row[3];
+        }
+        Lanes *to = (Lanes *)(out + column);
+        to[0] = a / divisor;
+        to[1] = b / divisor;
+        to[2] = c / divisor;
+        to[3] = d / divisor;
+    }
+    for (; column + LANES <= width; column += LANES) {
+        Lanes sum = {0};
+        for (int64_t i = 0; i < count; i++) {
+            sum += *(const Lanes *)(data + rows[i] * width + column);
+        }
+        *(Lanes *)(out + column) = sum / divisor;
+    }
+    for (; column < width; column++) {
+        float sum = 0;
+        for (int64_t i = 0; i < count; i++) {
+            sum += data[rows[i] * width + column];
+        }
+        out[column] = sum / divisor;
+    }
+}
+
+static void sum_any(void *out, const Tensor *data, const int64_t *rows, int64_t count,
+                    int64_t width, double divisor) {
+    for (int64_t column = 0; column < width; column++) {
+        double real = 0;
+        uint64_t whole = 0;
+        for (int64_t i = 0; i < count; i++) {
+            size_t at = (size_t)(rows[i] * width + column);
+            real += element_get(data->dtype, data->data, at);
+            whole += (uint64_t)element_get_int(data->dtype, data->data, at);
+        }
+        if (dtype_is_integer(data->dtype)) {
+            element_set_int(data->dtype, out, (size_t)column, (int64_t)whole);
+        } else {
+            element_set(data->dtype, out, (size_t)column, real / divisor);
+        }
+    }
+}
+
+static Status infer_sparse_segment(Inference *in) {
+    host_match(in, "data:R[?,...] indices:I[n] segment_ids:J[n] num_segments:i64[] -> R[?,...]");
+    in->results[0].shape.dims[0] = host_shape_operand(in, 3).dims[0];
+    host_check(dtype_is_float(in->operands[0]->dtype) ||
+                   op_choice(in->op, "divisor", divisors, BY_ONE) == BY_ONE,
+               "data must have a float type");
+    return OK;
+}
+
+static Status eval_sparse_segment(Evaluation *e) {
+    const Tensor *data = &e->operands[0];
+    const int64_t *rows = operand_ints(e, 1), *ids = operand_ints(e, 2);
+    int64_t count = operand_count(e, 1), segments = operand_int(e, 3),
+            width = shape_tail_count(&data->shape, 1);
+    if (segments < 0) {
+        segments = count ? int_max(int_min(ids[count - 1], MAX_ELEMENTS) + 1, 0) : 0;
+    }
+    result_zeros(e, 0, shape_join(SHAPE(segments), &data->shape, 1));
+    int by = op_choice(e->op, "divisor", divisors, BY_ONE);
+    for (int64_t start = 0, end = 0; start < count; start = end) {
+        int64_t id = ids[start];
+        host_check(id >= 0 && id < segments && (start == 0 || id > ids[start - 1]),
+                   "segment id %" PRId64 " is out of order, or not in [0, %" PRId64 ")", id,
+                   segments);
+        for (; end < count && ids[end] == id; end++) {
+            host_check(rows[end] >= 0 && rows[end] < data->shape.dims[0],
+                       "index %" PRId64 " is not in [0, %" PRId64 ")", rows[end],
+                       data->shape.dims[0]);
+        }
+        double size = (double)(end - start), divisor = by == BY_ONE     ? 1
+                                                       : by == BY_COUNT ? size
+                                                                        : sqrt(size);
+        void *out = element_at(&e->results[0], id * width);
+        if (data->dtype == DT_F32) {
+            sum_floats(out, data->data, rows + start, end - start, width, (float)divisor);
+        } else {
+            sum_any(out, data, rows + start, end - start, width, divisor);
+        }
+    }
+    return OK;
+}
+
+HOST_OP(sparse_segment, OP_DYNAMIC, 4, 1);
+
+const OpDef *const sparse_segments_ops[] = {&sparse_segment_op, NULL};

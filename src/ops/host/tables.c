@@ -1,0 +1,452 @@
+// Lookup tables. Every op here describes its table by attributes: {name, key_dtype, value_dtype,
+// value_shape, mutable}, and for a dense table {empty_key, deleted_key}, whose shape is a key's.
+#include "ops/host/host.h"
+#include "ops/host/key_index.h"
+
+#include <inttypes.h>
+
+typedef struct LookupTable {
+    Arena *arena;
+    Arena *contents; // replaced when the table is cleared or compacted
+    KeyIndex index;
+    DType value_dtype;
+    size_t value_width, value_bytes;
+    char *values;
+    size_t value_capacity;
+    size_t discarded; // entries overwritten or removed, whose strings `contents` still holds
+} LookupTable;
+
+static void table_clear(LookupTable *table, DType key_dtype, size_t key_width, size_t expected) {
+    table->contents = arena_create(table->arena);
+    table->index = key_index_create(table->contents, key_dtype, key_width, expected);
+    table->values = NULL;
+    table->value_capacity = table->discarded = 0;
+}
+
+static void own_strings(Arena *arena, DType dtype, void *elements, size_t count) {
+    String *strings = elements;
+    for (size_t i = 0; dtype == DT_STRING && i < count; i++) {
+        strings[i].data = arena_copy(arena, strings[i].data, strings[i].size);
+    }
+}
+
+static void *value_at(const LookupTable *table, int64_t number) {
+    return table->values + (size_t)number * table->value_bytes;
+}
+
+static void table_put(LookupTable *table, const void *key, const void *value) {
+    KeyIndex *index = &table->index;
+    size_t before = index->count;
+    int64_t number = key_index_add(index, key);
+    if (index->capacity > table->value_capacity) {
+        char *values = arena_buffer(table->contents, index->capacity * table->value_bytes);
+        copy_bytes(values, table->values, before * table->value_bytes);
+        table->values = values;
+        table->value_capacity = index->capacity;
+    }
+    if (index->count > before) {
+        own_strings(table->contents, index->dtype, key_index_at(index, number), index->width);
+    } else {
+        table->discarded++;
+    }
+    copy_bytes(value_at(table, number), value, table->value_bytes);
+    own_strings(table->contents, table->value_dtype, value_at(table, number), table->value_width);
+}
+
+static void table_refill(LookupTable *table, const LookupTable *from) {
+    table_clear(table, from->index.dtype, from->index.width, from->index.count);
+    for (int64_t i = 0; i < (int64_t)from->index.count; i++) {
+        table_put(table, key_index_at(&from->index, i), value_at(from, i));
+    }
+}
+
+// Keeps memory in proportion to the entries, however often they change.
+static void table_compact(LookupTable *table) {
+    enum { SLACK = 1024 };
+    if ((table->index.dtype == DT_STRING || table->value_dtype == DT_STRING) &&
+        table->discarded > table->index.count + SLACK) {
+        LookupTable old = *table;
+        table_refill(table, &old);
+        arena_free(old.contents);
+    }
+}
+
+static void *create_table(Arena *arena, const void *original) {
+    LookupTable *table = NEW(arena, LookupTable);
+    if (original) {
+        *table = *(const LookupTable *)original;
+    }
+    table->arena = arena;
+    if (table->contents) {
+        table_refill(table, original);
+    }
+    return table;
+}
+
+static const StateKind table_kind = {"table", create_table};
+
+// What an op's attributes say of its table.
+typedef struct Layout {
+    String name;
+    DType key_dtype, value_dtype;
+    Shape key_shape, value_shape;
+    bool is_mutable;
+    Constant *reserved[2]; // the keys that a dense table keeps for itself
+} Layout;
+
+static Layout layout_of(const Op *op) {
+    Layout layout = {op_string(op, "name", ""), op_dtype(op, "key_dtype", DT_NONE),
+                     op_dtype(op, "value_dtype", DT_NONE),
+                     .is_mutable = op_bool(op, "mutable", false)};
+    if (op_attr(op, "value_shape")) {
+        layout.value_shape = op_require_attr(op, "value_shape", ATTR_SHAPE)->type->shape;
+    }
+    for (int i = 0; i < 2; i++) {
+        const char *name = i ? "deleted_key" : "empty_key";
+        if (op_attr(op, name)) {
+            const Type *type =
+                (layout.reserved[i] = op_require_attr(op, name, ATTR_CONSTANT)->constant)->type;
+            host_check(type->dtype == layout.key_dtype &&
+                           (i == 0 || shape_equal(&type->shape, &layout.key_shape)),
+                       "%s does not fit the table's keys", name);
+            layout.key_shape = type->shape;
+        }
+    }
+    status_unwind_if(shape_check(&layout.value_shape));
+    for (int i = 0; i < 2; i++) {
+        DType dtype = i ? layout.value_dtype : layout.key_dtype;
+        host_check(dtype_is_plain(dtype) || dtype == DT_STRING, "a table cannot hold %s",
+                   dtype_name(dtype));
+    }
+    return layout;
+}
+
+static void check_layout(const LookupTable *table, const Layout *layout) {
+    host_check(table->index.dtype == layout->key_dtype &&
+                   table->value_dtype == layout->value_dtype &&
+                   (int64_t)table->index.width == shape_count(&layout->key_shape) &&
+                   (int64_t)table->value_width == shape_count(&layout->value_shape),
+               "table \"%s\" holds keys or values of another type", layout->name.data);
+}
+
+// NULL for a table that nothing has written.
+static const LookupTable *read_table(Evaluation *e, const Layout *layout) {
+    const LookupTable *table = state_read(e->state, layout->name, &table_kind);
+    if (!table || !table->contents) {
+        return NULL;
+    }
+    check_layout(table, layout);
+    return table;
+}
+
+static LookupTable *write_table(Evaluation *e, const Layout *layout, int64_t expected) {
+    LookupTable *table = state_write(e->state, layout->name, &table_kind);
+    if (!table->contents) {
+        table->value_dtype = layout->value_dtype;
+        table->value_width = (size_t)shape_count(&layout->value_shape);
+        table->value_bytes = table->value_width * dtype_size(layout->value_dtype);
+        table_clear(table, layout->key_dtype, (size_t)shape_count(&layout->key_shape),
+                    (size_t)expected);
+    }
+    check_layout(table, layout);
+    return table;
+}
+
+// The axes of a tensor of keys that count keys.
+static Shape key_batch(const Layout *layout, const Shape *keys) {
+    int rank = keys->rank - layout->key_shape.rank;
+    Shape whole = shape_join(shape_head(keys, rank), &layout->key_shape, 0);
+    host_check(shape_compatible(&whole, keys),
+               "keys of shape %s do not end in the table's key shape",
+               describe(DT_NONE, keys).text);
+    return shape_head(keys, rank);
+}
+
+static int64_t key_count(const Evaluation *e, const Layout *layout) {
+    Shape batch = key_batch(layout, &e->operands[0].shape);
+    return shape_tail_count(&batch, 0);
+}
+
+static const void *key_of(const Evaluation *e, const Layout *layout, int64_t i) {
+    return element_at(&e->operands[0], i * shape_count(&layout->key_shape));
+}
+
+static bool is_reserved(const Layout *layout, const void *key) {
+    size_t width = (size_t)shape_count(&layout->key_shape);
+    KeyIndex keys = {.dtype = layout->key_dtype,
+                     .width = width,
+                     .key_bytes = width * dtype_size(layout->key_dtype)};
+    for (int i = 0; i < 2; i++) {
+        if (layout->reserved[i] &&
+            key_index_equal(&keys, key, constant_data(layout->reserved[i]))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void check_not_reserved(const Evaluation *e, const Layout *layout) {
+    for (int64_t i = 0, count = layout->reserved[0] ? key_count(e, layout) : 0; i < count; i++) {
+        host_check(!is_reserved(layout, key_of(e, layout, i)),
+                   "key %" PRId64 " is the table's empty_key or deleted_key", i);
+    }
+}
+
+// Checks the keys and the type of any values; returns the shape of a value for each key.
+static Shape infer_entries(Inference *in, const Layout *layout) {
+    host_check(in->operands[0]->dtype == layout->key_dtype, "keys must be %s, not %s",
+               dtype_name(layout->key_dtype), dtype_name(in->operands[0]->dtype));
+    host_check(in->op->operand_count < 2 || in->operands[1]->dtype == layout->value_dtype,
+               "values must be %s", dtype_name(layout->value_dtype));
+    return shape_join(key_batch(layout, host_shape(in, 0)), &layout->value_shape, 0);
+}
+
+static Status infer_table_find(Inference *in) {
+    Layout layout = layout_of(in->op);
+    Shape shape = infer_entries(in, &layout);
+    host_check(shape_compatible(host_shape(in, 1), &layout.value_shape) ||
+                   shape_compatible(host_shape(in, 1), &shape),
+               "default_value must have the shape of one value, or of the result");
+    host_set_result(in, 0, layout.value_dtype, shape);
+    return OK;
+}
+
+static Status eval_table_find(Evaluation *e) {
+    Layout layout = layout_of(e->op);
+    const LookupTable *table = read_table(e, &layout);
+    REQUIRE(table || layout.is_mutable, RN_INVALID_MODEL, "table \"%s\" is not initialised",
+            layout.name.data);
+    check_not_reserved(e, &layout);
+    int64_t count = key_count(e, &layout), *numbers = host_scratch(e, count, sizeof *numbers);
+    if (table) {
+        key_index_find_all(&table->index, e->operands[0].data, count, numbers);
+    }
+    size_t size = (size_t)shape_count(&layout.value_shape) * dtype_size(layout.value_dtype);
+    size_t default_step = tensor_bytes(&e->operands[1]) == size ? 0 : size;
+    const char *fallback = e->operands[1].data;
+    char *out = e->results[0].data;
+    for (size_t i = 0; i < (size_t)count; i++) {
+        copy_bytes(out + i * size,
+                   table && numbers[i] >= 0 ? value_at(table, numbers[i])
+                                            : fallback + i * default_step,
+                   size);
+    }
+    if (layout.is_mutable) {
+        own_strings(e->lasting, layout.value_dtype, out, (size_t)tensor_count(&e->results[0]));
+    }
+    return OK;
+}
+
+// An entry of a table that never changes: a key may come again only with the same value.
+static void table_define(LookupTable *table, const void *key, const void *value, const char *unit,
+                         int64_t place) {
+    int64_t number = key_index_find(&table->index, key);
+    KeyIndex values = {
+        .dtype = table->value_dtype, .width = table->value_width, .key_bytes = table->value_bytes};
+    if (number < 0) {
+        table_put(table, key, value);
+    } else {
+        host_check(key_index_equal(&values, value_at(table, number), value),
+                   "%s %" PRId64 " repeats a key with another value", unit, place);
+    }
+}
+
+static Status infer_table_insert(Inference *in) {
+    Layout layout = layout_of(in->op);
+    Shape shape = infer_entries(in, &layout);
+    host_check(layout.is_mutable, "the table cannot change");
+    host_check(in->op->operand_count < 2 || shape_compatible(host_shape(in, 1), &shape),
+               "values must have the shape %s", describe(DT_NONE, &shape).text);
+    return OK;
+}
+
+static Status eval_table_insert(Evaluation *e) {
+    Layout layout = layout_of(e->op);
+    check_not_reserved(e, &layout);
+    int64_t count = key_count(e, &layout);
+    LookupTable *table = write_table(e, &layout, 0);
+    for (int64_t i = 0; i < count; i++) {
+        table_put(table, key_of(e, &layout, i),
+                  element_at(&e->operands[1], i * (int64_t)table->value_width));
+    }
+    table_compact(table);
+    return OK;
+}
+
+static Status infer_table_remove(Inference *in) {
+    return infer_table_insert(in);
+}
+
+static Status eval_table_remove(Evaluation *e) {
+    Layout layout = layout_of(e->op);
+    check_not_reserved(e, &layout);
+    LookupTable *table = write_table(e, &layout, 0);
+    for (int64_t i = 0, count = key_count(e, &layout); i < count; i++) {
+        int64_t number = key_index_find(&table->index, key_of(e, &layout, i));
+        if (number >= 0) {
+            key_index_remove(&table->index, number);
+            memmove(value_at(table, number), value_at(table, (int64_t)table->index.count),
+                    table->value_bytes);
+            table->discarded++;
+        }
+    }
+    table_compact(table);
+    return OK;
+}
+
+static Status infer_table_import(Inference *in) {
+    Layout layout = layout_of(in->op);
+    infer_entries(in, &layout);
+    return OK;
+}
+
+// A dense table's checkpoint holds all of its buckets, the unused ones too.
+static Status eval_table_import(Evaluation *e) {
+    Layout layout = layout_of(e->op);
+    int64_t count = key_count(e, &layout);
+    host_check(operand_count(e, 1) == count * shape_count(&layout.value_shape),
+               "there must be one value for each key");
+    LookupTable *table = write_table(e, &layout, count);
+    if (layout.is_mutable) {
+        Arena *old = table->contents;
+        table_clear(table, table->index.dtype, table->index.width, (size_t)count);
+        arena_free(old);
+    }
+    for (int64_t i = 0; i < count; i++) {
+        const void *key = key_of(e, &layout, i),
+                   *value = element_at(&e->operands[1], i * (int64_t)table->value_width);
+        if (!layout.is_mutable) {
+            table_define(table, key, value, "entry", i);
+        } else if (!is_reserved(&layout, key)) {
+            table_put(table, key, value);
+        }
+    }
+    return OK;
+}
+
+static Status eval_table_size(Evaluation *e) {
+    Layout layout = layout_of(e->op);
+    const LookupTable *table = read_table(e, &layout);
+    *(int64_t *)e->results[0].data = table ? (int64_t)table->index.count : 0;
+    return OK;
+}
+
+static Status infer_table_export(Inference *in) {
+    Layout layout = layout_of(in->op);
+    REQUIRE(!layout.reserved[0], RN_UNSUPPORTED, "the buckets of a dense table cannot be exported");
+    host_set_result(in, 0, layout.key_dtype, SHAPE(SIZE_UNKNOWN));
+    host_set_result(in, 1, layout.value_dtype,
+                    shape_join(SHAPE(SIZE_UNKNOWN), &layout.value_shape, 0));
+    return OK;
+}
+
+static Status eval_table_export(Evaluation *e) {
+    Layout layout = layout_of(e->op);
+    const LookupTable *table = read_table(e, &layout);
+    Shape rows = SHAPE(table ? (Size)table->index.count : 0);
+    result_copy(e, 0, rows, table ? table->index.keys : "");
+    result_copy(e, 1, shape_join(rows, &layout.value_shape, 0), table ? table->values : "");
+    for (int i = 0; i < 2; i++) {
+        own_strings(e->lasting, e->results[i].dtype, e->results[i].data,
+                    (size_t)tensor_count(&e->results[i]));
+    }
+    return OK;
+}
+
+typedef union Cell {
+    String string;
+    int64_t number;
+} Cell;
+
+typedef struct Line {
+    String text;
+    int64_t number, offset;
+    char delimiter;
+} Line;
+
+static Cell read_cell(const Line *line, int64_t column, DType dtype) {
+    enum { WHOLE_LINE = -2, LINE_NUMBER = -1 };
+    Cell cell = {line->text};
+    if (column == LINE_NUMBER) {
+        host_check(dtype_is_integer(dtype), "line numbers are not %s", dtype_name(dtype));
+        element_set_int(dtype, &cell, 0,
+                        (int64_t)((uint64_t)line->number + (uint64_t)line->offset));
+        return cell;
+    }
+    String field = line->text;
+    for (int64_t i = 0; column != WHOLE_LINE; i++) {
+        const char *end = memchr(field.data, line->delimiter, field.size);
+        size_t size = end ? (size_t)(end - field.data) : field.size;
+        if (i == column) {
+            field.size = size;
+            break;
+        }
+        host_check(end, "line %" PRId64 " of the vocabulary has no column %" PRId64,
+                   line->number + 1, column);
+        field = string_part(field, size + 1, field.size);
+    }
+    cell.string = field;
+    host_check(dtype == DT_STRING || number_parse(field, dtype, &cell),
+               "line %" PRId64 " of the vocabulary: \"%s\" is not a valid %s", line->number + 1,
+               excerpt(field).text, dtype_name(dtype));
+    if (dtype_is_integer(dtype)) {
+        element_set_int(
+            dtype, &cell, 0,
+            (int64_t)((uint64_t)element_get_int(dtype, &cell, 0) + (uint64_t)line->offset));
+    }
+    return cell;
+}
+
+// table_read_lines() {contents}: InitializeTableFromTextFile, given the file's bytes.
+static Status infer_table_read_lines(Inference *in) {
+    Layout layout = layout_of(in->op);
+    host_check(!layout.is_mutable && !layout.key_shape.rank && !layout.value_shape.rank,
+               "only a static table is read from a file");
+    host_check(op_string(in->op, "delimiter", "\t").size == 1, "delimiter must be one byte");
+    return OK;
+}
+
+static Status eval_table_read_lines(Evaluation *e) {
+    const Op *op = e->op;
+    Layout layout = layout_of(op);
+    String contents = op_string(op, "contents", "");
+    char *at = arena_buffer(e->scratch, contents.size + 1), *end = at;
+    int64_t lines = 0, wanted = op_int(op, "vocab_size", -1),
+            key_column = op_int(op, "key_index", -2), value_column = op_int(op, "value_index", -1);
+    for (size_t i = 0; i < contents.size; i++) { // TensorFlow drops every carriage return
+        *end = contents.data[i];
+        lines += *end == '\n';
+        end += *end != '\r';
+    }
+    if (end > at && end[-1] != '\n') {
+        *end++ = '\n';
+        lines++;
+    }
+    host_check(lines > 0, "the vocabulary is empty");
+    host_check(wanted <= lines, "the vocabulary has %" PRId64 " lines, not %" PRId64, lines,
+               wanted);
+    lines = wanted < 0 ? lines : wanted;
+    LookupTable *table = write_table(e, &layout, lines);
+    Line line = {.offset = op_int(op, "offset", 0),
+                 .delimiter = op_string(op, "delimiter", "\t").data[0]};
+    for (; line.number < lines; line.number++, at += line.text.size + 1) {
+        line.text = (String){at, (size_t)((char *)memchr(at, '\n', (size_t)(end - at)) - at)};
+        host_check(line.text.size, "line %" PRId64 " of the vocabulary is empty", line.number + 1);
+        Cell key = read_cell(&line, key_column, layout.key_dtype),
+             value = read_cell(&line, value_column, layout.value_dtype);
+        table_define(table, &key, &value, "line", line.number + 1);
+    }
+    return OK;
+}
+
+HOST_OP(table_find, OP_READS_STATE, 2, 1);
+HOST_OP(table_insert, OP_WRITES_STATE, 2, 0);
+HOST_OP(table_remove, OP_WRITES_STATE, 1, 0);
+HOST_OP(table_import, OP_WRITES_STATE, 2, 0);
+SIGNED_OP(table_size, OP_READS_STATE, 0, 1, "-> i64[]");
+HOST_OP(table_export, OP_READS_STATE | OP_DYNAMIC, 0, 2);
+HOST_OP(table_read_lines, OP_WRITES_STATE, 0, 0);
+
+const OpDef *const tables_ops[] = {
+    &table_find_op, &table_insert_op, &table_remove_op,     &table_import_op,
+    &table_size_op, &table_export_op, &table_read_lines_op, NULL};
