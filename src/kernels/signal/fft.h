@@ -11,11 +11,11 @@ enum { FFT_MAX_RADIX = 31, FFT_MAX_STAGES = 32 };
 // a convolution the `core` chirps, then the `size` bins of its filter.
 // Scratch: four planes of size * group floats.
 typedef struct FftParams {
-int32_t inverse, real;
-int32_t rows, group;
-int32_t width;  // elements in a row of the input
-int32_t length; // of the transform
-int32_t core;   // of its complex transform: half of an even real length
-int32_t size;   // the product of the radices: `core`, or the length of the convolution
-int32_t stage_count, radices[FFT_MAX_STAGES];
+    int32_t inverse, real;
+    int32_t rows, group;
+    int32_t width;  // elements in a row of the input
+    int32_t length; // of the transform
+    int32_t core;   // of its complex transform: half of an even real length
+    int32_t size;   // the product of the radices: `core`, or the length of the convolution
+    int32_t stage_count, radices[FFT_MAX_STAGES];
 } FftParams;

@@ -8,9 +8,11 @@
 
 // The results of a feature, which follow those of the one before it:
 typedef enum FeatureLayout {
-FEATURE_SPARSE, // indices, values, shape
-FEATURE_DENSE,  // values; for a sequence also lengths
-FEATURE_RAGGED, // values, splits; for a sequence values, outer splits, inner splits
+    FEATURE_SPARSE, // indices, values, shape
+    FEATURE_DENSE,  // values; for a sequence also lengths
+    FEATURE_RAGGED, // values, splits; for a sequence values, outer splits, inner splits
 } FeatureLayout;
 
-static inline int feature_result_count(FeatureLayout layout, bool sequence) {return layout == FEATURE_SPARSE ? 3 : (layout == FEATURE_RAGGED ? 2 : 1) + sequence;}
+static inline int feature_result_count(FeatureLayout layout, bool sequence) {
+    return layout == FEATURE_SPARSE ? 3 : (layout == FEATURE_RAGGED ? 2 : 1) + sequence;
+}

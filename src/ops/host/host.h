@@ -6,7 +6,8 @@
 #include "ops/host/ops.h"
 
 // Unwinds with RN_INVALID_ARGUMENT, so code after it may rely on the condition.
-#define host_check(condition, ...) ((condition) ? (void)0 : status_unwind(fail(RN_INVALID_ARGUMENT, __VA_ARGS__)))
+#define host_check(condition, ...)                                                                 \
+    ((condition) ? (void)0 : status_unwind(fail(RN_INVALID_ARGUMENT, __VA_ARGS__)))
 
 // ---- Inference ----
 
@@ -24,17 +25,39 @@ void host_match_operand(Inference *in, int operand, const char *text);
 // The shape that an integer vector spells, as far as it is known. Unwinds if its length is not.
 Shape host_shape_operand(const Inference *in, int operand);
 
-static inline const Shape *host_shape(const Inference *in, int operand) {return &in->operands[operand]->shape;}
+static inline const Shape *host_shape(const Inference *in, int operand) {
+    return &in->operands[operand]->shape;
+}
 
-static inline void host_set_result(Inference *in, int result, DType dtype, Shape shape) {in->results[result].dtype = dtype; in->results[result].shape = shape;}
+static inline void host_set_result(Inference *in, int result, DType dtype, Shape shape) {
+    in->results[result].dtype = dtype;
+    in->results[result].shape = shape;
+}
 
 // Defines <name>_op from infer_<name> and eval_<name>.
-#define HOST_OP(op, op_flags, operand_count, result_count) const OpDef op##_op = {.name = "rn." #op, .flags = (op_flags), .operands = (operand_count), .results = (result_count), .infer = infer_##op, .eval = eval_##op}
+#define HOST_OP(op, op_flags, operand_count, result_count)                                         \
+    const OpDef op##_op = {.name = "rn." #op,                                                      \
+                           .flags = (op_flags),                                                    \
+                           .operands = (operand_count),                                            \
+                           .results = (result_count),                                              \
+                           .infer = infer_##op,                                                    \
+                           .eval = eval_##op}
 // The same where a signature says all that there is to infer.
-#define SIGNED_OP(op, op_flags, operand_count, result_count, signature) static Status infer_##op(Inference *in) {host_match(in, signature); return OK;} HOST_OP(op, op_flags, operand_count, result_count)
+#define SIGNED_OP(op, op_flags, operand_count, result_count, signature)                            \
+    static Status infer_##op(Inference *in) {                                                      \
+        host_match(in, signature);                                                                 \
+        return OK;                                                                                 \
+    }                                                                                              \
+    HOST_OP(op, op_flags, operand_count, result_count)
 
 // Stands in for an op whose library a minimal build leaves out.
-#define ABSENT_OP(op, what) static Status infer_##op(Inference *in) {(void)in; return fail(RN_UNSUPPORTED, "this minimal build has no " what);} const OpDef op##_op = {.name = "rn." #op, .operands = VARIADIC, .results = VARIADIC, .infer = infer_##op}
+#define ABSENT_OP(op, what)                                                                        \
+    static Status infer_##op(Inference *in) {                                                      \
+        (void)in;                                                                                  \
+        return fail(RN_UNSUPPORTED, "this minimal build has no " what);                            \
+    }                                                                                              \
+    const OpDef op##_op = {                                                                        \
+        .name = "rn." #op, .operands = VARIADIC, .results = VARIADIC, .infer = infer_##op}
 
 // ---- Attributes. Each unwinds on one of another kind. ----
 
@@ -62,11 +85,18 @@ int host_axis(int64_t axis, int rank);
 typedef ARRAY(int64_t) IntList;
 typedef ARRAY(String) StringList;
 
-static inline int64_t operand_count(const Evaluation *e, int operand) {return tensor_count(&e->operands[operand]);}
+static inline int64_t operand_count(const Evaluation *e, int operand) {
+    return tensor_count(&e->operands[operand]);
+}
 
-static inline int64_t operand_dim(const Evaluation *e, int operand, int axis) {const Shape *shape = &e->operands[operand].shape; return shape->dims[axis < 0 ? shape->rank + axis : axis];}
+static inline int64_t operand_dim(const Evaluation *e, int operand, int axis) {
+    const Shape *shape = &e->operands[operand].shape;
+    return shape->dims[axis < 0 ? shape->rank + axis : axis];
+}
 
-static inline const String *operand_strings(const Evaluation *e, int operand) {return e->operands[operand].data;}
+static inline const String *operand_strings(const Evaluation *e, int operand) {
+    return e->operands[operand].data;
+}
 
 // The one element of an operand.
 int64_t operand_int(const Evaluation *e, int operand);
@@ -78,7 +108,9 @@ const float *operand_floats(const Evaluation *e, int operand);
 const int64_t *operand_splits(const Evaluation *e, int operand, int64_t total);
 void splits_check(const int64_t *splits, int64_t count, int64_t total);
 
-static inline void *element_at(const Tensor *tensor, int64_t index) {return (char *)tensor->data + (size_t)index * dtype_size(tensor->dtype);}
+static inline void *element_at(const Tensor *tensor, int64_t index) {
+    return (char *)tensor->data + (size_t)index * dtype_size(tensor->dtype);
+}
 
 // Each sizes and fills a result of an OP_DYNAMIC op.
 void result_copy(Evaluation *e, int result, Shape shape, const void *data);
@@ -89,7 +121,15 @@ void result_rows(Evaluation *e, int result, Shape shape, const void *from, const
 
 // memcpy, quick for single elements, and defined for nothing at NULL.
 static inline void copy_bytes(void *to, const void *from, size_t size) {
-if (size == 4) {memcpy(to, from, 4);} else if (size == 8) {memcpy(to, from, 8);} else if (size == 16) {memcpy(to, from, 16);} else if (size) {memcpy(to, from, size);}
+    if (size == 4) {
+        memcpy(to, from, 4);
+    } else if (size == 8) {
+        memcpy(to, from, 8);
+    } else if (size == 16) {
+        memcpy(to, from, 16);
+    } else if (size) {
+        memcpy(to, from, size);
+    }
 }
 
 void fill_repeated(void *to, const void *pattern, size_t size, int64_t count);
@@ -97,7 +137,9 @@ void fill_repeated(void *to, const void *pattern, size_t size, int64_t count);
 void *host_scratch(Evaluation *e, int64_t count, size_t size);
 
 // A copy that outlasts the results.
-static inline String host_keep(Evaluation *e, const void *data, size_t size) {return size ? (String){arena_copy(e->lasting, data, size), size} : (String){"", 0};}
+static inline String host_keep(Evaluation *e, const void *data, size_t size) {
+    return size ? (String){arena_copy(e->lasting, data, size), size} : (String){"", 0};
+}
 
 // Room for a new string. Unwinds past 2 GiB.
 char *host_new_string(Evaluation *e, size_t size, String *string);
@@ -106,15 +148,22 @@ void host_poll(Evaluation *e);
 
 // 0 to count - 1 in scratch memory, stably sorted by `compare`.
 typedef int IndexOrder(const void *context, int64_t a, int64_t b);
-int64_t *host_sorted_indices(Evaluation *e, int64_t count, IndexOrder *compare, const void *context);
+int64_t *host_sorted_indices(Evaluation *e, int64_t count, IndexOrder *compare,
+                             const void *context);
 
 // The start of a user's string, with unprintable bytes escaped, for a message.
-typedef struct Excerpt {char text[200];} Excerpt;
+typedef struct Excerpt {
+    char text[200];
+} Excerpt;
 Excerpt excerpt(String string);
 
-static inline bool is_ascii_space(char byte) {return byte == ' ' || (byte >= '\t' && byte <= '\r');}
+static inline bool is_ascii_space(char byte) {
+    return byte == ' ' || (byte >= '\t' && byte <= '\r');
+}
 
-static inline String string_part(String string, size_t from, size_t to) {return to > from ? (String){string.data + from, to - from} : (String){"", 0};}
+static inline String string_part(String string, size_t from, size_t to) {
+    return to > from ? (String){string.data + from, to - from} : (String){"", 0};
+}
 
 // Without ASCII white space at either end.
 String string_trim(String string);

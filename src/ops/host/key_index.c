@@ -4,110 +4,158 @@
 #include "ops/host/host.h"
 
 static uint32_t mix(uint64_t bits) {
-bits = (bits ^ (bits >> 32)) * 0x9e3779b97f4a7c15u;
-return (uint32_t)(((bits ^ (bits >> 29)) * 0xbf58476d1ce4e5b9u) >> 32);
+    bits = (bits ^ (bits >> 32)) * 0x9e3779b97f4a7c15u;
+    return (uint32_t)(((bits ^ (bits >> 29)) * 0xbf58476d1ce4e5b9u) >> 32);
 }
 
 static uint32_t hash_key(const KeyIndex *index, const void *key) {
-uint64_t hash = 0;
-if (index->dtype == DT_STRING) {
-const String *strings = key;
-for (size_t i = 0; i < index->width; i++) {hash = hash_bytes(strings[i].data, strings[i].size, hash);}
-} else if (dtype_is_float(index->dtype)) {
-for (size_t i = 0; i < index->width; i++) {
-double value = element_get(index->dtype, key, i) + 0.0; // -0 becomes 0
-hash = hash_bytes(&value, sizeof value, hash);
-}
-} else if (index->key_bytes <= sizeof hash) {copy_bytes(&hash, key, index->key_bytes);}
-else {hash = hash_bytes(key, index->key_bytes, 0);}
-return mix(hash);
+    uint64_t hash = 0;
+    if (index->dtype == DT_STRING) {
+        const String *strings = key;
+        for (size_t i = 0; i < index->width; i++) {
+            hash = hash_bytes(strings[i].data, strings[i].size, hash);
+        }
+    } else if (dtype_is_float(index->dtype)) {
+        for (size_t i = 0; i < index->width; i++) {
+            double value = element_get(index->dtype, key, i) + 0.0; // -0 becomes 0
+            hash = hash_bytes(&value, sizeof value, hash);
+        }
+    } else if (index->key_bytes <= sizeof hash) {
+        copy_bytes(&hash, key, index->key_bytes);
+    } else {
+        hash = hash_bytes(key, index->key_bytes, 0);
+    }
+    return mix(hash);
 }
 
 bool key_index_equal(const KeyIndex *index, const void *a, const void *b) {
-if (index->dtype != DT_STRING && !dtype_is_float(index->dtype)) {
-return index->key_bytes == 8 ? memcmp(a, b, 8) == 0 : index->key_bytes == 4 ? memcmp(a, b, 4) == 0 : memcmp(a, b, index->key_bytes) == 0;}
-for (size_t i = 0; i < index->width; i++) {
-if (index->dtype == DT_STRING ? !string_equal(((const String *)a)[i], ((const String *)b)[i]) : element_get(index->dtype, a, i) != element_get(index->dtype, b, i)) {return false;}
-}
-return true;
+    if (index->dtype != DT_STRING && !dtype_is_float(index->dtype)) {
+        return index->key_bytes == 8   ? memcmp(a, b, 8) == 0
+               : index->key_bytes == 4 ? memcmp(a, b, 4) == 0
+                                       : memcmp(a, b, index->key_bytes) == 0;
+    }
+    for (size_t i = 0; i < index->width; i++) {
+        if (index->dtype == DT_STRING
+                ? !string_equal(((const String *)a)[i], ((const String *)b)[i])
+                : element_get(index->dtype, a, i) != element_get(index->dtype, b, i)) {
+            return false;
+        }
+    }
+    return true;
 }
 
-static int64_t slot_number(uint64_t slot) {return (int64_t)(uint32_t)slot - 1;}
+static int64_t slot_number(uint64_t slot) {
+    return (int64_t)(uint32_t)slot - 1;
+}
 
 // The slot that holds the key, or the free one that would.
 static uint64_t *probe(const KeyIndex *index, const void *key, uint32_t hash) {
-for (size_t at = hash & index->mask;; at = (at + 1) & index->mask) {
-uint64_t slot = index->slots[at];
-if (!slot || (slot >> 32 == hash && key_index_equal(index, key, key_index_at(index, slot_number(slot))))) {return &index->slots[at];}
-}
+    for (size_t at = hash & index->mask;; at = (at + 1) & index->mask) {
+        uint64_t slot = index->slots[at];
+        if (!slot || (slot >> 32 == hash &&
+                      key_index_equal(index, key, key_index_at(index, slot_number(slot))))) {
+            return &index->slots[at];
+        }
+    }
 }
 
 static void reserve(KeyIndex *index, size_t wanted) {
-if (wanted > MAX_ELEMENTS) {status_unwind(fail(RN_EXHAUSTED, "more than %d distinct keys", MAX_ELEMENTS));}
-size_t capacity = 8;
-while (capacity < wanted) {capacity *= 2;}
-char *keys = arena_buffer(index->arena, capacity * index->key_bytes);
-uint64_t *slots = NEW_ARRAY(index->arena, uint64_t, 2 * capacity);
-size_t mask = 2 * capacity - 1;
-copy_bytes(keys, index->keys, index->count * index->key_bytes);
-for (size_t i = 0; i < 2 * index->capacity; i++) {
-if (index->slots[i]) {
-size_t at = (index->slots[i] >> 32) & mask;
-while (slots[at]) {at = (at + 1) & mask;}
-slots[at] = index->slots[i];
-}
-}
-index->keys = keys; index->slots = slots; index->capacity = capacity; index->mask = mask;
+    if (wanted > MAX_ELEMENTS) {
+        status_unwind(fail(RN_EXHAUSTED, "more than %d distinct keys", MAX_ELEMENTS));
+    }
+    size_t capacity = 8;
+    while (capacity < wanted) {
+        capacity *= 2;
+    }
+    char *keys = arena_buffer(index->arena, capacity * index->key_bytes);
+    uint64_t *slots = NEW_ARRAY(index->arena, uint64_t, 2 * capacity);
+    size_t mask = 2 * capacity - 1;
+    copy_bytes(keys, index->keys, index->count * index->key_bytes);
+    for (size_t i = 0; i < 2 * index->capacity; i++) {
+        if (index->slots[i]) {
+            size_t at = (index->slots[i] >> 32) & mask;
+            while (slots[at]) {
+                at = (at + 1) & mask;
+            }
+            slots[at] = index->slots[i];
+        }
+    }
+    index->keys = keys;
+    index->slots = slots;
+    index->capacity = capacity;
+    index->mask = mask;
 }
 
 KeyIndex key_index_create(Arena *arena, DType dtype, size_t width, size_t expected) {
-KeyIndex index = {.arena = arena, .dtype = dtype, .width = width, .key_bytes = width * dtype_size(dtype)};
-reserve(&index, expected);
-return index;
+    KeyIndex index = {
+        .arena = arena, .dtype = dtype, .width = width, .key_bytes = width * dtype_size(dtype)};
+    reserve(&index, expected);
+    return index;
 }
 
-int64_t key_index_find(const KeyIndex *index, const void *key) {return slot_number(*probe(index, key, hash_key(index, key)));}
+int64_t key_index_find(const KeyIndex *index, const void *key) {
+    return slot_number(*probe(index, key, hash_key(index, key)));
+}
 
 void key_index_find_all(const KeyIndex *index, const void *keys, int64_t count, int64_t *numbers) {
-enum { GROUP = 16 }; // about as many misses as a core keeps in flight
-for (int64_t start = 0; start < count; start += GROUP) {
-int64_t size = int_min(GROUP, count - start);
-const char *group = (const char *)keys + (size_t)start * index->key_bytes;
-uint32_t hashes[GROUP];
-for (int64_t i = 0; i < size; i++) {hashes[i] = hash_key(index, group + (size_t)i * index->key_bytes); __builtin_prefetch(&index->slots[hashes[i] & index->mask]);}
-for (int64_t i = 0; i < size; i++) {
-uint64_t slot = index->slots[hashes[i] & index->mask];
-if (slot) {__builtin_prefetch(key_index_at(index, slot_number(slot)));}
-}
-for (int64_t i = 0; i < size; i++) {numbers[start + i] = slot_number(*probe(index, group + (size_t)i * index->key_bytes, hashes[i]));}
-}
+    enum { GROUP = 16 }; // about as many misses as a core keeps in flight
+    for (int64_t start = 0; start < count; start += GROUP) {
+        int64_t size = int_min(GROUP, count - start);
+        const char *group = (const char *)keys + (size_t)start * index->key_bytes;
+        uint32_t hashes[GROUP];
+        for (int64_t i = 0; i < size; i++) {
+            hashes[i] = hash_key(index, group + (size_t)i * index->key_bytes);
+            __builtin_prefetch(&index->slots[hashes[i] & index->mask]);
+        }
+        for (int64_t i = 0; i < size; i++) {
+            uint64_t slot = index->slots[hashes[i] & index->mask];
+            if (slot) {
+                __builtin_prefetch(key_index_at(index, slot_number(slot)));
+            }
+        }
+        for (int64_t i = 0; i < size; i++) {
+            numbers[start + i] =
+                slot_number(*probe(index, group + (size_t)i * index->key_bytes, hashes[i]));
+        }
+    }
 }
 
 int64_t key_index_add(KeyIndex *index, const void *key) {
-if (index->count == index->capacity) {reserve(index, index->count + 1);}
-uint32_t hash = hash_key(index, key);
-uint64_t *slot = probe(index, key, hash);
-if (*slot) {return slot_number(*slot);}
-// Nothing can find a NaN, and many of them would make one long run of slots.
-if (!dtype_is_float(index->dtype) || key_index_equal(index, key, key)) {*slot = (uint64_t)hash << 32 | (index->count + 1);}
-copy_bytes(key_index_at(index, (int64_t)index->count), key, index->key_bytes);
-return (int64_t)index->count++;
+    if (index->count == index->capacity) {
+        reserve(index, index->count + 1);
+    }
+    uint32_t hash = hash_key(index, key);
+    uint64_t *slot = probe(index, key, hash);
+    if (*slot) {
+        return slot_number(*slot);
+    }
+    // Nothing can find a NaN, and many of them would make one long run of slots.
+    if (!dtype_is_float(index->dtype) || key_index_equal(index, key, key)) {
+        *slot = (uint64_t)hash << 32 | (index->count + 1);
+    }
+    copy_bytes(key_index_at(index, (int64_t)index->count), key, index->key_bytes);
+    return (int64_t)index->count++;
 }
 
 void key_index_remove(KeyIndex *index, int64_t number) {
-void *key = key_index_at(index, number);
-size_t hole = (size_t)(probe(index, key, hash_key(index, key)) - index->slots);
-// Later entries of the run move back, unless that would put them before their home.
-for (size_t at = (hole + 1) & index->mask; index->slots[at]; at = (at + 1) & index->mask) {
-size_t home = (index->slots[at] >> 32) & index->mask;
-if (((at - home) & index->mask) >= ((at - hole) & index->mask)) {index->slots[hole] = index->slots[at]; hole = at;}
-}
-index->slots[hole] = 0;
-const void *last = key_index_at(index, (int64_t)--index->count);
-if (last != key) {
-uint32_t hash = hash_key(index, last);
-uint64_t *slot = probe(index, last, hash);
-if (*slot) {*slot = (uint64_t)hash << 32 | (uint64_t)(number + 1);}
-copy_bytes(key, last, index->key_bytes);
-}
+    void *key = key_index_at(index, number);
+    size_t hole = (size_t)(probe(index, key, hash_key(index, key)) - index->slots);
+    // Later entries of the run move back, unless that would put them before their home.
+    for (size_t at = (hole + 1) & index->mask; index->slots[at]; at = (at + 1) & index->mask) {
+        size_t home = (index->slots[at] >> 32) & index->mask;
+        if (((at - home) & index->mask) >= ((at - hole) & index->mask)) {
+            index->slots[hole] = index->slots[at];
+            hole = at;
+        }
+    }
+    index->slots[hole] = 0;
+    const void *last = key_index_at(index, (int64_t)--index->count);
+    if (last != key) {
+        uint32_t hash = hash_key(index, last);
+        uint64_t *slot = probe(index, last, hash);
+        if (*slot) {
+            *slot = (uint64_t)hash << 32 | (uint64_t)(number + 1);
+        }
+        copy_bytes(key, last, index->key_bytes);
+    }
 }

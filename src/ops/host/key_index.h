@@ -5,13 +5,13 @@
 #include "ir/tensor.h"
 
 typedef struct KeyIndex {
-Arena *arena;
-DType dtype;
-size_t width, key_bytes;
-char *keys; // `count` of them; the bytes of strings stay with the caller
-size_t count, capacity;
-uint64_t *slots; // 32 bits of the hash, above the key's number plus one; 0 is free
-size_t mask;
+    Arena *arena;
+    DType dtype;
+    size_t width, key_bytes;
+    char *keys; // `count` of them; the bytes of strings stay with the caller
+    size_t count, capacity;
+    uint64_t *slots; // 32 bits of the hash, above the key's number plus one; 0 is free
+    size_t mask;
 } KeyIndex;
 
 // With room for `expected` keys of `width` elements before it grows.
@@ -25,6 +25,8 @@ int64_t key_index_add(KeyIndex *index, const void *key);
 // The last key takes the number of the removed one.
 void key_index_remove(KeyIndex *index, int64_t number);
 
-static inline void *key_index_at(const KeyIndex *index, int64_t number) {return index->keys + (size_t)number * index->key_bytes;}
+static inline void *key_index_at(const KeyIndex *index, int64_t number) {
+    return index->keys + (size_t)number * index->key_bytes;
+}
 
 bool key_index_equal(const KeyIndex *index, const void *a, const void *b);

@@ -6,22 +6,45 @@
 #include <new>
 #include <re2/re2.h>
 
-struct Pattern : RE2 {using RE2::RE2;};
+struct Pattern : RE2 {
+    using RE2::RE2;
+};
 
-Pattern *pattern_compile(rn_string source) try {return new Pattern({source.data, source.size}, RE2::Quiet);} catch (const std::bad_alloc &) {return nullptr;}
+Pattern *pattern_compile(rn_string source) try {
+    return new Pattern({source.data, source.size}, RE2::Quiet);
+} catch (const std::bad_alloc &) {
+    return nullptr;
+}
 
-const char *pattern_error(const Pattern *pattern) {return pattern->ok() ? nullptr : pattern->error().c_str();}
+const char *pattern_error(const Pattern *pattern) {
+    return pattern->ok() ? nullptr : pattern->error().c_str();
+}
 
-void pattern_free(void *pattern) {delete static_cast<Pattern *>(pattern);}
+void pattern_free(void *pattern) {
+    delete static_cast<Pattern *>(pattern);
+}
 
-int pattern_matches(const Pattern *pattern, rn_string text) try {return RE2::FullMatch({text.data, text.size}, *pattern);} catch (const std::bad_alloc &) {return -1;}
+int pattern_matches(const Pattern *pattern, rn_string text) try {
+    return RE2::FullMatch({text.data, text.size}, *pattern);
+} catch (const std::bad_alloc &) {
+    return -1;
+}
 
-int pattern_replace(const Pattern *pattern, rn_string text, rn_string rewrite, bool all, rn_string *result) try {
-std::string changed(text.data, text.size);
-re2::StringPiece with(rewrite.data, rewrite.size);
-if (all ? RE2::GlobalReplace(&changed, *pattern, with) == 0 : !RE2::Replace(&changed, *pattern, with)) {return 0;}
-void *bytes = std::malloc(changed.size() + 1);
-if (!bytes) {return -1;}
-*result = {static_cast<char *>(std::memcpy(bytes, changed.data(), changed.size())), changed.size()};
-return 1;
-} catch (const std::bad_alloc &) {return -1;}
+int pattern_replace(const Pattern *pattern, rn_string text, rn_string rewrite, bool all,
+                    rn_string *result) try {
+    std::string changed(text.data, text.size);
+    re2::StringPiece with(rewrite.data, rewrite.size);
+    if (all ? RE2::GlobalReplace(&changed, *pattern, with) == 0
+            : !RE2::Replace(&changed, *pattern, with)) {
+        return 0;
+    }
+    void *bytes = std::malloc(changed.size() + 1);
+    if (!bytes) {
+        return -1;
+    }
+    *result = {static_cast<char *>(std::memcpy(bytes, changed.data(), changed.size())),
+               changed.size()};
+    return 1;
+} catch (const std::bad_alloc &) {
+    return -1;
+}

@@ -19,7 +19,8 @@ void pattern_free(void *pattern);
 // These give 1 for a match, 0 for none, and -1 when out of memory.
 int pattern_matches(const Pattern *pattern, rn_string text);
 // After a match `*result` is the new text, which the caller frees with free().
-int pattern_replace(const Pattern *pattern, rn_string text, rn_string rewrite, bool all, rn_string *result);
+int pattern_replace(const Pattern *pattern, rn_string text, rn_string rewrite, bool all,
+                    rn_string *result);
 
 #ifdef __cplusplus
 }

@@ -6,9 +6,9 @@
 #define SPARSE_OPERANDS "indices:i64[n,r] values:T[n] shape:i64[r] "
 
 typedef struct Sparse {
-int64_t count, rank;
-const int64_t *indices, *shape;
-const Tensor *values;
+    int64_t count, rank;
+    const int64_t *indices, *shape;
+    const Tensor *values;
 } Sparse;
 
 // These unwind where the three do not agree; the second also where an index is outside the shape.
