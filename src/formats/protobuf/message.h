@@ -18,6 +18,10 @@ String message_encode(Arena *arena, const ProtobufCMessage *message);
 // our descriptors list only what we use.
 MUST_CHECK Status message_from_text(Arena *arena, const ProtobufCMessageDescriptor *descriptor,
                                     String text, String *bytes);
+// The same for files that people write, where such a field is a fault.
+MUST_CHECK Status message_from_exact_text(Arena *arena,
+                                          const ProtobufCMessageDescriptor *descriptor, String text,
+                                          String *bytes);
 // The other way.
 MUST_CHECK Status message_to_text(Text *out, const ProtobufCMessageDescriptor *descriptor,
                                   String bytes);

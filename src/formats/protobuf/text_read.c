@@ -12,6 +12,7 @@ typedef struct Reader {
     Text out;
     Text word; // the last name, number or string
     locale_t numbers;
+    bool is_exact; // an unknown field is a fault
 } Reader;
 
 static Status expected(const Reader *r, const char *what) {
@@ -222,6 +223,9 @@ static Status read_field(Reader *r, const ProtobufCMessageDescriptor *descriptor
     } else if (descriptor) {
         field = protobuf_c_message_descriptor_get_field_by_name(descriptor, text_string(&r->word));
     }
+    if (!field && r->is_exact) {
+        return status_wrap(expected(r, "a supported field"), "%s", text_string(&r->word));
+    }
     if (!accept(r, ':') && peek(r) != '{' && peek(r) != '<' && peek(r) != '[') {
         return expected(r, ": or {");
     }
@@ -253,10 +257,11 @@ static void release_locale(void *locale) {
     freelocale(locale);
 }
 
-Status message_from_text(Arena *arena, const ProtobufCMessageDescriptor *descriptor, String text,
-                         String *bytes) {
+static Status read_text(bool is_exact, Arena *arena, const ProtobufCMessageDescriptor *descriptor,
+                        String text, String *bytes) {
     Reader r = {text.data,        text.data,        text.data + text.size,
-                {.arena = arena}, {.arena = arena}, newlocale(LC_ALL_MASK, "C", (locale_t)0)};
+                {.arena = arena}, {.arena = arena}, newlocale(LC_ALL_MASK, "C", (locale_t)0),
+                is_exact};
     if (!r.numbers) {
         return status_out_of_memory();
     }
@@ -267,4 +272,14 @@ Status message_from_text(Arena *arena, const ProtobufCMessageDescriptor *descrip
     TRY(read_fields(&r, descriptor, -1, 0));
     *bytes = (String){text_string(&r.out), r.out.size};
     return OK;
+}
+
+Status message_from_text(Arena *arena, const ProtobufCMessageDescriptor *descriptor, String text,
+                         String *bytes) {
+    return read_text(false, arena, descriptor, text, bytes);
+}
+
+Status message_from_exact_text(Arena *arena, const ProtobufCMessageDescriptor *descriptor,
+                               String text, String *bytes) {
+    return read_text(true, arena, descriptor, text, bytes);
 }

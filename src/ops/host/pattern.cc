@@ -42,7 +42,7 @@ int pattern_replace(const Pattern *pattern, rn_string text, rn_string rewrite, b
     if (!bytes) {
         return -1;
     }
-    *result = {static_cast<char *>(std::memcpy(bytes, changed.data(), changed.size())),
+    *result = {static_cast<char *>(std::memcpy(bytes, changed.c_str(), changed.size() + 1)),
                changed.size()};
     return 1;
 } catch (const std::bad_alloc &) {

@@ -1,0 +1,97 @@
+// What the server's threads share. Transports read requests into calls; the scheduler runs those
+// on replicas; the main thread loads and unloads versions.
+#pragma once
+
+#include "ir/tensor.h"
+#include "serve/settings.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+typedef struct Call Call;
+typedef struct Rules Rules;
+typedef struct FairQueues FairQueues;
+
+// With the numbers of TensorFlow Serving's ModelVersionStatus.
+typedef enum VersionState {
+    VERSION_LOADING = 20,
+    VERSION_AVAILABLE = 30,
+    VERSION_UNLOADING = 40,
+    VERSION_END = 50
+} VersionState;
+
+// All of a version that has a size. It does not change while calls use it, but for `idle`.
+typedef struct Servable {
+    Arena *arena;
+    const char *path;
+    rn_model *model;
+    String signature_defs; // an encoded SignatureDefMap
+    bool *batchable;       // for each signature
+    rn_session **idle;     // the replicas that no call has; under the server's lock
+    int idle_count, replicas;
+} Servable;
+
+enum { LATENCY_BUCKETS = 16, CODE_COUNT = 17 };
+
+typedef struct ModelMetrics {
+    uint64_t requests[CODE_COUNT], latencies[LATENCY_BUCKETS], batches, batched_calls;
+    double seconds;
+} ModelMetrics;
+
+typedef struct Version {
+    struct Version *next; // in falling order
+    struct Model *model;
+    int64_t number;
+    VersionState state;
+    Status fault;   // why it did not load
+    uint64_t stamp; // of its files then
+    Servable *servable;
+    int wanted_replicas, users;
+    bool is_wanted;
+    bool is_gathering;  // a worker waits to fill a batch, so the others leave its calls alone
+    int64_t service_ns; // a running mean of its calls
+} Version;
+
+static inline int version_ready_replicas(const Version *version) {
+    return version->state == VERSION_AVAILABLE ? version->servable->replicas : 0;
+}
+
+// One reading of the configuration. It lasts until it is replaced and no call uses its rules.
+typedef struct Config {
+    Arena *arena;
+    String text;
+    const Serving__ModelConfigList *list;
+    const Rules **rules; // for each model
+    int users;
+} Config;
+
+typedef struct Model {
+    struct Model *next;
+    const Serving__ModelConfig *config; // NULL once it has left the configuration
+    const Rules *rules;
+    Version *versions;
+    bool is_missing; // its folder lists no version, and the log has said so
+    ModelMetrics metrics;
+    char name[];
+} Model;
+
+enum { SPARE_ARENAS = 32 };
+
+typedef struct Server {
+    Settings settings;
+    // The stages of an end: no longer ready; waiting for open calls; cancelling those that are
+    // left.
+    atomic_bool is_draining, is_closing, is_stopping;
+    atomic_llong buffered_bytes, open_calls;
+    // The lock guards all below, models and versions included. Only the main thread changes which
+    // of those exist, so it may read that without the lock.
+    pthread_mutex_t lock;
+    pthread_cond_t has_work;
+    Config *config;
+    Model *models;
+    FairQueues *queues;
+    int waiting, running;
+    ModelMetrics unknown; // of calls to no known model
+    Arena *spare_arenas[SPARE_ARENAS];
+    int spare_count;
+} Server;

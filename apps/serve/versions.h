@@ -1,0 +1,20 @@
+// Keeping the loaded versions in step with the configuration and the files. For the main thread.
+#pragma once
+
+#include "serve/server.h"
+
+// Reads the configuration, and adopts it if it is valid and has changed.
+MUST_CHECK Status versions_configure(Server *server);
+// Loads the versions that policies want, then unloads those that they no longer do.
+void versions_update(Server *server);
+// Once no call is left.
+void versions_close(Server *server);
+
+// Loads and warms the model at `path`: a SavedModel, a model file, or a folder that holds one.
+MUST_CHECK Status servable_load(Server *server, const char *path, int replicas,
+                                Servable **servable);
+// Returns its memory to the system.
+void servable_free(Servable *servable);
+
+// Whether row i of each output provably depends on row i of the inputs alone.
+bool rows_are_independent(Arena *scratch, const rn_signature *signature);
