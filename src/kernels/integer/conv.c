@@ -83,9 +83,10 @@ static void conv_stage(const IntegerConvParams *p, const char *input, const Conv
     }
 }
 
-// Where each pixel's window begins in the staged block, and each segment in the window.
+// Where each pixel's window begins in the staged block, and each word in the window. It may write a
+// vector more of those.
 static void conv_places(const IntegerConvParams *p, const ConvBlock *block, int32_t *rows,
-                        int32_t *segments) {
+                        int32_t *places) {
     int32_t pixel_bytes = (int32_t)conv_pixel_bytes(p);
     int32_t row_bytes = (int32_t)integer_span(&p->x, block->columns) * pixel_bytes;
     for (int32_t y = 0; y < block->rows; y++) {
@@ -95,7 +96,11 @@ static void conv_places(const IntegerConvParams *p, const ConvBlock *block, int3
     }
     for (int32_t y = 0; y < p->y.taps; y++) {
         for (int32_t x = 0; x * p->y.taps < p->segments; x++) {
-            *segments++ = y * p->y.dilation * row_bytes + x * p->x.dilation * pixel_bytes;
+            int32_t start = y * p->y.dilation * row_bytes + x * p->x.dilation * pixel_bytes;
+            for (int32_t word = 0; word < p->words; word += VEC_LANES) {
+                vec_int_store(places + word, start + 4 * (word + vec_iota()));
+            }
+            places += p->words;
         }
     }
 }
@@ -103,25 +108,22 @@ static void conv_places(const IntegerConvParams *p, const ConvBlock *block, int3
 // ---- Products ----
 
 static void conv_long_panel(const TileWork *whole, WeightForm form, int vectors, int64_t *longs) {
-    memset(longs, 0, sizeof *longs * TILE_PANEL * (size_t)whole->row_count);
+    int32_t count = integer_max(whole->row_count * TILE_PANEL, vectors * VEC_LANES);
+    memset(longs, 0, sizeof *longs * (size_t)count);
     TileWork work = *whole;
-    work.segment_count = 1;
-    for (int32_t segment = 0; segment < whole->segment_count; segment++) {
-        for (int32_t word = 0; word < whole->words; word += CONV_SAFE_WORDS) {
-            work.segments = whole->segments + segment;
-            work.staged = whole->staged + 4 * (ptrdiff_t)word;
-            work.words = integer_min(CONV_SAFE_WORDS, whole->words - word);
-            tile_panel(&work, form, vectors);
-            work.weights += work.words * tile_word_bytes(form);
-            for (int32_t i = 0; i < work.row_count * TILE_PANEL; i++) {
-                longs[i] += work.sums[i];
-            }
+    for (int32_t word = 0; word < whole->words; word += CONV_SAFE_WORDS) {
+        work.places = whole->places + word;
+        work.weights = whole->weights + word * tile_word_bytes(form);
+        work.words = integer_min(CONV_SAFE_WORDS, whole->words - word);
+        tile_panel(&work, form, vectors);
+        for (int32_t i = 0; i < count; i++) {
+            longs[i] += work.sums[i];
         }
     }
 }
 
 typedef struct ConvScratch {
-    int32_t *sums, *excess, *segments, *rows;
+    int32_t *sums, *excess, *rows, *places;
     int64_t *longs;
     char *staged;
 } ConvScratch;
@@ -139,10 +141,9 @@ static void conv_chunk(const IntegerConvParams *p, void *const *buffers, const C
                               block->group * vectors * VEC_LANES;
     TileWork work = {scratch->staged,
                      scratch->rows + first,
-                     scratch->segments,
+                     scratch->places,
                      pixels,
-                     p->segments,
-                     p->words,
+                     p->segments * p->words,
                      weights + vectors * vector_bytes,
                      vector_bytes,
                      zeros,
@@ -156,9 +157,10 @@ static void conv_chunk(const IntegerConvParams *p, void *const *buffers, const C
     ptrdiff_t group_start = (ptrdiff_t)block->group * p->filters;
     Sums sums = {scratch->sums, p->long_sums ? scratch->longs : NULL, TILE_PANEL, pixels,
                  .pixel = block->pixel + first};
+    finish_prefetch(&p->finish, buffers, sums.pixel, pixels, block->filters);
     for (int32_t filter = block->filter, end = filter + block->filters; filter < end;
          filter += sums.filters) {
-        int width = tile_width(end - filter);
+        int width = tile_width(pixels, end - filter);
         work.weights = weights + filter / VEC_LANES * vector_bytes;
         work.start = channels + filter;
         if (p->long_sums) {
@@ -182,8 +184,8 @@ DEFINE_KERNEL(integer_conv) {
     scratch.sums = (int32_t *)(scratch.staged + p->staged_bytes);
     scratch.excess = scratch.sums + SUMS;
     scratch.longs = (int64_t *)scratch.excess;
-    scratch.segments = scratch.excess + 2 * SUMS;
-    scratch.rows = scratch.segments + p->segments;
+    scratch.rows = scratch.excess + 2 * SUMS;
+    scratch.places = scratch.rows + (ptrdiff_t)p->block_rows * p->block_columns;
     ConvBlock last = {0};
     for (uint32_t task = call->begin; task < call->end; task++) {
         ConvBlock block = conv_block(p, call->buffers, task);
@@ -191,7 +193,7 @@ DEFINE_KERNEL(integer_conv) {
             conv_stage(p, call->buffers[CONV_INPUT], &block, scratch.staged);
         }
         if (block.rows != last.rows || block.columns != last.columns) {
-            conv_places(p, &block, scratch.rows, scratch.segments);
+            conv_places(p, &block, scratch.rows, scratch.places);
         }
         last = block;
         for (int32_t first = 0, left = block.rows * block.columns; left > 0;) {

@@ -126,6 +126,34 @@ static void depthwise_six(const DepthwiseRun *shared) {
     }
 }
 
+// The same at a stride of 1, where both phases read the same words. An odd row's last output runs
+// into the next row, which then overwrites it.
+static void depthwise_twelve(const DepthwiseRun *shared) {
+    const DepthwiseRun run = *shared;
+    const ptrdiff_t line = run.places[2];
+    VecInt w[12];
+    VEC_UNROLL
+    for (int i = 0; i < 12; i++) {
+        w[i] = run.weights[i];
+    }
+    for (ptrdiff_t row = 0; row < run.rows; row++) {
+        const VecInt *at = run.inputs + row * run.input_row;
+        int32_t *out = run.sums + row * run.sum_row;
+        for (int32_t left = run.count; left > 0; left--, at++, out += 2 * DEPTHWISE_PANEL) {
+            VecInt even = vec_int_load(run.start);
+            VecInt odd = even;
+            VEC_UNROLL
+            for (int i = 0; i < 6; i++) {
+                VecInt x = at[i / 2 * line + i % 2];
+                even = ivec_dot_pairs(even, w[i], x);
+                odd = ivec_dot_pairs(odd, w[6 + i], x);
+            }
+            vec_int_store(out, even);
+            vec_int_store(out + DEPTHWISE_PANEL, odd);
+        }
+    }
+}
+
 VEC_INLINE void depthwise_outputs(const DepthwiseRun *run, int count, const VecInt *at,
                                   int32_t *out) {
     VecInt sums[DEPTHWISE_TOGETHER];
@@ -183,7 +211,12 @@ static void depthwise_rows(const DepthwiseBlock *d, void *const *buffers, int32_
         run.places = d->places + phase * p->words;
         run.sums = d->sums + phase * DEPTHWISE_PANEL + vector * VEC_LANES;
         run.count = (d->block.columns + phases - 1 - phase) >> (phases - 1);
-        if (p->words == 6 && p->y.taps == 3 && p->x.dilation == 1) {
+        bool is_small = p->words == 6 && p->y.taps == 3 && p->x.dilation == 1;
+        if (is_small && p->x.stride == 1) {
+            depthwise_twelve(&run);
+            break;
+        }
+        if (is_small) {
             depthwise_six(&run);
         } else {
             depthwise_any(&run);

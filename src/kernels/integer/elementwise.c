@@ -109,7 +109,19 @@ DEFINE_KERNEL(integer_lookup) {
     return KERNEL_OK;
 }
 
+// `bytes` of a pattern that repeats, from `start` on.
+static const char *binary_repeat(char *room, const char *pattern, size_t period, size_t start,
+                                 size_t bytes) {
+    start %= period;
+    memcpy(room, pattern, period);
+    for (size_t filled = period, end = start + bytes; filled < end; filled *= 2) {
+        memcpy(room + filled, room, filled < end - filled ? filled : end - filled);
+    }
+    return room + start;
+}
+
 DEFINE_KERNEL(integer_binary) {
+    int16_t room[INTEGER_RUN + INTEGER_MAX_PERIOD];
     const IntegerBinaryParams *p = call->params;
     uint32_t runs = ((uint32_t)p->length - 1) / INTEGER_RUN + 1;
     ptrdiff_t size = integer_size(p->recipe.type);
@@ -118,13 +130,21 @@ DEFINE_KERNEL(integer_binary) {
         ptrdiff_t count = p->length - start < INTEGER_RUN ? p->length - start : INTEGER_RUN;
         uint32_t row = task / runs;
         char *out = (char *)call->buffers[2] + ((ptrdiff_t)row * p->length + start) * size;
-        const char *x = (const char *)call->buffers[0] + start * p->x_step * size;
-        const char *y = (const char *)call->buffers[1] + start * p->y_step * size;
+        const char *x =
+            (const char *)call->buffers[0] + (p->x_period ? 0 : start * p->x_step * size);
+        const char *y =
+            (const char *)call->buffers[1] + (p->y_period ? 0 : start * p->y_step * size);
         for (int axis = p->outer_rank - 1; axis >= 0; axis--) {
             ptrdiff_t index = row % (uint32_t)p->dims[axis];
             row /= (uint32_t)p->dims[axis];
             x += index * p->x_strides[axis] * size;
             y += index * p->y_strides[axis] * size;
+        }
+        if (p->x_period || p->y_period) {
+            const char **repeated = p->x_period ? &x : &y;
+            *repeated =
+                binary_repeat((char *)room, *repeated, (size_t)((p->x_period + p->y_period) * size),
+                              (size_t)(start * size), (size_t)(count * size));
         }
         if (p->x_step && p->y_step) {
             binary_run(&p->recipe, out, x, y, count);

@@ -29,9 +29,9 @@ VEC_INLINE void finish_byte_strip(const IntegerFinish *finish, FinishKind kind, 
     const ptrdiff_t out_stride = finish->pixel_stride;
     const int filters = integer_min(sums->filters - filter, width);
     IvecRange range = ivec_range(&finish->range);
-    VecInt multiplier[2];
-    VecInt shift[2];
-    IvecScaler scaler[2];
+    VecInt multiplier[4];
+    VecInt shift[4];
+    IvecScaler scaler[4];
     VEC_UNROLL
     for (int v = 0; v < vectors; v++) {
         multiplier[v] = channel_words(finish, sums, CHANNEL_MULTIPLIER, filter + v * VEC_LANES);
@@ -76,6 +76,10 @@ VEC_INLINE void finish_byte_strip(const IntegerFinish *finish, FinishKind kind, 
 VEC_INLINE void finish_bytes(const IntegerFinish *finish, FinishKind kind, const Sums *sums,
                              char *out) {
     int filter = 0;
+    for (; kind == FINISH_SIGNED && sums->pixels == 1 && sums->filters - filter >= IVEC_BYTES;
+         filter += IVEC_BYTES) {
+        finish_byte_strip(finish, kind, 4, sums, filter, out + filter);
+    }
     for (; sums->filters - filter > VEC_LANES; filter += 2 * VEC_LANES) {
         finish_byte_strip(finish, kind, 2, sums, filter, out + filter);
     }
@@ -148,9 +152,10 @@ __attribute__((noinline)) static void finish_sums(const IntegerFinish *finish, v
     ptrdiff_t size = integer_size(finish->range.type);
     char *out =
         (char *)buffers[CONV_RESULT] + (sums->pixel * finish->pixel_stride + sums->filter) * size;
-    if (finish->kind == FINISH_POSITIVE) {
+    // A scaler takes longer to make than it saves on one pixel.
+    if (finish->kind == FINISH_POSITIVE && sums->pixels > 1) {
         finish_bytes(finish, FINISH_POSITIVE, sums, out);
-    } else if (finish->kind == FINISH_SIGNED) {
+    } else if (finish->kind <= FINISH_SIGNED) {
         finish_bytes(finish, FINISH_SIGNED, sums, out);
     } else if (finish->kind == FINISH_FLOAT) {
         finish_float(finish, sums, buffers[CONV_EXTRA], (float *)out);
@@ -160,6 +165,15 @@ __attribute__((noinline)) static void finish_sums(const IntegerFinish *finish, v
         finish_wide(finish, sums, out);
     } else {
         finish_bytes(finish, FINISH_GENERAL, sums, out);
+    }
+}
+
+// Results are written a strip of filters at a time, which the processor does not foresee.
+VEC_INLINE void finish_prefetch(const IntegerFinish *finish, void *const *buffers, ptrdiff_t pixel,
+                                ptrdiff_t pixels, ptrdiff_t filters) {
+    ptrdiff_t bytes = finish->pixel_stride * integer_size(finish->range.type);
+    for (ptrdiff_t i = 0; filters == finish->pixel_stride && i < pixels * bytes; i += 64) {
+        __builtin_prefetch((char *)buffers[CONV_RESULT] + pixel * bytes + i, 1);
     }
 }
 

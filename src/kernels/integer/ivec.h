@@ -170,7 +170,7 @@ VEC_INLINE void ivec_store_up_to(void *to, VecInt x, ptrdiff_t bytes) {
     }
 }
 
-// Stores the 2 or 4 equal parts of a vector, `stride` bytes apart.
+// Stores the 1, 2 or 4 equal parts of a vector, `stride` bytes apart.
 VEC_INLINE void ivec_store_parts(char *to, ptrdiff_t stride, VecInt x, int parts) {
     typedef char Half __attribute__((vector_size(IVEC_BYTES / 2)));
     typedef char Quarter __attribute__((vector_size(IVEC_BYTES / 4)));
@@ -181,7 +181,9 @@ VEC_INLINE void ivec_store_parts(char *to, ptrdiff_t stride, VecInt x, int parts
     } both = {x};
     VEC_UNROLL
     for (int i = 0; i < parts; i++) {
-        if (parts == 2) {
+        if (parts == 1) {
+            ivec_store(to, x);
+        } else if (parts == 2) {
             Half half = both.halves[i];
             memcpy(to + i * stride, &half, sizeof half);
         } else {

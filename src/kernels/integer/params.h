@@ -77,12 +77,13 @@ typedef struct BinaryRecipe {
     int32_t x_factor, y_factor, offset, bits, guard;
 } BinaryRecipe;
 
-enum { INTEGER_OUTER_AXES = 5 };
+enum { INTEGER_OUTER_AXES = 5, INTEGER_MAX_PERIOD = 512 };
 
 // integer_binary: one task for each run of each row. Buffers: x, y, result.
 typedef struct IntegerBinaryParams {
     BinaryRecipe recipe;
     int32_t length, x_step, y_step; // along a row; steps are 0 or 1
+    int32_t x_period, y_period; // where not zero, the operand repeats so many elements along a row
     int32_t outer_rank;
     int32_t dims[INTEGER_OUTER_AXES], x_strides[INTEGER_OUTER_AXES], y_strides[INTEGER_OUTER_AXES];
 } IntegerBinaryParams;

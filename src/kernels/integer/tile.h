@@ -5,14 +5,19 @@
 
 VEC_BEGIN
 
-enum { TILE_VECTORS = VEC_REGISTERS / 8, TILE_PANEL = TILE_VECTORS * VEC_LANES };
+// A single row has no use for the other rows' registers, so its tile is wider.
+enum {
+    TILE_VECTORS = VEC_REGISTERS / 8,
+    TILE_PANEL = TILE_VECTORS * VEC_LANES,
+    TILE_ROW_VECTORS = 8
+};
 
 // sums[row][filter] = start[filter] - excess[row] + the products of the row's words.
 typedef struct TileWork {
     const char *staged;
-    const int32_t *rows;     // where each row's inputs begin, in bytes
-    const int32_t *segments; // where each run of words begins, from there
-    int32_t row_count, segment_count, words;
+    const int32_t *rows;   // where each row's inputs begin, in bytes
+    const int32_t *places; // where each of a row's words lies, from there
+    int32_t row_count, words;
     const char *weights;
     ptrdiff_t vector_bytes; // from one vector of filters to the next
     const int32_t *start;
@@ -35,43 +40,43 @@ VEC_INLINE VecInt tile_dot(WeightForm form, VecInt sum, VecInt x, VecInt weights
 }
 
 VEC_INLINE void tile_multiply(const TileWork *work, WeightForm form, int rows, int vectors,
-                              int first) {
-    VecInt sums[INTEGER_TILE_ROWS][TILE_VECTORS];
+                              const int32_t *starts, int32_t *out) {
+    VecInt sums[INTEGER_TILE_ROWS][TILE_ROW_VECTORS];
     const char *inputs[INTEGER_TILE_ROWS];
     VEC_UNROLL
     for (int r = 0; r < rows; r++) {
-        inputs[r] = work->staged + work->rows[first + r];
+        inputs[r] = work->staged + starts[r];
         VEC_UNROLL
         for (int v = 0; v < vectors; v++) {
             sums[r][v] = vec_int_load(work->start + v * VEC_LANES);
         }
     }
+    const int shared_rows = rows > 1 ? rows : 0;
     const char *weights = work->weights;
     const ptrdiff_t vector_bytes = work->vector_bytes;
-    const int32_t *segment = work->segments;
+    const int32_t *place = work->places;
+    const int32_t *end = place + work->words;
     do {
-        ptrdiff_t at = *segment;
-        const ptrdiff_t end = at + 4 * (ptrdiff_t)work->words;
-        do {
-            VecInt w[TILE_VECTORS];
+        ptrdiff_t at = *place;
+        VecInt w[TILE_ROW_VECTORS];
+        VEC_UNROLL
+        for (int v = 0; v < vectors; v++) {
+            const char *from = weights + v * vector_bytes;
+            w[v] = form == WEIGHTS_PAIRS ? ivec_widen_pairs(from, INTEGER_I8) : ivec_load(from);
+            if (rows == 1) {
+                sums[0][v] = tile_dot(form, sums[0][v], ivec_splat_word(inputs[0] + at), w[v]);
+            }
+        }
+        VEC_UNROLL
+        for (int r = 0; r < shared_rows; r++) {
+            VecInt x = ivec_splat_word(inputs[r] + at);
             VEC_UNROLL
             for (int v = 0; v < vectors; v++) {
-                const char *from = weights + v * vector_bytes;
-                w[v] = form == WEIGHTS_PAIRS ? ivec_widen_pairs(from, INTEGER_I8) : ivec_load(from);
+                sums[r][v] = tile_dot(form, sums[r][v], x, w[v]);
             }
-            VEC_UNROLL
-            for (int r = 0; r < rows; r++) {
-                VecInt x = ivec_splat_word(inputs[r] + at);
-                VEC_UNROLL
-                for (int v = 0; v < vectors; v++) {
-                    sums[r][v] = tile_dot(form, sums[r][v], x, w[v]);
-                }
-            }
-            weights += tile_word_bytes(form);
-            at += 4;
-        } while (at != end);
-    } while (++segment != work->segments + work->segment_count);
-    int32_t *out = work->sums + first * TILE_PANEL;
+        }
+        weights += tile_word_bytes(form);
+    } while (++place != end);
     VEC_UNROLL
     for (int r = 0; r < rows; r++) {
         VEC_UNROLL
@@ -81,31 +86,28 @@ VEC_INLINE void tile_multiply(const TileWork *work, WeightForm form, int rows, i
     }
 }
 
-VEC_INLINE void tile_rows(const TileWork *shared, WeightForm form, int vectors) {
-    const TileWork work = *shared;
-    int row = 0;
-    for (; row + INTEGER_TILE_ROWS <= work.row_count; row += INTEGER_TILE_ROWS) {
-        tile_multiply(&work, form, INTEGER_TILE_ROWS, vectors, row);
+VEC_INLINE void tile_rows(const TileWork *work, WeightForm form, int vectors) {
+    const int32_t *row = work->rows;
+    const int32_t *end = row + work->row_count;
+    int32_t *out = work->sums;
+    for (; end - row >= INTEGER_TILE_ROWS;
+         row += INTEGER_TILE_ROWS, out += INTEGER_TILE_ROWS * TILE_PANEL) {
+        tile_multiply(work, form, INTEGER_TILE_ROWS, vectors, row, out);
     }
-    if (row + 3 <= work.row_count) {
-        tile_multiply(&work, form, 3, vectors, row);
+    if (end - row >= 3) {
+        tile_multiply(work, form, 3, vectors, row, out);
         row += 3;
+        out += 3 * TILE_PANEL;
     }
-    for (; row < work.row_count; row++) {
-        tile_multiply(&work, form, 1, vectors, row);
-    }
-    for (row = 0; work.excess && row < work.row_count; row++) {
-        VEC_UNROLL
-        for (int v = 0; v < vectors; v++) {
-            int32_t *sum = work.sums + row * TILE_PANEL + v * VEC_LANES;
-            vec_int_store(
-                sum, ivec_sub(vec_int_load(sum), vec_int_load(work.excess + row * TILE_PANEL)));
-        }
+    for (; row < end; row++, out += TILE_PANEL) {
+        tile_multiply(work, form, 1, vectors, row, out);
     }
 }
 
 VEC_INLINE void tile_vectors(const TileWork *work, WeightForm form, int vectors) {
-    if (TILE_VECTORS == 4 && vectors == 4) {
+    if (vectors == TILE_ROW_VECTORS) {
+        tile_multiply(work, form, 1, TILE_ROW_VECTORS, work->rows, work->sums);
+    } else if (TILE_VECTORS == 4 && vectors == 4) {
         tile_rows(work, form, TILE_VECTORS);
     } else if (vectors == 2) {
         tile_rows(work, form, 2);
@@ -114,23 +116,31 @@ VEC_INLINE void tile_vectors(const TileWork *work, WeightForm form, int vectors)
     }
 }
 
-// The vectors in the next tile, with so many filters left: TILE_VECTORS, 2 or 1.
-VEC_INLINE int tile_width(int filters) {
+// The vectors in the next tile, with so many filters left.
+VEC_INLINE int tile_width(int rows, int filters) {
+    if (rows == 1 && filters > (TILE_ROW_VECTORS - 1) * VEC_LANES) {
+        return TILE_ROW_VECTORS;
+    }
     return filters > TILE_PANEL - VEC_LANES ? TILE_VECTORS : filters > VEC_LANES ? 2 : 1;
 }
 
 __attribute__((noinline)) static void tile_panel(const TileWork *work, WeightForm form,
                                                  int vectors) {
-#ifdef IVEC_QUADS
-    if (form == WEIGHTS_QUADS) {
-        tile_vectors(work, WEIGHTS_QUADS, vectors);
-        return;
-    }
-#endif
     if (form == WEIGHTS_PAIRS) {
         tile_vectors(work, WEIGHTS_PAIRS, vectors);
+#ifdef IVEC_QUADS
+    } else if (form == WEIGHTS_QUADS) {
+        tile_vectors(work, WEIGHTS_QUADS, vectors);
+#endif
     } else {
         tile_vectors(work, WEIGHTS_WIDE_PAIRS, vectors);
+    }
+    const int32_t *excess = work->excess;
+    int32_t *sums = work->sums;
+    for (int32_t i = 0, end = excess ? work->row_count * TILE_PANEL : 0; i < end; i += TILE_PANEL) {
+        for (int32_t at = i; at < i + vectors * VEC_LANES; at += VEC_LANES) {
+            vec_int_store(sums + at, ivec_sub(vec_int_load(sums + at), vec_int_load(excess + i)));
+        }
     }
 }
 

@@ -57,6 +57,27 @@ static Value *lower_concatenation(Builder *b, const Op *op) {
     return as_declared(b, op, build_concat(b, (Values){parts, (size_t)op->operand_count}, axis));
 }
 
+// set_row(list, item, i) is concat(list[:i], item, list[i + 1:]): see `find-list-writes`.
+static Value *lower_set_row(Builder *b, const Op *op) {
+    Value *list = tf_operand_of_min_rank(b, op, 0, 1);
+    Value *item = tf_operand_of_rank(b, op, 1, value_rank(list));
+    Dims starts = dims_repeat(build_size(b, 0), value_rank(list));
+    starts.at[0] = tf_size_operand(b, op, 2);
+    if (value_size(item, 0) == 1) {
+        tf_check_dims(
+            b, item,
+            dims_join(DIMS(build_size(b, 1)), dims_range(build_dims(b, list), 1, value_rank(list))),
+            "an item does not fit its list");
+        return build_update_slice(b, list, item, starts);
+    }
+    Value *next = tf_plus(b, starts.at[0], 1);
+    return build_concat(
+        b,
+        VALUES(build_slice_axis(b, list, 0, build_size(b, 0), starts.at[0]), item,
+               build_slice_axis(b, list, 0, next, build_sub(b, build_dim(b, list, 0), next))),
+        0);
+}
+
 // The stored value that stands for zero in the op's result.
 static Value *result_zero(Builder *b, const Op *op) {
     const Type *type = tfl_result_type(op);
@@ -153,6 +174,7 @@ const Lowering tfl_movement_lowerings[] = {
     {"tfl.pseudo_const", lower_const},
     {"tfl.pseudo_qconst", lower_const},
     {"tfl.reshape", lower_reshape},
+    {"tfl.set_row", lower_set_row},
     {"tfl.space_to_batch_nd", lower_space_to_batch},
     {"tfl.sparse_to_dense", lower_sparse_to_dense},
     {"tfl.strided_slice", lower_strided_slice},

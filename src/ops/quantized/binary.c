@@ -220,6 +220,12 @@ static bool plan_broadcast(IntegerBinaryParams *params, const Shape *x, const Sh
     params->x_step = axes[0].x_stride;
     params->y_step = axes[0].y_stride;
     params->outer_rank = integer_max(count - 1, 0);
+    // Short rows that one operand repeats, such as channels, join the axis before them.
+    if (count > 1 && params->x_step && params->y_step && params->length <= INTEGER_MAX_PERIOD) {
+        *(axes[1].x_stride ? &params->y_period : &params->x_period) = params->length;
+        params->length *= axes[1].size;
+        params->outer_rank--;
+    }
     for (int i = 0; i < params->outer_rank && i < INTEGER_OUTER_AXES; i++) {
         params->dims[i] = axes[count - 1 - i].size;
         params->x_strides[i] = axes[count - 1 - i].x_stride;

@@ -85,7 +85,8 @@ void conv_emit(Binder *binder, IntegerConvParams *p, bool is_depthwise,
     int64_t words = is_depthwise ? (2 * INTEGER_CHUNK + p->block_columns + 3) * 2 * lanes +
                                        2 * (int64_t)p->words
                                  : 3 * (INTEGER_CHUNK + INTEGER_TILE_ROWS + 3) * INTEGER_MAX_PANEL +
-                                       p->segments + (int64_t)p->block_rows * p->block_columns;
+                                       (int64_t)p->segments * p->words + lanes +
+                                       (int64_t)p->block_rows * p->block_columns;
     double vectors = (double)p->images * p->y.output * p->x.output * p->groups *
                      (double)divide_up(p->filters, lanes);
     bind_step(binder,
