@@ -14,7 +14,7 @@ FAMILIES = {
     "ConvNeXtTiny": 64,
     "DenseNet121": 64,
     "EfficientNetB0": 64,
-    "EfficientNetV2B0": 64,
+    "EfficientNetV2B0": 96,
     "InceptionResNetV2": 107,
     "InceptionV3": 107,
     "MobileNet": 64,

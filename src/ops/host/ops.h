@@ -11,6 +11,8 @@ extern const OpDef search_sorted_op, dense_bincount_op, sparse_bincount_op, ragg
     histogram_fixed_width_op;
 // crosses.c
 extern const OpDef cross_op, row_splits_op;
+// ctc.c
+extern const OpDef ctc_decode_op;
 // decoding.c
 extern const OpDef encode_base64_op, decode_base64_op, decode_raw_op, decode_csv_op;
 // examples.c
@@ -20,6 +22,8 @@ extern const OpDef fft_op;
 // hashing.c
 extern const OpDef string_to_hash_bucket_op, string_to_hash_bucket_fast_op,
     string_to_hash_bucket_strong_op, fingerprint_op;
+// matrix.c
+extern const OpDef lu_op, triangular_solve_op, cholesky_op, qr_op;
 // numbers.c
 extern const OpDef string_to_number_op, as_string_op, string_format_op;
 // pictures.c
@@ -43,6 +47,8 @@ extern const OpDef sparse_to_dense_op, sparse_reshape_op, sparse_fill_empty_rows
     sparse_group_op;
 // sparse_segments.c
 extern const OpDef sparse_segment_op;
+// spectral.c
+extern const OpDef eigh_op, svd_op;
 // splitting.c
 extern const OpDef string_split_op, string_split_v2_op;
 // strings.c

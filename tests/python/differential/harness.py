@@ -135,8 +135,8 @@ class Node:
         attrs = []
         for attr in self.definition.attr:
             value = self.attrs.get(attr.name)
-            if attr.type == "type" and value is not None:
-                value = value.as_datatype_enum
+            if attr.type == "type":
+                value = self.values[attr.name].type
             elif attr.type == "list(type)" and value is not None:
                 value = [each.as_datatype_enum for each in value]
             attrs += [] if value is None else [attr.name, value]
