@@ -65,6 +65,27 @@ def test_exported_names_and_initializers():
     assert model.signatures["two"]()["a.0"].tolist() == [4, 5]
 
 
+@pytest.mark.parametrize("in_graph", [False, True])
+def test_inner_tensors(in_graph):
+    steps = [("Neg", "%x", "minus"), ("Square", "%0#0", "square"), ("Exp", "%y", "other")]
+    start = "%{}:2 = tf_executor.island wraps" if in_graph else "%{} ="
+    body = "".join(
+        f'{start.format(i)} "tf.{op}"({operand}) : ({T}) -> {T} loc("{name}")\n'
+        for i, (op, operand, name) in enumerate(steps)
+    )
+    if in_graph:
+        body = f"%r = tf_executor.graph {{ {body} tf_executor.fetch %2#0 : {T} }}"
+    result = "%r" if in_graph else "%2"
+    text = f"func.func @f(%x: {T}, %y: {T}) -> {T} {{ {body} return {result} : {T} }}".encode()
+    assert runnel.load(text, outputs=["minus:0"])([1, 2])["minus:0"].tolist() == [-1, -2]
+    inner = runnel.load(text, inputs=["minus"], outputs=["square"])
+    assert inner(minus=[3, 4])["square"].tolist() == [9, 16]
+    with pytest.raises(runnel.Error, match='"arg1" is needed'):
+        runnel.load(text, inputs=["arg0"], outputs=["other"])
+    with pytest.raises(runnel.Error, match='tensor "minus:1"'):
+        runnel.load(text, outputs=["minus:1"])
+
+
 def test_tpu_ops_are_refused_by_name():
     text = f"""func.func @main(%x: {T}) {{
       "tf.EnqueueTPUEmbeddingIntegerBatch"(%x) : ({T}) -> ()

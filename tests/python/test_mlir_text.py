@@ -1,6 +1,7 @@
 """The MLIR parser and printer, on TensorFlow's and LiteRT's own test files and at their limits."""
 
 import csv
+import json
 import re
 import subprocess
 import sys
@@ -46,24 +47,18 @@ def test_tensorflow_reads_what_we_print(cli, chunks):
             tf.mlir.experimental.run_pass_pipeline(text, "")
         except tf.errors.OpError as error:
             faults.append(error.message)
-    print(len(faults), "of", len(printed), *faults, sep="\n")
-    assert len(faults) <= len(printed) // 100
+    assert len(faults) <= len(printed) // 100, faults
 
 
 @pytest.mark.slow
 def test_printed_cases_give_the_same_outputs(cli, shared, tmp_path):
-    import json
-
     for path in sorted(shared.glob("cases/*/*/case.json")):
-        case, folder = json.loads(path.read_text()), tmp_path / path.parent.name
-        folder.mkdir(exist_ok=True)
+        case, folder = json.loads(path.read_text()), tmp_path / "-".join(path.parts[-3:-1])
+        folder.mkdir()
         for entry in path.parent.iterdir():
-            if entry.name != "case.json" and not (folder / entry.name).exists():
+            if entry.name != "case.json":
                 (folder / entry.name).symlink_to(entry)
-        options = ["--tags", ",".join(case.pop("tags"))] if "tags" in case else []
-        if path.parent.joinpath(case["model"]).suffix in (".pb", ".pbtxt"):
-            options += [word for name in case["inputs"] for word in ("--feed", name)]
-            options += [word for name in case["outputs"] for word in ("--fetch", name)]
+        options = ["--tags", ",".join(case.pop("tags"))] if case.get("tags") else []
         cli("opt", path.parent / case["model"], *options, "-o", folder / "printed.mlir")
         (folder / "case.json").write_text(json.dumps({**case, "model": "printed.mlir"}))
     subprocess.run([sys.executable, shared / "cases" / "check.py", tmp_path], check=True)

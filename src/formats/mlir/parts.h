@@ -17,3 +17,5 @@ MUST_CHECK Status mlir_flatten(Op *root);
 MUST_CHECK Status mlir_bind_globals(Module *module);
 // Marks the signatures and initializers, unless the text already does.
 MUST_CHECK Status mlir_mark_entries(Module *module);
+// Leaves one signature, with the key "", between these tensors. An empty list keeps what was there.
+MUST_CHECK Status mlir_cut(Module *module, rn_names inputs, rn_names outputs);

@@ -1,0 +1,102 @@
+"""Times `runnel opt`: parsing and printing beside TensorFlow, and each pass as graphs grow.
+
+python bench/mlir_text.py build/runnel [--no-tensorflow]
+"""
+
+import argparse
+import re
+import subprocess
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+SIZES = (20_000, 200_000)
+ROWS = "tensor<?x8xf32>"
+ROUNDS = 3
+
+
+def graph_text(nodes: int) -> str:
+    """An executor graph of residual dense layers, as TensorFlow prints one."""
+    lines = []
+
+    def node(name: str, operands: list[tuple[str, str]], result: str, attributes: str = "") -> str:
+        names, types = (", ".join(part) for part in zip(*operands, strict=True)) if operands else ("", "")
+        number = len(lines)
+        lines.append(
+            f'%{number}:2 = tf_executor.island wraps "tf.{name}"({names}) '
+            f'{{device = ""{attributes}}} : ({types}) -> {result} loc("block/{name}_{number}")'
+        )
+        return f"%{number}#0"
+
+    def constant(kind: str, data: str) -> tuple[str, str]:
+        return node("Const", [], kind, f", value = dense<{data}> : {kind}"), kind
+
+    x = "%x"
+    while len(lines) < nodes:
+        weights = constant("tensor<8x8xf32>", f"{len(lines)}.5")
+        y = node("MatMul", [(x, ROWS), weights], ROWS, ", transpose_a = false")
+        bias = constant("tensor<8xf32>", str([len(lines) + n / 4 for n in range(8)]))
+        y = node("BiasAdd", [(y, ROWS), bias], ROWS, ', data_format = "NHWC"')
+        y = node("Mul", [(y, ROWS), constant("tensor<f32>", "0.75")], ROWS)
+        shape = node("Shape", [(y, ROWS)], "tensor<2xi32>"), "tensor<2xi32>"
+        y = node("Reshape", [(node("Tanh", [(y, ROWS)], ROWS), ROWS), shape], ROWS)
+        x = node("AddV2", [(x, ROWS), (y, ROWS)], ROWS)
+    body = "\n".join(lines)
+    return (
+        f"func.func @main(%x: {ROWS}) -> {ROWS} {{\n%y = tf_executor.graph {{\n{body}\n"
+        f"tf_executor.fetch {x} : {ROWS}\n}}\nreturn %y : {ROWS}\n}}\n"
+    )
+
+
+def best_seconds(work: Callable[[], object]) -> float:
+    def once() -> float:
+        start = time.perf_counter()
+        work()
+        return time.perf_counter() - start
+
+    return min(once() for _ in range(ROUNDS))
+
+
+def pass_milliseconds(runnel: str, path: Path) -> dict[str, float]:
+    best: dict[str, float] = {}
+    for _ in range(ROUNDS):
+        command = [runnel, "opt", path, "--passes", "infer-shapes,fuse", "--time-passes"]
+        log = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+        total: dict[str, float] = defaultdict(float)
+        for milliseconds, name in re.findall(r"([\d.]+) ms +(\S+)", log.stderr.decode()):
+            total[name] += float(milliseconds)
+        best = {name: min(spent, best.get(name, spent)) for name, spent in total.items()}
+    return best
+
+
+def race(runnel: str, path: Path) -> None:
+    import tensorflow as tf
+
+    text = path.read_text()
+    ours = best_seconds(lambda: subprocess.run([runnel, "opt", path], stdout=subprocess.DEVNULL, check=True))
+    theirs = best_seconds(lambda: tf.mlir.experimental.run_pass_pipeline(text, "", True))
+    print(f"{path.name}, {len(text) / 1e6:.1f} MB: Runnel {ours:.3f} s, TensorFlow {theirs:.3f} s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runnel")
+    parser.add_argument("files", nargs="*", type=Path, help="more MLIR text to race on")
+    parser.add_argument("--no-tensorflow", action="store_true")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, f"{nodes}-nodes.mlir") for nodes in SIZES]
+        for path, nodes in zip(paths, SIZES, strict=True):
+            path.write_text(graph_text(nodes))
+        for path in [] if options.no_tensorflow else [paths[0], *options.files]:
+            race(options.runnel, path)
+        small, large = (pass_milliseconds(options.runnel, path) for path in paths)
+    print(f"{'pass':24}{SIZES[0]:>10,}{SIZES[1]:>10,} nodes, in ms")
+    for name, spent in large.items():
+        print(f"{name:24}{small[name]:10.1f}{spent:10.1f}")
+
+
+if __name__ == "__main__":
+    main()
