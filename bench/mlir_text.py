@@ -22,7 +22,9 @@ def graph_text(nodes: int) -> str:
     lines = []
 
     def node(name: str, operands: list[tuple[str, str]], result: str, attributes: str = "") -> str:
-        names, types = (", ".join(part) for part in zip(*operands, strict=True)) if operands else ("", "")
+        names, types = (
+            (", ".join(part) for part in zip(*operands, strict=True)) if operands else ("", "")
+        )
         number = len(lines)
         lines.append(
             f'%{number}:2 = tf_executor.island wraps "tf.{name}"({names}) '
@@ -75,7 +77,9 @@ def race(runnel: str, path: Path) -> None:
     import tensorflow as tf
 
     text = path.read_text()
-    ours = best_seconds(lambda: subprocess.run([runnel, "opt", path], stdout=subprocess.DEVNULL, check=True))
+    ours = best_seconds(
+        lambda: subprocess.run([runnel, "opt", path], stdout=subprocess.DEVNULL, check=True)
+    )
     theirs = best_seconds(lambda: tf.mlir.experimental.run_pass_pipeline(text, "", True))
     print(f"{path.name}, {len(text) / 1e6:.1f} MB: Runnel {ours:.3f} s, TensorFlow {theirs:.3f} s")
 

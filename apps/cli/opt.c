@@ -167,7 +167,8 @@ static Status run_request(Job *job, Request request) {
 // Whether the module must be a model, with signatures, and not just any text.
 static bool needs_model(const Job *job) {
     const rn_options *given = &job->model.options;
-    bool needs = given->signature || given->shape_count > 0 || given->composites.count > 0 || given->inputs.count > 0 || given->outputs.count > 0;
+    bool needs = given->signature || given->shape_count > 0 || given->composites.count > 0 ||
+                 given->inputs.count > 0 || given->outputs.count > 0;
     for (size_t i = 0; i < job->requests.count; i++) {
         Stage stage = STAGE_TIDY;
         needs = needs || !job->requests.at[i].pass || pass_stage(job->requests.at[i].pass, &stage);

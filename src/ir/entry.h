@@ -7,6 +7,9 @@
 #define ENTRY_KEY "rn.signature"
 #define ENTRY_INPUTS "rn.inputs"
 #define ENTRY_OUTPUTS "rn.outputs"
+// Optional: the names of the same tensors in the graph, by which printed text can be fed too.
+#define ENTRY_INPUT_TENSORS "rn.input_tensors"
+#define ENTRY_OUTPUT_TENSORS "rn.output_tensors"
 // A unit attribute on a function without arguments that runs once, at load, in module order. The
 // variables and tables that it leaves are the state "as it was after loading".
 #define ENTRY_INITIALIZER "rn.initializer"

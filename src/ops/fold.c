@@ -2,6 +2,7 @@
 // signatures that share weights also share their packed forms.
 #include "ops/fold.h"
 
+#include "ops/build.h"
 #include "ops/facts.h"
 
 enum {
@@ -38,12 +39,13 @@ typedef struct Fold {
     Arena *scratch;
 } Fold;
 
-static Tensor *borrow_operands(const Fold *fold, Arena *scratch) {
+// `first` holds the elements of the first operand already, unless it is NULL.
+static Tensor *borrow_operands(const Fold *fold, void *first, Arena *scratch) {
     Tensor *tensors = NEW_ARRAY(scratch, Tensor, fold->op->operand_count);
     for (int i = 0; i < fold->op->operand_count; i++) {
         const Constant *operand = fold->operands[i];
         tensors[i] = (Tensor){operand->type->dtype, operand->type->shape,
-                              (void *)constant_borrow(operand, scratch)};
+                              i == 0 && first ? first : (void *)constant_borrow(operand, scratch)};
     }
     return tensors;
 }
@@ -54,7 +56,14 @@ static Status load_fold(const Constant *constant, Arena *scratch, void *out) {
         constant_read(fold->operands[0], out);
         return OK;
     }
-    TRY(op_evaluate_into(fold->op, borrow_operands(fold, scratch), scratch, &(Tensor){.data = out}),
+    // A weight is scaled where it is read to, which spares a second buffer of its size.
+    bool in_place = op_scalar(fold->op) == SCALAR_MUL && !fold->operands[0]->data &&
+                    type_equal(fold->operands[0]->type, constant->type);
+    if (in_place) {
+        constant_read(fold->operands[0], out);
+    }
+    TRY(op_evaluate_into(fold->op, borrow_operands(fold, in_place ? out : NULL, scratch), scratch,
+                         &(Tensor){.data = out}),
         "node \"%s\"", op_label(fold->op));
     return OK;
 }
@@ -78,7 +87,7 @@ static Status evaluate_now(void *context) {
     const Op *op = fold->op;
     Arena *arena = op->module->arena;
     Tensor *results = NEW_ARRAY(fold->scratch, Tensor, op->result_count);
-    TRY(op_evaluate(op, borrow_operands(fold, fold->scratch), fold->scratch, results));
+    TRY(op_evaluate(op, borrow_operands(fold, NULL, fold->scratch), fold->scratch, results));
     for (int i = 0; i < op->result_count; i++) {
         const Type *type = op->results[i].type;
         if (!shape_equal(&type->shape, &results[i].shape)) {

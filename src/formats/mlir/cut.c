@@ -37,6 +37,8 @@ static Cut begin_cut(Arena *scratch, Op *function) {
         cut.graph = body->first;
         cut.nodes = op_body(cut.graph, 0);
     }
+    note_ports(&cut, ENTRY_OUTPUT_TENSORS, op_operands(body->last, 0));
+    note_ports(&cut, ENTRY_INPUT_TENSORS, VALUES_OF(body->arguments));
     note_ports(&cut, ENTRY_OUTPUTS, op_operands(body->last, 0));
     note_ports(&cut, ENTRY_INPUTS, VALUES_OF(body->arguments));
     FOR_EACH_OP (op, cut.nodes) {
@@ -59,10 +61,12 @@ static Value *find_tensor(const Cut *cut, const char *name) {
     index = has_number ? index : 0;
     Value *value = table_get(&cut->ports, whole);
     if (!value && index == 0) {
-        value = table_get(&cut->ports, has_number ? node : string_from(arena_printf(cut->scratch, "%s:0", name)));
+        value = table_get(
+            &cut->ports, has_number ? node : string_from(arena_printf(cut->scratch, "%s:0", name)));
     }
     const Op *op = value ? NULL : table_get(&cut->ops, node);
-    if (op && index >= 0 && index < op->result_count && op->results[index].type->kind == TYPE_TENSOR) {
+    if (op && index >= 0 && index < op->result_count &&
+        op->results[index].type->kind == TYPE_TENSOR) {
         value = &op->results[index];
     }
     return value;
@@ -148,8 +152,9 @@ static void return_values(Cut *cut, Values values) {
         return;
     }
     Op *old = cut->graph;
-    Op *graph = op_create(old->module, &(OpSpec){old->name, old->location,
-                                                 .result_count = (int)values.count, .region_count = 1});
+    Op *graph =
+        op_create(old->module, &(OpSpec){old->name, old->location,
+                                         .result_count = (int)values.count, .region_count = 1});
     for (size_t i = 0; i < values.count; i++) {
         graph->results[i].type = values.at[i]->type;
     }
@@ -166,7 +171,8 @@ static Status apply_cut(Cut *cut, rn_names inputs, rn_names outputs) {
     const Attr *old_names = op_require_attr(function, ENTRY_INPUTS, ATTR_ARRAY);
     size_t old_count = body->arguments.count;
     REQUIRE(old_names->array.count == old_count, RN_INVALID_MODEL, "an input has no name");
-    const Attr **names = NEW_ARRAY(cut->scratch, const Attr *, old_count + inputs.count + outputs.count);
+    const Attr **names =
+        NEW_ARRAY(cut->scratch, const Attr *, old_count + inputs.count + outputs.count);
     if (outputs.count > 0) {
         Value **fetched = NEW_ARRAY(cut->scratch, Value *, outputs.count);
         for (size_t i = 0; i < outputs.count; i++) {
@@ -192,13 +198,17 @@ static Status apply_cut(Cut *cut, rn_names inputs, rn_names outputs) {
             continue;
         }
         REQUIRE(argument->mark != &unfed, RN_INVALID_ARGUMENT,
-                "\"%s\" is needed, but is not among the inputs", old_names->array.at[i]->string.data);
-        names[count] = i < old_count ? old_names->array.at[i] : attr_text(arena, inputs.names[i - old_count]);
+                "\"%s\" is needed, but is not among the inputs",
+                old_names->array.at[i]->string.data);
+        names[count] =
+            i < old_count ? old_names->array.at[i] : attr_text(arena, inputs.names[i - old_count]);
         argument->index = (int)count;
         body->arguments.at[count++] = argument;
     }
     body->arguments.count = count;
     op_set_attr(function, ENTRY_INPUTS, attr_array(arena, names, count));
+    op_set_attr(function, ENTRY_INPUT_TENSORS, NULL);
+    op_set_attr(function, ENTRY_OUTPUT_TENSORS, NULL);
     op_set_attr(function, "arg_attrs", NULL);
     op_set_attr(function, "res_attrs", NULL);
     function_update_type(function);

@@ -172,6 +172,15 @@ static const Attr *port_names(Reader *reader, Ports ports) {
     return attr_array(reader->arena, names, ports.count);
 }
 
+static const Attr *tensor_names(const Entry *entry, Ports ports) {
+    const Attr **names = NEW_ARRAY(entry->reader->scratch, const Attr *, ports.count);
+    for (size_t i = 0; i < ports.count; i++) {
+        const char *name = reader_tensor(entry->reader, entry->graph, ports.at[i].tensor)->name;
+        names[i] = attr_text(entry->reader->arena, name ? name : "");
+    }
+    return attr_array(entry->reader->arena, names, ports.count);
+}
+
 static void create_function(Entry *entry) {
     Reader *reader = entry->reader;
     const char *name = entry->key ? arena_printf(reader->scratch, "signature.%s", entry->key)
@@ -198,6 +207,10 @@ static void finish_function(Entry *entry, Values results) {
 
 static Status build_body(void *context) {
     Entry *entry = context;
+    if (entry->key) {
+        op_set_attr(entry->function, ENTRY_INPUT_TENSORS, tensor_names(entry, entry->inputs));
+        op_set_attr(entry->function, ENTRY_OUTPUT_TENSORS, tensor_names(entry, entry->outputs));
+    }
     Frame frame = frame_create(entry->reader, entry->graph, op_body(entry->function, 0), 0);
     for (size_t i = 0; i < entry->inputs.count; i++) {
         Port port = entry->inputs.at[i];
