@@ -9,10 +9,10 @@ from .drawing import Case, Program, row
 raw = tf.raw_ops
 
 
-def rows(d, rank=1):
-    """A tensor of one to six rows, of a type that lists can be stacked in."""
-    dtype = d.choice(tf.float32, tf.float32, tf.float64, tf.int32, tf.int64, tf.bool, tf.string)
-    return d.tensor(dtype, [d.integer(1, 6), *d.shape(rank - 1, 2, empty=False)])
+def rows(d, *more_types):
+    """A tensor of one to six rows. TensorFlow aborts on stacking a string that is not set."""
+    dtype = d.choice(tf.float32, tf.float32, tf.float64, tf.int32, tf.int64, tf.bool, *more_types)
+    return d.tensor(dtype, [d.integer(1, 6), *d.shape(0, 2, empty=False)])
 
 
 def as_list(x):
@@ -44,7 +44,7 @@ def list_reads(d):
         one = list_ops.tensor_list_get_item(items, index, x.dtype)
         return one, list_ops.tensor_list_gather(items, indices, x.dtype)
 
-    x = rows(d)
+    x = rows(d, tf.string)
     indices = d.tensor(tf.int32, [d.integer(1, 4)], 0, len(x) - 1)
     return Program(program, x, d.either(d.integer(0, len(x))), indices)
 
