@@ -9,8 +9,6 @@ enum {
     // sharing the next few steps too.
     STILL_PARALLEL_CYCLES = 1500,
     STILL_PARALLEL_STEPS = 4,
-    // In a loop, the carried state also crosses between the caches and back on every trip.
-    LOOP_PARALLEL_CYCLES = 30000,
     NEAR_BUFFERS = 16,
     // Long steps are cut finer, so that a thread that is held up does not hold up the rest.
     PIECE_CYCLES = 150000,
