@@ -51,7 +51,7 @@ static const struct {
     bool by_default;
 } isas[ISA_COUNT] = {
     [ISA_PORTABLE] = {"portable", 4, 16, 0, 0, 256 << 10, true},
-    [ISA_PORTABLE16] = {"portable16", 16, 32, 0, CPU_ADD_PIPES, 1 << 20, false},
+    [ISA_PORTABLE16] = {"portable16", 16, 32, 0, CPU_ADD_PIPES | CPU_AVX512_BF16, 1 << 20, false},
     [ISA_NEON] = {"neon", 4, 32, CPU_NEON, CPU_NEON_DOT, 512 << 10, true},
     [ISA_AVX2] = {"avx2", 8, 16, CPU_AVX2, CPU_ADD_PIPES, 512 << 10, true},
     [ISA_AVX512] = {"avx512", 16, 32, CPU_AVX2 | CPU_AVX512,
@@ -95,6 +95,10 @@ Status machine_choose(const char *isa, const char *precision, Machine *machine) 
     REQUIRE(!precision || fast || strcmp(precision, "f32") == 0, RN_INVALID_ARGUMENT,
             "unknown precision \"%s\"; choose f32 or fast", precision);
     cpu.features &= isas[chosen].needs | isas[chosen].extras;
+    if (chosen ==
+        ISA_PORTABLE16) { // it emulates its extras, so that their kernels are tested anywhere
+        cpu.features = isas[chosen].extras;
+    }
     *machine = (Machine){(Isa)chosen, isas[chosen].lanes, isas[chosen].registers, cpu, fast};
     return OK;
 }

@@ -284,6 +284,30 @@ static void chains(Trial *trial) {
     trial_check(trial, VALUES(y));
 }
 
+static Tensor rounded_to_bfloat(Tensor tensor) {
+    for (float *at = tensor.data, *end = at + tensor_count(&tensor); at < end; at++) {
+        *at = bfloat_to_float(bfloat_from_float(*at));
+    }
+    return tensor;
+}
+
+// Operands that bfloat16 holds exactly lose nothing at `--precision fast`.
+static void fast_products(Trial *trial) {
+    Size taps = SEEDED_PICK(trial->random, 1, 1, 2, 4);
+    Size channels = seeded_int(trial->random, 20, taps == 1 ? 700 : 50);
+    Size outputs = seeded_int(trial->random, 9, 150);
+    Size width = seeded_int(trial->random, 1, 12);
+    Value *x = trial_feed(
+        trial, rounded_to_bfloat(trial_tensor(trial, DT_F32, SHAPE(1, 3, width, channels))));
+    Value *filter = as_constant(trial, rounded_to_bfloat(trial_tensor(
+                                           trial, DT_F32, SHAPE(taps, taps, channels, outputs))));
+    trial->precision = "fast";
+    check_product(trial,
+                  build_conv(trial->b, x, filter, any_bias(trial, outputs),
+                             &(Window){.padding = PADDING_SAME}, 1),
+                  taps * taps * channels);
+}
+
 static void siblings(Trial *trial) {
     static const char *const passes[] = {"merge-siblings", "fuse-epilogues", NULL};
     Builder *b = trial->b;
@@ -306,13 +330,14 @@ static void siblings(Trial *trial) {
 }
 
 #define TRIALS(X)                                                                                  \
+    X(fast_products, 20)                                                                           \
     X(siblings, 20)                                                                                \
     X(chains, 6)                                                                                   \
     X(small_dots, 300)                                                                             \
     X(large_dots, 32)                                                                              \
-    X(badly_scaled_dots, 3) X(direct_convolutions, 120) X(paired_convolutions, 6)                  \
-        X(depthwise_convolutions, 200) X(winograd_convolutions, 50) X(badly_scaled_winograd, 6)    \
-            X(transposed_convolutions, 80)
+    X(badly_scaled_dots, 3)                                                                        \
+    X(direct_convolutions, 120) X(paired_convolutions, 6) X(depthwise_convolutions, 200)           \
+        X(winograd_convolutions, 50) X(badly_scaled_winograd, 6) X(transposed_convolutions, 80)
 #define DEFINE_TEST(body, count)                                                                   \
     static void test_##body(void **state) {                                                        \
         (void)state;                                                                               \

@@ -38,26 +38,16 @@ static void gemm_sweep(const GemmParams *p, const GemmBlock *block, PanelJob *jo
             : INT32_MAX;
     const ptrdiff_t padded = (ptrdiff_t)parts_in(p->columns, VEC_LANES) * VEC_LANES;
     const float *table = block->weights + padded * p->depth;
-    job->clamps = closes && epilogue->clamps;
-    job->addend_stride = opens ? epilogue->residual_stride : epilogue->result_stride;
     for (int32_t column = span->first; column < span->end; column += job->columns) {
         job->columns =
             span->end - column >= wide ? wide : least_of(p->panel_width, span->end - column);
         int32_t vectors = parts_in(job->columns, VEC_LANES);
-        for (int32_t j = 0; j < vectors; j++) {
-            Vec bias = opens ? epilogue_bias(epilogue, block->bias, column + j * VEC_LANES,
-                                             job->columns - j * VEC_LANES)
-                             : vec_zero();
-            job->start[j] = p->scaled ? vec_zero() : bias;
-            job->bias[j] = bias;
-        }
+        panel_aim(job, p, block, column, opens, closes);
         job->sizes = p->scaled ? table + PAIRED_SIZES * padded + column : NULL;
         job->weights = block->weights + (ptrdiff_t)column * p->depth +
                        (ptrdiff_t)span->k * least_of(p->panel_width, vectors * VEC_LANES);
-        job->result = block->result + column;
         job->fetches =
             opens && p->depth >= GEMM_FETCHING_DEPTH && span->end - column >= 2 * job->columns;
-        job->addend = !opens ? job->result : block->residual ? block->residual + column : NULL;
         job->ahead.address =
             (uintptr_t)block->weights + (uintptr_t)gemm_next_panel(p, span, column) * sizeof(float);
         if (paired && table[PAIRED_SUITS * padded + column] != 0) {

@@ -1,7 +1,8 @@
 // Multiplies rows by one panel of packed weights, with the epilogue's bias, residual and clamp.
 #pragma once
 
-#include "kernels/product/tile.h"
+#include "kernels/product/epilogue.h"
+#include "kernels/product/rows.h"
 
 // Wide tiles, for few rows.
 #define PANEL_WIDE_VECTORS(rows) ((rows) == 1 || VEC_REGISTERS >= 32 ? 8 : 4)
@@ -27,6 +28,24 @@ typedef struct PanelJob {
     bool clamps, fetches;
     float low, high;
 } PanelJob;
+
+// Sets how the job's sums start and end, at `column` of a block. The first block of depth `opens`
+// them, and the last `closes` them.
+VEC_INLINE void panel_aim(PanelJob *job, const GemmParams *p, const GemmBlock *block,
+                          int32_t column, bool opens, bool closes) {
+    const Epilogue *epilogue = &p->epilogue;
+    for (int32_t j = 0; j * VEC_LANES < job->columns; j++) {
+        Vec bias = opens ? epilogue_bias(epilogue, block->bias, column + j * VEC_LANES,
+                                         job->columns - j * VEC_LANES)
+                         : vec_zero();
+        job->start[j] = p->scaled ? vec_zero() : bias;
+        job->bias[j] = bias;
+    }
+    job->result = block->result + column;
+    job->addend = !opens ? job->result : block->residual ? block->residual + column : NULL;
+    job->addend_stride = opens ? epilogue->residual_stride : epilogue->result_stride;
+    job->clamps = closes && epilogue->clamps;
+}
 
 // Asks for the lines that these rows will need at the next panel: they may be in another core's
 // cache.
@@ -134,11 +153,8 @@ typedef void PanelTiles(PanelJob *job, ptrdiff_t row, ptrdiff_t end);
 TILE_SHAPES(PANEL_TILES)
 #undef PANEL_TILES
 
-// The job's columns, which lie in one panel, for `rows` rows.
-VEC_INLINE void panel_multiply(PanelJob *job, int32_t rows) {
-#define PANEL_ENTRY(rows, vectors) [(vectors)-1][(rows)-1] = panel_tiles_##rows##_##vectors,
-    static PanelTiles *const tiles[4][TILE_MAX_ROWS] = {TILE_SHAPES(PANEL_ENTRY)};
-#undef PANEL_ENTRY
+VEC_INLINE void panel_multiply_with(PanelTiles *const tiles[][TILE_MAX_ROWS], PanelJob *job,
+                                    int32_t rows) {
     int32_t vectors = parts_in(job->columns, VEC_LANES);
     RowSplit split = tile_split_rows(rows, vectors);
     ptrdiff_t row = split.full * split.height;
@@ -148,6 +164,14 @@ VEC_INLINE void panel_multiply(PanelJob *job, int32_t rows) {
     for (int i = 0; i < 2 && split.rest[i] > 0; row += split.rest[i++]) {
         tiles[vectors - 1][split.rest[i] - 1](job, row, row + split.rest[i]);
     }
+}
+
+// The job's columns, which lie in one panel, for `rows` rows.
+VEC_INLINE void panel_multiply(PanelJob *job, int32_t rows) {
+#define PANEL_ENTRY(rows, vectors) [(vectors)-1][(rows)-1] = panel_tiles_##rows##_##vectors,
+    static PanelTiles *const tiles[4][TILE_MAX_ROWS] = {TILE_SHAPES(PANEL_ENTRY)};
+#undef PANEL_ENTRY
+    panel_multiply_with(tiles, job, rows);
 }
 
 // The job's columns, which fill PANEL_WIDE_VECTORS(rows) of whole panels, for few rows.

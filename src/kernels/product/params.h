@@ -52,6 +52,8 @@ typedef struct StridedAxis {
 
 enum { GEMM_MAX_BATCH_RANK = 10, GEMM_ROW_AXES = 4, GEMM_TAP_AXES = 3, GEMM_MAX_BLOCK = 512 };
 
+enum { BFLOAT_STRIDE = GEMM_MAX_BLOCK / 2 + 16 };
+
 // pack_panels. Buffers: source, packed. One task for each panel of each matrix.
 //
 // pair_panels then scales one packed matrix for paired.h, and fills the table that follows it: rows
@@ -60,6 +62,7 @@ typedef struct PackParams {
     StridedAxis depth, columns;
     int32_t panel_width;
     int32_t paired_depth; // the block of depth; 0 for a matrix without a table
+    int32_t narrow;       // to bfloat16, by narrow_panels
     int32_t batch_rank;
     StridedAxis batch[GEMM_MAX_BATCH_RANK];
 } PackParams;

@@ -117,8 +117,40 @@ static int32_t choose_paired_depth(const Machine *machine, const PackParams *lay
     return (int32_t)even_block(depth, TILE_PAIRED_DEPTH(machine->lanes), 16);
 }
 
+// Whether to round the product's operands to bfloat16: if asked, and the padding leaves a gain.
+static bool takes_bfloat(const Machine *machine, const PackParams *layout) {
+    return machine->fast && machine->cpu.features & CPU_AVX512_BF16 && matrix_count(layout) == 1 &&
+           layout->panel_width > 1 &&
+           2 * round_up(layout->depth.size, 2 * machine->lanes) <= 3 * (int64_t)layout->depth.size;
+}
+
+static PackedWeights *pack_narrow(Preparation *p, const Constant *source, PackParams layout) {
+    layout.narrow = true;
+    int64_t words = round_up(layout.depth.size, 2 * p->machine->lanes) / 2;
+    bool fresh;
+    PackedWeights *weights = NEW(p->arena, PackedWeights);
+    weights->layout = layout;
+    weights->panels = prepare_packed(
+        p, source, (String){(const char *)&layout, sizeof layout},
+        (size_t)kernel_count(words * round_up(layout.columns.size, p->machine->lanes)),
+        sizeof(uint32_t), &fresh);
+    if (fresh) {
+        void *wide =
+            arena_buffer(p->scratch, (size_t)gemm_matrix_size(p->machine, &layout) * sizeof(float));
+        prepare_run(p, KERNEL_pack_panels, &layout, panel_count(&layout),
+                    (void *)constant_borrow(source, p->scratch), wide);
+        prepare_run(p, KERNEL_narrow_panels, &layout, panel_count(&layout), wide,
+                    weights->panels.data);
+    }
+    return weights;
+}
+
 PackedWeights *gemm_pack_constant(Preparation *p, PackParams layout, bool for_gemm) {
     const Constant *source = value_constant(op_operand(p->op, PRODUCT_WEIGHTS));
+    prepare_consume(p, PRODUCT_WEIGHTS);
+    if (for_gemm && takes_bfloat(p->machine, &layout)) {
+        return pack_narrow(p, source, layout);
+    }
     layout.paired_depth = for_gemm ? choose_paired_depth(p->machine, &layout) : 0;
     int64_t count = matrix_count(&layout) * gemm_matrix_size(p->machine, &layout);
     int64_t padded = round_up(layout.columns.size, p->machine->lanes);
@@ -144,7 +176,6 @@ PackedWeights *gemm_pack_constant(Preparation *p, PackParams layout, bool for_ge
         suited += table[PAIRED_SUITS * padded + panel * layout.panel_width] != 0;
     }
     weights->pairs = 2 * suited > panels;
-    prepare_consume(p, PRODUCT_WEIGHTS);
     return weights;
 }
 
@@ -158,7 +189,6 @@ Ref gemm_pack_step(Binder *binder, const PackParams *layout, Ref source) {
 }
 
 static void choose_blocks(const Machine *machine, GemmParams *p) {
-
     int64_t l2 = (int64_t)(machine->cpu.l2_bytes / sizeof(float));
     int64_t vectors = divide_up(int_min(p->columns, p->panel_width), machine->lanes);
     int64_t height =
@@ -197,7 +227,7 @@ StepSpec gemm_plan(const Binder *binder, GemmParams *params, const PackParams *l
 
     params->scaled = layout->paired_depth > 0;
     params->depth_block = params->scaled ? layout->paired_depth
-                                         : (int32_t)even_block(params->depth, GEMM_MAX_BLOCK, 8);
+                                         : (int32_t)even_block(params->depth, GEMM_MAX_BLOCK, 32);
     // Few rows wait for weights that come from memory, which the plain tiles fetch better.
     bool is_cached = packed && packed->panels.bytes <= binder->machine->cpu.l2_bytes;
     params->paired =
@@ -210,14 +240,18 @@ StepSpec gemm_plan(const Binder *binder, GemmParams *params, const PackParams *l
     const Sharing *sharing = &params->sharing;
     const Ref own[] = {x, weights, ending->bias, ending->residual, ending->result};
     memcpy(buffers, own, sizeof own);
-    size_t paired_row = sizeof(float) * TILE_PAIRED_STRIDE(binder->machine->lanes);
+    size_t copied_row = layout->narrow   ? BFLOAT_STRIDE
+                        : params->paired ? TILE_PAIRED_STRIDE(binder->machine->lanes)
+                                         : 0;
     return (StepSpec){
-        layout->panel_width == 1 ? KERNEL_gemm_thin : KERNEL_gemm,
+        layout->narrow             ? KERNEL_gemm_bfloat
+        : layout->panel_width == 1 ? KERNEL_gemm_thin
+                                   : KERNEL_gemm,
         STEP_PARAMS(*params),
         buffers,
         COUNT_OF(own),
         .tasks = matrices * sharing->bands * sharing->across,
-        .scratch_bytes = params->paired ? params->row_block * paired_row : 0,
+        .scratch_bytes = params->row_block * copied_row * sizeof(float),
         // One row is bound by reading the weights.
         .cycles = vectors * (params->depth / 2.0 * (params->rows + 1.0) +
                              params->rows * epilogue_cycles(&ending->epilogue)),

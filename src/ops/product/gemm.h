@@ -19,7 +19,7 @@ typedef struct PackedWeights {
 } PackedWeights;
 
 // Packs the op's weights, a constant of at least one element, whose dense form `layout` describes.
-// With `for_gemm` no other kernel reads them, so they may be scaled for pairs.
+// With `for_gemm` no other kernel reads them, so they may be scaled for pairs, or narrowed.
 PackedWeights *gemm_pack_constant(Preparation *p, PackParams layout, bool for_gemm);
 // A step that packs weights which are only known at run time.
 Ref gemm_pack_step(Binder *binder, const PackParams *layout, Ref source);

@@ -74,7 +74,7 @@ static double image_cycles(const Machine *machine, WinogradParams *p) {
 static double choose_form(const Machine *machine, const ConvShape *shape, const PackParams *layout,
                           bool shallow, WinogradParams *chosen) {
     if (!has_three_taps(&shape->axes[2]) || layout->batch[0].size > 1 || layout->panel_width == 1 ||
-        layout->paired_depth) {
+        layout->paired_depth || layout->narrow) {
         return 0;
     }
     double pixels = (double)shape->axes[0].output * shape->axes[1].output * shape->axes[2].output;

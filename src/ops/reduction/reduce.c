@@ -118,6 +118,31 @@ static Split take_run(Shape *shape, Axes *axes) {
     return split;
 }
 
+// Sums the pixels of a large picture in bands first. The threads that wrote the picture by rows
+// then read their own rows, where sharing out the channels would move half of it between their
+// caches.
+static Ref sum_bands(Binder *binder, AxisParams params, Split *split, Ref from) {
+    enum { LEAST_ROWS = 36, LEAST_ELEMENTS = 16384 };
+    static const int64_t band_counts[] = {4, 2, 7, 5, 3};
+    bool pays = params.type == DT_F32 &&
+                (params.kind == REDUCE_SUM || params.kind == REDUCE_MEAN) && split->inner >= 16 &&
+                split->size >= LEAST_ROWS && split->size * split->inner >= LEAST_ELEMENTS;
+    for (size_t i = 0; pays && i < COUNT_OF(band_counts); i++) {
+        int64_t bands = band_counts[i];
+        if (split->size % bands == 0) {
+            Ref sums = bind_temporary(binder, split->outer * bands * split->inner * sizeof(float));
+            params.result_type = DT_F32;
+            params.divisor = 0;
+            bind_axis_step(binder, KERNEL_reduce, params,
+                           (Split){split->outer * bands, split->size / bands, split->inner}, from,
+                           sums);
+            split->size = bands;
+            return sums;
+        }
+    }
+    return from;
+}
+
 // One step for each run of reduced axes.
 static bool bind_reduce(Binder *binder) {
     const Type *x = binder->types->operands[0];
@@ -132,6 +157,7 @@ static bool bind_reduce(Binder *binder) {
     Ref from = bind_dense(binder, 0)->ref;
     do {
         Split split = take_run(&shape, &axes);
+        from = sum_bands(binder, params, &split, from);
         params.result_type = axes ? sum_type(kind, x->dtype) : x->dtype;
         params.divisor = kind == REDUCE_MEAN && !axes ? terms : 0;
         Ref to = axes ? bind_temporary(binder, shape_count(&shape) * dtype_size(params.result_type))

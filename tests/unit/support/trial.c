@@ -292,7 +292,7 @@ static void check_isa(Trial *trial, Isa isa, const Tensor *expected) {
     int count = block->last->operand_count;
     Run run = {trial, arena_create(trial->arena)};
     run.weights = weights_create(run.arena);
-    status_unwind_if(machine_choose(isa_name(isa), NULL, &run.machine));
+    status_unwind_if(machine_choose(isa_name(isa), trial->precision, &run.machine));
     status_unwind_if(bind_block(&run, block));
     const void **whole = NEW_ARRAY(run.arena, const void *, 2 * count), **pieces = whole + count;
     Status status = run_steps(&run, false, count, whole);

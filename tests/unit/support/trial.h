@@ -14,6 +14,8 @@ typedef struct Trial {
     ARRAY(Tensor) inputs;
     // Optional. Passes that run after `eval` and before the kernels, ending with NULL.
     const char *const *passes;
+    // Optional, as in rn_options.
+    const char *precision;
     // Set it where some op may lack a kernel.
     bool allows_eval;
     // Floats must be within `tolerance` * (`floor` + |expected|). They start as 1e-5 and 1.

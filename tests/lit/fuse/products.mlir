@@ -1,0 +1,50 @@
+// RUN: %opt %s --passes lower,simplify,merge-siblings,fuse-epilogues | %check_all_ops %s
+
+!rows = tensor<?x2xf32>
+!square = tensor<2x2xf32>
+
+// CHECK-LABEL: @residual_and_clamp(
+// CHECK: "rn.dot"(%arg0, {{.*}}, %arg0) {high = 6{{.*}}, low = 0
+func.func @residual_and_clamp(%x: tensor<3x2xf32>) -> tensor<3x2xf32> {
+  %w = arith.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : !square
+  %0 = "tf.MatMul"(%x, %w) : (tensor<3x2xf32>, !square) -> tensor<3x2xf32>
+  %1 = "tf.AddV2"(%0, %x) : (tensor<3x2xf32>, tensor<3x2xf32>) -> tensor<3x2xf32>
+  %2 = "tf.Relu6"(%1) : (tensor<3x2xf32>) -> tensor<3x2xf32>
+  return %2 : tensor<3x2xf32>
+}
+
+// An addend of another free size may broadcast.
+// CHECK-LABEL: @addend_that_may_broadcast(
+// CHECK: "rn.dot"
+// CHECK: "rn.map"{{.*}}<add :
+func.func @addend_that_may_broadcast(%x: !rows, %y: !rows) -> !rows {
+  %w = arith.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : !square
+  %0 = "tf.MatMul"(%x, %w) : (!rows, !square) -> !rows
+  %1 = "tf.AddV2"(%0, %y) : (!rows, !rows) -> !rows
+  return %1 : !rows
+}
+
+// CHECK-LABEL: @sum_that_is_also_a_result(
+// CHECK: "rn.dot"
+// CHECK: "rn.map"{{.*}}<tanh :
+func.func @sum_that_is_also_a_result(%x: !rows) -> (!rows, !rows) {
+  %w = arith.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : !square
+  %0 = "tf.MatMul"(%x, %w) : (!rows, !square) -> !rows
+  %1 = "tf.Tanh"(%0) : (!rows) -> !rows
+  return %0, %1 : !rows, !rows
+}
+
+// CHECK-LABEL: @gates(
+// CHECK: "rn.dot"{{.*}} -> tensor<3x4xf32>
+// CHECK-COUNT-2: "rn.slice"
+// CHECK-COUNT-3: "rn.map"
+func.func @gates(%x: tensor<3x2xf32>) -> tensor<3x2xf32> {
+  %v = arith.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : !square
+  %w = arith.constant dense<[[5.0, 6.0], [7.0, 8.0]]> : !square
+  %0 = "tf.MatMul"(%x, %v) : (tensor<3x2xf32>, !square) -> tensor<3x2xf32>
+  %1 = "tf.MatMul"(%x, %w) : (tensor<3x2xf32>, !square) -> tensor<3x2xf32>
+  %2 = "tf.Sigmoid"(%0) : (tensor<3x2xf32>) -> tensor<3x2xf32>
+  %3 = "tf.Tanh"(%1) : (tensor<3x2xf32>) -> tensor<3x2xf32>
+  %4 = "tf.Mul"(%2, %3) : (tensor<3x2xf32>, tensor<3x2xf32>) -> tensor<3x2xf32>
+  return %4 : tensor<3x2xf32>
+}
