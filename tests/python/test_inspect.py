@@ -61,7 +61,12 @@ def test_obstacles(cli, tmp_path):
     assert re.search(r"Foo +2 +not supported", cli("inspect", path).stdout)
 
     f = Function()
-    path.write_text(f.text(f.Lgamma(f.input(2, element="f64"))))
+    path.write_text(f.text(f.StringLower(f.input(2, element="!tf_type.string"))))
     exits = inspect(cli, path)["exits"]
     assert exits["run"]["possible"] and not exits["c"]["possible"]
     assert "model.mlir:2:8" in exits["tflite"]["obstacle"]
+
+    f = Function()
+    path.write_text(f.text(f.Lgamma(f.input(2, element="f64"))))
+    assert "no kernel" in inspect(cli, path)["exits"]["c"]["obstacle"]
+    assert "no kernel" in cli("compile", path, "-o", tmp_path, "--name", "net", status=1).stderr

@@ -2,6 +2,7 @@
 #include "cli/inspect/survey.h"
 
 #include "passes/raise/tflite.h"
+#include "plan/print/listing.h"
 
 #include <stdlib.h>
 
@@ -11,6 +12,7 @@ typedef struct Surveyor {
     Arena *arena;
     Table kinds, nodes, constants; // by name; by the address of the name; by address
     Op *function;                  // the copy in hand
+    const Routine *routine;
 } Surveyor;
 
 const char *short_op_name(const Op *op) {
@@ -143,6 +145,20 @@ static void list_stages(Surveyor *s, const Routine *routine, int depth) {
     }
 }
 
+// Of the tensors that pass from one stage to another, as if all were live together.
+static size_t held_bytes(const Routine *routine) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < routine->slots.count; i++) {
+        const Slot *slot = &routine->slots.at[i];
+        int64_t count = shape_count(&slot->type->shape);
+        if (slot->held >= 0 && slot->producer >= 0 &&
+            slot->last_reader < (int)routine->nodes.count && count > 0) {
+            bytes += (size_t)count * dtype_size(slot->type->dtype);
+        }
+    }
+    return bytes;
+}
+
 // ---- The parts ----
 
 static Status simplify(void *context) {
@@ -163,32 +179,39 @@ static Status plan(void *context) {
     TRY(model_run_stage(s->model, STAGE_FUSE, fused));
     Planner *planner = &s->model->planner;
     planner->weights = weights_create(s->arena);
-    const Routine *routine = routine_create(planner, op_body(fused, 0));
+    const Routine *routine = s->routine = routine_create(planner, op_body(fused, 0));
     survey->packed_bytes = weights_bytes(planner->weights);
     survey->fused = fused;
     list_stages(s, routine, 0);
+    survey->workspace_bytes += held_bytes(routine);
     count_operations(s, op_body(s->function, 0), 1);
     survey->is_planned = true;
     return OK;
 }
 
-// Printed C has kernels alone.
-static const char *obstacles_to_c(Surveyor *s) {
-    Table seen = {.arena = s->arena};
-    Text names = {.arena = s->arena};
+static Status check_for_c(void *context) {
+    const Surveyor *s = context;
+    const rn_signature *signature = s->survey->signature;
+    TRY(listing_check(s->arena, s->routine));
+    Text plain = {.arena = s->arena};
     for (size_t i = 0; i < s->survey->plan.count; i++) {
-        const PlannedStage *stage = &s->survey->plan.at[i];
-        for (int j = 0; j < (stage->bound ? stage->bound->step_count : 1); j++) {
-            const Step *step = stage->bound ? &stage->bound->steps[j] : NULL;
-            const Op *op = !step ? stage->op : step->tensors ? step->op : NULL;
-            if (op && op->region_count == 0 && !table_get(&seen, KEY_OF(op->name))) {
-                table_set(&seen, KEY_OF(op->name), op);
-                text_printf(&names, "%s%s (node \"%s\")", names.size ? ", " : "no kernel computes ",
-                            short_op_name(op), op_label(op));
+        const Bound *bound = s->survey->plan.at[i].bound;
+        for (int j = 0; bound && j < bound->step_count; j++) {
+            const Op *op = bound->steps[j].op;
+            if (bound->steps[j].tensors) {
+                text_printf(&plain, "\n  node \"%s\" (%s)", op_label(op), op->name->text);
             }
         }
     }
-    return names.size ? text_string(&names) : NULL;
+    REQUIRE(plain.size == 0, RN_UNSUPPORTED, "some nodes have no kernel for their types:%s",
+            text_string(&plain));
+    for (size_t i = 0; i < signature->input_count + signature->output_count; i++) {
+        const rn_tensor_info *info = i < signature->input_count
+                                         ? &signature->inputs[i]
+                                         : &signature->outputs[i - signature->input_count];
+        REQUIRE(info->dtype != RN_STRING, RN_UNSUPPORTED, "\"%s\" holds strings", info->name);
+    }
+    return OK;
 }
 
 // Whether there were any.
@@ -245,7 +268,7 @@ static void survey_compilation(Surveyor *s, Op *source) {
     }
     fault = fault ? fault : attempt(s, plan, NULL);
     if (!fault) {
-        survey->obstacles[EXIT_C] = obstacles_to_c(s);
+        survey->obstacles[EXIT_C] = attempt(s, check_for_c, NULL);
     } else if (survey->assumes_sizes || needs_shapes) {
         survey->why_not = survey->obstacles[EXIT_C] = wants_shapes;
     } else {

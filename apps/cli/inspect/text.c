@@ -70,7 +70,13 @@ static void print_exits(const Survey *survey) {
     static const char *const names[EXIT_COUNT] = {"run", ".tflite", "C"};
     for (int exit = 0; exit < EXIT_COUNT; exit++) {
         printf("  %-11s%s", names[exit], survey->obstacles[exit] ? "no: " : "yes");
-        put_text(survey->obstacles[exit] ? survey->obstacles[exit] : "", 0);
+        for (const char *c = survey->obstacles[exit]; c && *c; c++) {
+            if (*c == '\n') {
+                printf("\n%13s", "");
+            } else {
+                put_text((char[]){*c, '\0'}, 0);
+            }
+        }
         putchar('\n');
     }
 }

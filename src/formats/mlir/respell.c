@@ -1,6 +1,7 @@
 // Gives ops the names and attributes that they have when read from other formats.
 #include "formats/mlir/parts.h"
 #include "formats/tensorflow/tensor.h"
+#include "formats/tflite/custom.h"
 #include "ir/text/scan.h"
 
 static const char *const synonyms[][2] = {
@@ -12,6 +13,7 @@ static const char *const synonyms[][2] = {
     {"arith.mulf", "tf.Mul"},
     {"arith.muli", "tf.Mul"},
     {"arith.divf", "tf.RealDiv"},
+    {"quantfork.stats", "tf.Identity"},
     {"tensor.cast", "tf.Identity"},
     {"ml_program.func", "func.func"},
     {"ml_program.return", "func.return"},
@@ -40,6 +42,31 @@ static const Attr *unmangled_type(Arena *arena, const Attr *attr) {
     return attr;
 }
 
+static String from_hex(Arena *arena, const char *digits) {
+    Text text = {.arena = arena};
+    for (; hex_digit(digits[0]) >= 0 && hex_digit(digits[1]) >= 0; digits += 2) {
+        text_putc(&text, (char)(16 * hex_digit(digits[0]) + hex_digit(digits[1])));
+    }
+    return (String){text_string(&text), text.size};
+}
+
+// #tfl<const_bytes : "0x..."> and #tfl<some_enumeration VALUE> become strings.
+static const Attr *unmangled_lite(Arena *arena, const Attr *attr) {
+    static const char bytes[] = "#tfl<const_bytes : \"0x";
+    if (strncmp(attr->string.data, bytes, sizeof bytes - 1) == 0) {
+        return attr_string(arena, from_hex(arena, attr->string.data + sizeof bytes - 1));
+    }
+    size_t quote = sizeof bytes - 1 - strlen("0x");
+    if (strncmp(attr->string.data, bytes, quote) == 0 && !strchr(attr->string.data, '\\')) {
+        const char *text = attr->string.data + quote;
+        return attr_string(arena, (String){text, strcspn(text, "\"")});
+    }
+    const char *space = strchr(attr->string.data, ' ');
+    size_t length = space ? strspn(space + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789") : 0;
+    return length > 0 && space[1 + length] == '>' ? attr_string(arena, (String){space + 1, length})
+                                                  : attr;
+}
+
 // TensorFlow prints some tensors as the hexadecimal of "tftensor$" and a TensorProto's text.
 static const Attr *unmangled_tensor(Arena *arena, const Attr *attr) {
     static const char prefix[] = "#tf_type<tensor_proto : \"0x746674656E736F7224";
@@ -47,16 +74,11 @@ static const Attr *unmangled_tensor(Arena *arena, const Attr *attr) {
         return attr;
     }
     Arena *scratch = arena_create(arena);
-    Text text = {.arena = scratch};
-    for (const char *at = attr->string.data + sizeof prefix - 1;
-         hex_digit(at[0]) >= 0 && hex_digit(at[1]) >= 0; at += 2) {
-        text_putc(&text, (char)(16 * hex_digit(at[0]) + hex_digit(at[1])));
-    }
+    String text = from_hex(scratch, attr->string.data + sizeof prefix - 1);
     const ProtobufCMessageDescriptor *descriptor = &tf__tensor_proto__descriptor;
     String bytes;
     Tf__TensorProto *tensor = NULL;
-    status_unwind_if(
-        message_from_text(scratch, descriptor, (String){text_string(&text), text.size}, &bytes));
+    status_unwind_if(message_from_text(scratch, descriptor, text, &bytes));
     status_unwind_if(message_decode(scratch, descriptor, bytes, &tensor));
     if (dtype_from_proto((int)tensor->dtype) <= DT_STRING) {
         attr = attr_constant(arena, constant_from_proto(arena, tensor, NULL));
@@ -67,7 +89,8 @@ static const Attr *unmangled_tensor(Arena *arena, const Attr *attr) {
 
 static const Attr *unmangled(Arena *arena, const Attr *attr) {
     if (attr->kind == ATTR_OPAQUE) {
-        return unmangled_tensor(arena, attr);
+        bool is_lite = strncmp(attr->string.data, "#tfl<", 5) == 0;
+        return is_lite ? unmangled_lite(arena, attr) : unmangled_tensor(arena, attr);
     }
     if (attr->kind != ATTR_ARRAY || attr->array.count == 0 ||
         unmangled_type(arena, attr->array.at[0]) == attr->array.at[0]) {
@@ -131,8 +154,8 @@ static Status respell(Op *op, void *new_names) {
     } else if (op_has_name(op, "tfl.call_once")) {
         return mark_initializer(op);
     } else if (op_has_name(op, "tfl.custom") && op_attr(op, "custom_code")) {
-        rename_op(op, arena_printf(op->module->arena, "tfl.custom.%s",
-                                   op_string(op, "custom_code", "").data));
+        op->name = custom_op_decode(op->module, op_string(op, "custom_code", "").data,
+                                    op_string(op, "custom_option", ""), &op->attrs);
     } else if (op_has_name(op, "tf.Cast") && value_dtype(op_operand(op, 0)) > DT_STRING &&
                value_dtype(op_operand(op, 0)) == value_dtype(op_result(op, 0))) {
         // This only changes what is known of a handle's subtype.

@@ -1,6 +1,5 @@
 // Turns one operator of the file into ops.
-#include "formats/tensorflow/attrs.h"
-#include "formats/tflite/flexbuffer.h"
+#include "formats/tflite/custom.h"
 #include "formats/tflite/reader.h"
 
 typedef ARRAY(NamedAttr) Attrs;
@@ -144,27 +143,11 @@ static void add_attrs(Operator *op, AttrList attrs) {
 }
 
 static void build_custom(Operator *op, const char *code) {
-    static const char *const with_maps[] = {"TFLite_Detection_PostProcess", "AudioSpectrogram",
-                                            "Mfcc"};
-    Reader *reader = op->frame->reader;
-    if (strncmp(code, "Flex", 4) == 0) {
-        OpName *name;
-        AttrList attrs;
-        String node = flex_vector_string(custom_options(op), 1);
-        status_unwind_if(node_def_decode(reader->module, node, &name, &attrs));
-        add_attrs(op, attrs);
-        build_plain(op, name->text);
-        return;
-    }
-    for (size_t i = 0; i < COUNT_OF(with_maps); i++) {
-        if (strcmp(code, with_maps[i]) == 0) {
-            add_attrs(op, flex_map_attrs(reader->arena, custom_options(op)));
-        }
-    }
-    if (strcmp(code, "Convolution2DTransposeBias") == 0) {
-        add_attr(op, "custom_option", attr_string(reader->arena, custom_options(op)));
-    }
-    build_plain(op, arena_printf(reader->scratch, "tfl.custom.%s", code));
+    AttrList attrs;
+    const OpName *name =
+        custom_op_decode(op->frame->reader->module, code, custom_options(op), &attrs);
+    add_attrs(op, attrs);
+    build_plain(op, name->text);
 }
 
 // ---- Calls and control flow. Handles of variables pass by name, beside the values. ----
