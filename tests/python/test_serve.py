@@ -1,0 +1,394 @@
+"""`runnel serve`, through the clients that TensorFlow Serving has."""
+
+import base64
+import concurrent.futures
+import gzip
+import json
+import shutil
+import signal
+import socket
+import time
+
+import grpc
+import numpy as np
+import pytest
+import requests
+import tensorflow as tf
+from serving import Server, save_models
+from tensorflow_serving.apis import (
+    classification_pb2,
+    get_model_metadata_pb2,
+    get_model_status_pb2,
+    model_service_pb2_grpc,
+    predict_pb2,
+    prediction_log_pb2,
+    prediction_service_pb2_grpc,
+    regression_pb2,
+)
+
+RULES = """
+  rules { rule: "signature != 'serving_default' || inputs.x.shape[0] <= 8"
+          messageExpression: "'at most 8 rows, not ' + string(inputs.x.shape[0])" }
+  rules { rule: "inputs.all(name, inputs[name].elements != 14)" message: "unlucky" }
+"""
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    return save_models(tmp_path_factory.mktemp("models"))
+
+
+def config_text(name, path, more=""):
+    return f'model_config_list {{ config {{ name: "{name}" base_path: "{path}" {more} }} }}'
+
+
+@pytest.fixture(scope="module")
+def server(build, models, tmp_path_factory):
+    config = tmp_path_factory.mktemp("config") / "models.config"
+    more = 'model_version_policy { all {} } version_labels { key: "old" value: 1 }'
+    config.write_text(config_text("m", models, more + RULES))
+    with Server(build, f"--model_config_file={config}", "--max_body_bytes=100000") as running:
+        yield running
+
+
+def predict_request(signature="", **inputs):
+    request = predict_pb2.PredictRequest()
+    request.model_spec.name = "m"
+    request.model_spec.signature_name = signature
+    for name, value in inputs.items():
+        request.inputs[name].CopyFrom(tf.make_tensor_proto(value))
+    return request
+
+
+def stub(server):
+    return prediction_service_pb2_grpc.PredictionServiceStub(server.channel)
+
+
+def test_rows_columns_versions_and_labels(server):
+    assert server.predict(instances=[[1, 2.5]]).json() == {"predictions": [[2, 5]]}
+    assert server.predict(inputs={"x": [[1, 2]], "other": [{}]}).json() == {"outputs": [[2, 4]]}
+    for route in ("m/versions/1", "%6d/labels/old"):
+        assert server.predict(route, instances=[{"x": [1, 2]}]).json() == {"predictions": [[1, 2]]}
+
+
+def test_floats_read_back_exactly(server):
+    random = np.random.default_rng(0)
+    values = (random.normal(size=16) * 10.0 ** random.integers(-30, 30, 16)).astype("f")
+    values[:4] = np.nan, -np.inf, 0.1, 12345.678
+    reply = server.predict("m/versions/1", inputs=values.reshape(8, 2).tolist())
+    np.testing.assert_array_equal(np.float32(json.loads(reply.text)["outputs"]).ravel(), values)
+    assert "0.1," in reply.text
+
+
+def test_strings_and_gzip(server):
+    rows = ['é"\n', {"b64": base64.b64encode(b"\xff").decode()}]
+    body = json.dumps({"instances": rows, "signature_name": "text"}).encode()
+    reply = server.post("m:predict", gzip.compress(body), headers={"Content-Encoding": "gzip"})
+    assert reply.json()["predictions"] == [
+        {"copy_bytes": {"b64": "w6kiCg=="}, "size": 4},
+        {"copy_bytes": {"b64": "/w=="}, "size": 1},
+    ]
+
+
+@pytest.mark.parametrize(
+    "route, body, status, cause",
+    [
+        ("none:predict", "{}", 404, "Latest(none)"),
+        ("m/versions/9:predict", "{}", 404, "Specific(m, 9)"),
+        ("m/labels/new:predict", "{}", 400, "label: new"),
+        ("m:guess", "{}", 400, "Malformed request"),
+        ("m:predict", "", 400, "expected '{'"),
+        ("m:predict", "{}", 400, "Missing 'inputs' or 'instances'"),
+        ("m:predict", '{"inputs": [[1, 2]], "instances": [[1, 2]]}', 400, "only one"),
+        ("m:predict", '{"inputs": [[1, 2], [3]]}', 400, "differ in length"),
+        ("m:predict", '{"inputs": [[1, 2], 3]}', 400, "differ in depth"),
+        ("m:predict", '{"inputs": [[1, 2, 3]]}', 400, "wants float32[?,2]"),
+        ("m:predict", '{"inputs": [["a", 2]]}', 400, 'expected a number for "x"'),
+        ("m:predict", '{"inputs": [[1, 2]', 400, "expected ','"),
+        ("m:predict", '{"inputs": ' + "[" * 999, 400, "axes"),
+        ("m:predict", '{"other": ' + "[" * 999, 400, "nest"),
+        ("m:predict", '{"signature_name": "no", "inputs": 1}', 400, '"no"'),
+        ("m:predict", '{"signature_name": "spin", "inputs": 1.5}', 400, "expected an integer"),
+        ("m:predict", '{"signature_name": "spin", "inputs": 2147483648}', 400, "fit int32"),
+        ("m:predict", json.dumps({"inputs": [[1, 2]] * 9}), 400, "at most 8 rows, not 9"),
+        ("m:predict", json.dumps({"inputs": [[1, 2]] * 7}), 400, "unlucky"),
+        ("m:classify", '{"examples": [{"x": 1.0}]}', 400, "not one to classify"),
+        ("m:regress", '{"signature_name": "regress", "examples": [{"x": 1}]}', 400, "row 0"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_bad_requests_name_their_cause(server, route, body, status, cause):
+    reply = server.post(route, body)
+    assert reply.status_code == status
+    assert cause in reply.json()["error"]
+
+
+def test_size_limits(server):
+    zipped = server.post("m:predict", gzip.compress(b" " * 10**6), headers={"Content-Encoding": "gzip"})
+    assert zipped.status_code == 413
+    with socket.create_connection(("127.0.0.1", server.rest_port)) as connection:
+        connection.sendall(b"POST /v1/models/m:predict HTTP/1.1\r\nHost: x\r\nContent-Length: 100001\r\n\r\n")
+        assert b" 413 " in connection.recv(1000)
+    with pytest.raises(grpc.RpcError, match="larger than the limit"):
+        stub(server).Predict(predict_request(x=np.zeros([20000, 2], "f")), timeout=30)
+
+
+def test_classify_and_regress(server):
+    body = {"signature_name": "classify", "context": {"x": 0.25}, "examples": [{}, {"x": 1.0}]}
+    assert server.post("m:classify", json.dumps(body)).json() == {
+        "results": [[["a", 0.25], ["b", 0.75]], [["a", 1], ["b", 0]]]
+    }
+    body["signature_name"] = "regress"
+    assert server.post("m:regress", json.dumps(body)).json() == {"results": [0.5, 2]}
+    calls = classification_pb2.ClassificationRequest(), regression_pb2.RegressionRequest()
+    for call, signature in zip(calls, ("classify", "regress"), strict=True):
+        call.model_spec.name = "m"
+        call.model_spec.signature_name = signature
+        call.input.example_list.examples.add().features.feature["x"].float_list.value.append(0.25)
+    classes = stub(server).Classify(calls[0], timeout=30).result.classifications[0].classes
+    assert [(one.label, one.score) for one in classes] == [("a", 0.25), ("b", 0.75)]
+    assert stub(server).Regress(calls[1], timeout=30).result.regressions[0].value == 0.5
+
+
+def test_grpc_predict(server):
+    request = predict_request(x=np.float32([[1, 2]]))
+    reply = stub(server).Predict(request, timeout=30, compression=grpc.Compression.Gzip)
+    assert reply.outputs["y"].float_val == [2, 4]
+    assert reply.model_spec.version.value == 2
+    request = predict_request("text", words=[b"w" * 90000])
+    request.output_filter.append("copy_bytes")
+    outputs = stub(server).Predict(request, timeout=30).outputs
+    assert {name: value.string_val for name, value in outputs.items()} == {"copy_bytes": [b"w" * 90000]}
+    with pytest.raises(grpc.RpcError, match="wants float32") as caught:
+        stub(server).Predict(predict_request(x=np.int32([[1, 2]])), timeout=30)
+    assert caught.value.code() == grpc.StatusCode.INVALID_ARGUMENT
+
+
+def test_status_metadata_and_metrics(server):
+    status = server.get("/v1/models/m").json()["model_version_status"]
+    assert [(one["version"], one["state"]) for one in status] == [("2", "AVAILABLE"), ("1", "AVAILABLE")]
+    assert status[0]["replicas"] == {"wanted": 2, "ready": 2}
+    request = get_model_status_pb2.GetModelStatusRequest(model_spec={"name": "m"})
+    reply = model_service_pb2_grpc.ModelServiceStub(server.channel).GetModelStatus(request, 30)
+    assert [(one.version, one.state) for one in reply.model_version_status] == [(2, 30), (1, 30)]
+
+    metadata = server.get("/v1/models/m/metadata").json()["metadata"]
+    x = metadata["signature_def"]["signature_def"]["serving_default"]["inputs"]["x"]
+    assert [dim["size"] for dim in x["tensor_shape"]["dim"]] == ["-1", "2"]
+    request = get_model_metadata_pb2.GetModelMetadataRequest(model_spec={"name": "m"}, metadata_field=["signature_def"])
+    signatures = get_model_metadata_pb2.SignatureDefMap()
+    assert stub(server).GetModelMetadata(request, 30).metadata["signature_def"].Unpack(signatures)
+    assert signatures.signature_def["serving_default"].inputs["x"].name == x["name"]
+
+    server.predict(instances=[[1, 2]])
+    assert server.metric('runnel_requests_total{model_name="m",status="OK"}') > 0
+    assert server.get("/healthz").ok and server.get("/readyz").ok
+
+
+def test_replicas_share_one_state(server):
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        replies = pool.map(lambda _: server.predict(signature_name="count", inputs=1), range(40))
+        assert sorted(reply.json()["outputs"] for reply in replies) == list(range(1, 41))
+
+
+def test_deadlines_and_departures_free_the_replica(build, models):
+    flags = "--replicas=1", "--rest_api_timeout_in_ms=2000"
+    with Server(build, models, *flags) as server:
+        with pytest.raises(grpc.RpcError) as caught:
+            stub(server).Predict(predict_request("spin", count=2**31 - 1), timeout=0.2)
+        assert caught.value.code() == grpc.StatusCode.DEADLINE_EXCEEDED
+        server.wait_for(lambda: server.metric("runnel_replicas_busy") == 0)
+        with server.spinning():
+            pass
+        server.wait_for(lambda: server.metric('runnel_requests_total{model_name="m",status="CANCELLED"}'))
+        assert server.predict(signature_name="spin", inputs=2**31 - 1).status_code == 504
+        assert server.predict(instances=[[1, 2]]).ok
+
+
+def test_a_flood_does_not_crowd_out_a_quiet_caller(build, models):
+    flags = "--replicas=1", "--caller_header=Caller", "--hand_size=2", "--queue_length_limit=5"
+    with Server(build, models, *flags) as server, concurrent.futures.ThreadPoolExecutor(11) as pool:
+
+        def count(caller):
+            body = '{"signature_name": "count", "inputs": 1}'
+            return server.post("m:predict", body, headers={"Caller": caller})
+
+        with server.spinning():
+            flood = [pool.submit(count, "flood") for _ in range(10)]
+            server.wait_for(lambda: server.metric("runnel_requests_waiting") == 10)
+            refused = count("flood")
+            assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
+            quiet = pool.submit(count, "quiet")
+            server.wait_for(lambda: server.metric("runnel_requests_waiting") == 11)
+        assert quiet.result().json()["outputs"] <= 3  # its place in the order of service
+        assert all(call.result().ok for call in flood)
+
+
+def test_batching(build, models):
+    flags = "--replicas=1", "--enable_batching"
+    with Server(build, models, *flags) as server, concurrent.futures.ThreadPoolExecutor(8) as pool:
+
+        def together(signature, rows):
+            with server.spinning():
+                calls = [pool.submit(server.predict, signature_name=signature, inputs=x) for x in rows]
+                server.wait_for(lambda: server.metric("runnel_requests_waiting") == len(rows))
+            return [call.result().json().get("outputs") for call in calls]
+
+        batched = 'runnel_batched_requests_total{model_name="m"}'
+        assert together("pick", [[0], [2, 1], [1]]) == [[10], [30, 20], [20]]
+        assert server.metric(batched) == 3
+        assert together("pick", [[0], [7], [1]]) == [[10], None, [20]]
+        assert together("centre", [[1, 3], [10, 30]]) == [[-1, 1], [-10, 10]]
+        assert together("flip", [[1, 3], [10, 30]]) == [[3, 1], [30, 10]]
+        assert server.metric(batched) == 3
+
+
+def swap_under_load(build, models, folder, swaps):
+    """Returns the server's resident kilobytes after each swap."""
+    shutil.copytree(models / "1", folder / "1")
+    resident = []
+    with Server(build, folder) as server, concurrent.futures.ThreadPoolExecutor(2) as pool:
+
+        def call_until_done():
+            statuses = set()
+            deadline = time.monotonic() + 30 + swaps
+            while len(resident) < swaps and time.monotonic() < deadline:
+                statuses.add(server.predict(instances=[[1, 2]]).status_code)
+            return statuses
+
+        callers = [pool.submit(call_until_done) for _ in range(2)]
+        for version in range(2, swaps + 2):
+            (folder / str(version - 1)).rename(folder / str(version))
+            server.process.send_signal(signal.SIGHUP)
+            server.wait_for(lambda old=version - 1: server.states().get(old) == "END")
+            resident.append(server.resident_kilobytes())
+        assert [caller.result() for caller in callers] == [{200}, {200}]
+    return resident
+
+
+def test_swaps_lose_no_request(build, models, tmp_path):
+    swap_under_load(build, models, tmp_path, 10)
+
+
+@pytest.mark.slow
+def test_a_thousand_swaps_leave_memory_flat(build, models, tmp_path):
+    resident = swap_under_load(build, models, tmp_path, 1000)
+    print(f"resident kB: {max(resident[50:100])} early, {max(resident[-50:])} late")
+    assert max(resident[-50:]) < max(resident[50:100]) + 2048
+
+
+def write_warmup(version, request):
+    (version / "assets.extra").mkdir(exist_ok=True)
+    with tf.io.TFRecordWriter(str(version / "assets.extra/tf_serving_warmup_requests")) as writer:
+        writer.write(prediction_log_pb2.PredictionLog(predict_log={"request": request}).SerializeToString())
+
+
+def test_a_broken_version_leaves_the_old_one_and_is_tried_again(build, models, tmp_path):
+    shutil.copytree(models / "1", tmp_path / "1")
+    with Server(build, tmp_path) as server:
+
+        def fails_with(cause):
+            server.process.send_signal(signal.SIGHUP)
+            server.wait_for(lambda: cause in server.get("/v1/models/m/versions/2").text)
+            assert server.predict(instances=[[1, 2]]).json() == {"predictions": [[1, 2]]}
+
+        shutil.copytree(models / "2", tmp_path / "2", ignore=shutil.ignore_patterns("*.data-*"))
+        fails_with("variables")
+        write_warmup(tmp_path / "2", predict_request("pick", ids=[7]))
+        shutil.copytree(models / "2", tmp_path / "2", dirs_exist_ok=True)
+        fails_with("warm-up request 0")
+        write_warmup(tmp_path / "2", predict_request("pick", ids=[1]))
+        server.wait_for(lambda: server.states() == {2: "AVAILABLE", 1: "END"})
+        assert server.predict(instances=[[1, 2]]).json() == {"predictions": [[2, 4]]}
+
+
+def test_the_configuration_is_reloaded_unless_it_is_broken(build, models, tmp_path):
+    config = tmp_path / "models.config"
+    config.write_text(config_text("m", models))
+    with Server(build, f"--model_config_file={config}") as server:
+        config.write_text("model_config_list { confg {} }")
+        server.process.send_signal(signal.SIGHUP)
+        server.wait_for(lambda: "stays as it was" in server.log())
+        assert server.predict(instances=[[1, 2]]).ok
+        config.write_text(config_text("n", models, "model_version_policy {specific {versions: 1}}"))
+        server.process.send_signal(signal.SIGHUP)
+        server.wait_for(lambda: server.predict("n", inputs=[[1, 2]]).json() == {"outputs": [[1, 2]]})
+        assert server.predict(instances=[[1, 2]]).status_code == 404
+
+
+def test_a_drain_finishes_open_calls(build, models):
+    with Server(build, models, "--replicas=1") as server, concurrent.futures.ThreadPoolExecutor() as pool:
+        with server.spinning():
+            waiting = pool.submit(server.predict, instances=[[1, 2]])
+            server.wait_for(lambda: server.metric("runnel_requests_waiting") == 1)
+            server.process.terminate()
+            server.wait_for(lambda: server.get("/readyz").status_code == 503)
+        assert waiting.result().json() == {"predictions": [[2, 4]]}
+        assert server.process.wait(30) == 0
+        with pytest.raises(requests.ConnectionError):
+            server.get("/healthz")
+
+
+def test_start_up_refuses_what_it_cannot_honour(cli, models, tmp_path):
+    assert "no flag --colour" in cli("serve", models, "--colour=red", status=2).stderr
+    assert "proxy" in cli("serve", models, "--ssl_config_file=tls", status=2).stderr
+    remote = cli("serve", "--model_base_path=s3://bucket/m", "--num_load_threads=2", status=1).stderr
+    assert "local folder" in remote and "--num_load_threads has no effect" in remote
+    for rule, cause in (("inputs.x.shape[0]", "expected bool"), ("input.x", "unknown"), ("1 <", "column 4")):
+        (tmp_path / "c").write_text(config_text("m", models, f'rules {{ rule: "{rule}" }}'))
+        assert cause in cli("serve", f"--model_config_file={tmp_path / 'c'}", status=1).stderr
+
+
+def case_array(path):
+    if path.suffix == ".npy":
+        return np.load(path)
+    strings = json.loads(path.read_text())
+    return np.array([base64.b64decode(one) for one in strings["b64"]], object).reshape(strings["shape"])
+
+
+def to_json(value):
+    return {"b64": base64.b64encode(value).decode()}
+
+
+def from_json(value):
+    return base64.b64decode(value["b64"]) if isinstance(value, dict) else value.encode()
+
+
+def check_case(build, folder):
+    case = json.loads((folder / "case.json").read_text())
+    inputs = {name: case_array(folder / path) for name, path in case["inputs"].items()}
+    body = {"signature_name": case["signature"], "inputs": {n: x.tolist() for n, x in inputs.items()}}
+    with Server(build, folder / case["model"]) as server:
+        reply = server.post("m:predict", json.dumps(body, default=to_json))
+        assert reply.ok, reply.text
+        rest = json.loads(reply.text)["outputs"]
+        answers = [rest if len(case["outputs"]) > 1 else {next(iter(case["outputs"])): rest}]
+        if not case.get("stateful"):
+            outputs = stub(server).Predict(predict_request(case["signature"], **inputs), 60).outputs
+            answers.append({name: tf.make_ndarray(value) for name, value in outputs.items()})
+    for name, path in case["outputs"].items():
+        expected = case_array(folder / path)
+        for answer in answers:
+            got = np.array(answer[name], expected.dtype)
+            assert got.shape == expected.shape
+            if expected.dtype.kind == "f":
+                np.testing.assert_allclose(got, expected, rtol=0, atol=2e-4 * np.abs(expected).max())
+            else:
+                decoded = [from_json(x) if isinstance(x, str | dict) else x for x in got.flat]
+                assert decoded == list(expected.flat)
+
+
+def test_a_published_estimator(build, shared):
+    check_case(build, shared / "cases/full/tfx-taxi")
+
+
+@pytest.mark.slow
+def test_every_published_saved_model(build, shared):
+    checked = 0
+    for path in sorted(shared.glob("cases/*/*/case.json")):
+        case = json.loads(path.read_text())
+        if (path.parent / case["model"]).is_dir() and case["signature"] and not case.get("sequence"):
+            check_case(build, path.parent)
+            checked += 1
+    print(f"{checked} models")
+    assert checked
