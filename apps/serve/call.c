@@ -134,8 +134,9 @@ static Status append(void *context) {
     int64_t size = (int64_t)a->data.size;
     TRY(check_size(call, call->body.size + a->data.size));
     call->buffered += size;
-    REQUIRE((call->server->buffered_bytes += size) <= settings->max_buffered_bytes, RN_EXHAUSTED,
-            "the server holds too many bytes of requests");
+    REQUIRE(atomic_fetch_add(&call->server->buffered_bytes, size) + size <=
+                settings->max_buffered_bytes,
+            RN_EXHAUSTED, "the server holds too many bytes of requests");
     text_append(&call->body, a->data.data, a->data.size);
     return OK;
 }

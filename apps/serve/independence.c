@@ -31,8 +31,9 @@ static void set_fact(Table *facts, const Value *value, Fact fact) {
     table_set(facts, KEY_OF(value), copy);
 }
 
+// Nothing is known of a mixed value, so it is the same as no other.
 static bool same_fact(Fact a, Fact b) {
-    return a.role == b.role && a.axis == b.axis && a.multiple == b.multiple;
+    return a.role != ROLE_MIXED && a.role == b.role && a.axis == b.axis && a.multiple == b.multiple;
 }
 
 static Fact moved_to(Fact fact, int axis) {

@@ -20,17 +20,24 @@ class Model(tf.Module):
 
     def signatures(self):
         def traced(function, shape, dtype=tf.float32):
-            return tf.function(function, autograph=False).get_concrete_function(tf.TensorSpec(shape, dtype))
+            return tf.function(function, autograph=False).get_concrete_function(
+                tf.TensorSpec(shape, dtype)
+            )
 
         def feature(inputs):
             return tf.io.parse_example(inputs, {"x": tf.io.FixedLenFeature([1], tf.float32)})["x"]
 
         def classify(inputs):
             x = feature(inputs)
-            return {"classes": tf.tile([["a", "b"]], tf.shape(x)), "scores": tf.concat([x, 1 - x], 1)}
+            return {
+                "classes": tf.tile([["a", "b"]], tf.shape(x)),
+                "scores": tf.concat([x, 1 - x], 1),
+            }
 
         def spin(count):
-            return tf.while_loop(lambda i, x: i < count, lambda i, x: (i + 1, tf.sin(x + 1)), (0, tf.range(999.0)))[1][0]
+            return tf.while_loop(
+                lambda i, x: i < count, lambda i, x: (i + 1, tf.sin(x + 1)), (0, tf.range(999.0))
+            )[1][0]
 
         def text(words):
             return {"copy_bytes": words, "size": tf.strings.length(words)}
@@ -57,7 +64,10 @@ def save_models(folder):
 
 
 def free_ports():
-    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as two:
+    with (
+        socket.create_server(("127.0.0.1", 0)) as one,
+        socket.create_server(("127.0.0.1", 0)) as two,
+    ):
         return one.getsockname()[1], two.getsockname()[1]
 
 
@@ -102,7 +112,9 @@ class Server:
     def request(self, method, path, **options):
         with requests.Session() as session:
             session.trust_env = False  # no proxy
-            return session.request(method, f"http://127.0.0.1:{self.rest_port}{path}", timeout=60, **options)
+            return session.request(
+                method, f"http://127.0.0.1:{self.rest_port}{path}", timeout=60, **options
+            )
 
     def get(self, path):
         return self.request("GET", path)

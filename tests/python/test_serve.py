@@ -7,13 +7,16 @@ import json
 import shutil
 import signal
 import socket
+import subprocess
 import time
 
 import grpc
+import kubernetes_validate
 import numpy as np
 import pytest
 import requests
 import tensorflow as tf
+import yaml
 from serving import Server, save_models
 from tensorflow_serving.apis import (
     classification_pb2,
@@ -124,10 +127,14 @@ def test_bad_requests_name_their_cause(server, route, body, status, cause):
 
 
 def test_size_limits(server):
-    zipped = server.post("m:predict", gzip.compress(b" " * 10**6), headers={"Content-Encoding": "gzip"})
+    zipped = server.post(
+        "m:predict", gzip.compress(b" " * 10**6), headers={"Content-Encoding": "gzip"}
+    )
     assert zipped.status_code == 413
     with socket.create_connection(("127.0.0.1", server.rest_port)) as connection:
-        connection.sendall(b"POST /v1/models/m:predict HTTP/1.1\r\nHost: x\r\nContent-Length: 100001\r\n\r\n")
+        connection.sendall(
+            b"POST /v1/models/m:predict HTTP/1.1\r\nHost: x\r\nContent-Length: 100001\r\n\r\n"
+        )
         assert b" 413 " in connection.recv(1000)
     with pytest.raises(grpc.RpcError, match="larger than the limit"):
         stub(server).Predict(predict_request(x=np.zeros([20000, 2], "f")), timeout=30)
@@ -158,7 +165,9 @@ def test_grpc_predict(server):
     request = predict_request("text", words=[b"w" * 90000])
     request.output_filter.append("copy_bytes")
     outputs = stub(server).Predict(request, timeout=30).outputs
-    assert {name: value.string_val for name, value in outputs.items()} == {"copy_bytes": [b"w" * 90000]}
+    assert {name: value.string_val for name, value in outputs.items()} == {
+        "copy_bytes": [b"w" * 90000]
+    }
     with pytest.raises(grpc.RpcError, match="wants float32") as caught:
         stub(server).Predict(predict_request(x=np.int32([[1, 2]])), timeout=30)
     assert caught.value.code() == grpc.StatusCode.INVALID_ARGUMENT
@@ -166,7 +175,10 @@ def test_grpc_predict(server):
 
 def test_status_metadata_and_metrics(server):
     status = server.get("/v1/models/m").json()["model_version_status"]
-    assert [(one["version"], one["state"]) for one in status] == [("2", "AVAILABLE"), ("1", "AVAILABLE")]
+    assert [(one["version"], one["state"]) for one in status] == [
+        ("2", "AVAILABLE"),
+        ("1", "AVAILABLE"),
+    ]
     assert status[0]["replicas"] == {"wanted": 2, "ready": 2}
     request = get_model_status_pb2.GetModelStatusRequest(model_spec={"name": "m"})
     reply = model_service_pb2_grpc.ModelServiceStub(server.channel).GetModelStatus(request, 30)
@@ -175,7 +187,9 @@ def test_status_metadata_and_metrics(server):
     metadata = server.get("/v1/models/m/metadata").json()["metadata"]
     x = metadata["signature_def"]["signature_def"]["serving_default"]["inputs"]["x"]
     assert [dim["size"] for dim in x["tensor_shape"]["dim"]] == ["-1", "2"]
-    request = get_model_metadata_pb2.GetModelMetadataRequest(model_spec={"name": "m"}, metadata_field=["signature_def"])
+    request = get_model_metadata_pb2.GetModelMetadataRequest(
+        model_spec={"name": "m"}, metadata_field=["signature_def"]
+    )
     signatures = get_model_metadata_pb2.SignatureDefMap()
     assert stub(server).GetModelMetadata(request, 30).metadata["signature_def"].Unpack(signatures)
     assert signatures.signature_def["serving_default"].inputs["x"].name == x["name"]
@@ -200,7 +214,9 @@ def test_deadlines_and_departures_free_the_replica(build, models):
         server.wait_for(lambda: server.metric("runnel_replicas_busy") == 0)
         with server.spinning():
             pass
-        server.wait_for(lambda: server.metric('runnel_requests_total{model_name="m",status="CANCELLED"}'))
+        server.wait_for(
+            lambda: server.metric('runnel_requests_total{model_name="m",status="CANCELLED"}')
+        )
         assert server.predict(signature_name="spin", inputs=2**31 - 1).status_code == 504
         assert server.predict(instances=[[1, 2]]).ok
 
@@ -230,7 +246,9 @@ def test_batching(build, models):
 
         def together(signature, rows):
             with server.spinning():
-                calls = [pool.submit(server.predict, signature_name=signature, inputs=x) for x in rows]
+                calls = [
+                    pool.submit(server.predict, signature_name=signature, inputs=x) for x in rows
+                ]
                 server.wait_for(lambda: server.metric("runnel_requests_waiting") == len(rows))
             return [call.result().json().get("outputs") for call in calls]
 
@@ -280,7 +298,9 @@ def test_a_thousand_swaps_leave_memory_flat(build, models, tmp_path):
 def write_warmup(version, request):
     (version / "assets.extra").mkdir(exist_ok=True)
     with tf.io.TFRecordWriter(str(version / "assets.extra/tf_serving_warmup_requests")) as writer:
-        writer.write(prediction_log_pb2.PredictionLog(predict_log={"request": request}).SerializeToString())
+        writer.write(
+            prediction_log_pb2.PredictionLog(predict_log={"request": request}).SerializeToString()
+        )
 
 
 def test_a_broken_version_leaves_the_old_one_and_is_tried_again(build, models, tmp_path):
@@ -312,12 +332,17 @@ def test_the_configuration_is_reloaded_unless_it_is_broken(build, models, tmp_pa
         assert server.predict(instances=[[1, 2]]).ok
         config.write_text(config_text("n", models, "model_version_policy {specific {versions: 1}}"))
         server.process.send_signal(signal.SIGHUP)
-        server.wait_for(lambda: server.predict("n", inputs=[[1, 2]]).json() == {"outputs": [[1, 2]]})
+        server.wait_for(
+            lambda: server.predict("n", inputs=[[1, 2]]).json() == {"outputs": [[1, 2]]}
+        )
         assert server.predict(instances=[[1, 2]]).status_code == 404
 
 
 def test_a_drain_finishes_open_calls(build, models):
-    with Server(build, models, "--replicas=1") as server, concurrent.futures.ThreadPoolExecutor() as pool:
+    with (
+        Server(build, models, "--replicas=1") as server,
+        concurrent.futures.ThreadPoolExecutor() as pool,
+    ):
         with server.spinning():
             waiting = pool.submit(server.predict, instances=[[1, 2]])
             server.wait_for(lambda: server.metric("runnel_requests_waiting") == 1)
@@ -332,9 +357,15 @@ def test_a_drain_finishes_open_calls(build, models):
 def test_start_up_refuses_what_it_cannot_honour(cli, models, tmp_path):
     assert "no flag --colour" in cli("serve", models, "--colour=red", status=2).stderr
     assert "proxy" in cli("serve", models, "--ssl_config_file=tls", status=2).stderr
-    remote = cli("serve", "--model_base_path=s3://bucket/m", "--num_load_threads=2", status=1).stderr
+    remote = cli(
+        "serve", "--model_base_path=s3://bucket/m", "--num_load_threads=2", status=1
+    ).stderr
     assert "local folder" in remote and "--num_load_threads has no effect" in remote
-    for rule, cause in (("inputs.x.shape[0]", "expected bool"), ("input.x", "unknown"), ("1 <", "column 4")):
+    for rule, cause in (
+        ("inputs.x.shape[0]", "expected bool"),
+        ("input.x", "unknown"),
+        ("1 <", "column 4"),
+    ):
         (tmp_path / "c").write_text(config_text("m", models, f'rules {{ rule: "{rule}" }}'))
         assert cause in cli("serve", f"--model_config_file={tmp_path / 'c'}", status=1).stderr
 
@@ -343,7 +374,9 @@ def case_array(path):
     if path.suffix == ".npy":
         return np.load(path)
     strings = json.loads(path.read_text())
-    return np.array([base64.b64decode(one) for one in strings["b64"]], object).reshape(strings["shape"])
+    return np.array([base64.b64decode(one) for one in strings["b64"]], object).reshape(
+        strings["shape"]
+    )
 
 
 def to_json(value):
@@ -357,7 +390,10 @@ def from_json(value):
 def check_case(build, folder):
     case = json.loads((folder / "case.json").read_text())
     inputs = {name: case_array(folder / path) for name, path in case["inputs"].items()}
-    body = {"signature_name": case["signature"], "inputs": {n: x.tolist() for n, x in inputs.items()}}
+    body = {
+        "signature_name": case["signature"],
+        "inputs": {n: x.tolist() for n, x in inputs.items()},
+    }
     with Server(build, folder / case["model"]) as server:
         reply = server.post("m:predict", json.dumps(body, default=to_json))
         assert reply.ok, reply.text
@@ -372,7 +408,9 @@ def check_case(build, folder):
             got = np.array(answer[name], expected.dtype)
             assert got.shape == expected.shape
             if expected.dtype.kind == "f":
-                np.testing.assert_allclose(got, expected, rtol=0, atol=2e-4 * np.abs(expected).max())
+                np.testing.assert_allclose(
+                    got, expected, rtol=0, atol=2e-4 * np.abs(expected).max()
+                )
             else:
                 decoded = [from_json(x) if isinstance(x, str | dict) else x for x in got.flat]
                 assert decoded == list(expected.flat)
@@ -387,8 +425,36 @@ def test_every_published_saved_model(build, shared):
     checked = 0
     for path in sorted(shared.glob("cases/*/*/case.json")):
         case = json.loads(path.read_text())
-        if (path.parent / case["model"]).is_dir() and case["signature"] and not case.get("sequence"):
+        if (
+            (path.parent / case["model"]).is_dir()
+            and case["signature"]
+            and not case.get("sequence")
+        ):
             check_case(build, path.parent)
             checked += 1
     print(f"{checked} models")
     assert checked
+
+
+def test_the_manifests_fit_the_schema(root):
+    resources = list(yaml.safe_load_all((root / "deploy/kubernetes.yaml").read_text()))
+    assert [one["kind"] for one in resources] == [
+        "Deployment",
+        "Service",
+        "HorizontalPodAutoscaler",
+    ]
+    for resource in resources:
+        kubernetes_validate.validate(resource, kubernetes_validate.latest_version(), strict=True)
+
+
+def test_the_files_of_the_image_serve_in_a_chroot(root, build, models, tmp_path):
+    if subprocess.run(["chroot", "/", "true"], capture_output=True).returncode:
+        pytest.skip("this user may not chroot")
+    if b"san.so" in subprocess.check_output(["ldd", build / "runnel-serve"]):
+        pytest.skip("sanitizers need /proc")
+    subprocess.run([root / "deploy/image-files", build / "runnel-serve", tmp_path], check=True)
+    shutil.copytree(models, tmp_path / "models/m")
+    server = Server(build, "--model_base_path=/models/m")
+    server.command[:2] = "chroot", tmp_path, "/usr/bin/runnel-serve"
+    with server:
+        assert server.predict(instances=[[1, 2]]).json() == {"predictions": [[2, 4]]}
