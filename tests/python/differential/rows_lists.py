@@ -101,7 +101,7 @@ def list_scatter_into(d):
         return stacked(list_ops.tensor_list_scatter(x, indices, input_handle=as_list(x)), x)
 
     x = rows(d)
-    return Program(program, x, d.either(places(d, len(x))))
+    return Program(program, x, d.either(d.random.permutation(len(x))))
 
 
 @row("TensorListSplit", "TensorListConcat", "TensorListConcatV2")

@@ -1,0 +1,149 @@
+"""`runnel compile`: the printed C must give the library's bits."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import runnel
+import tensorflow as tf
+from compiled import Program, Toolchain
+
+HOSTILE = "y */ #error \\??/"
+CROSS = {
+    "aarch64": Toolchain("aarch64-linux-gnu-gcc", "qemu-aarch64"),
+    "arm": Toolchain("arm-linux-gnueabihf-gcc", "qemu-arm"),
+    "riscv64": Toolchain("riscv64-linux-gnu-gcc", "qemu-riscv64"),
+    "mips": Toolchain("mips-linux-gnu-gcc", "qemu-mips", ">"),
+}
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    """A model with a scan, an open loop, a branch, a check, state and two signatures."""
+    module = tf.Module()
+    module.total = tf.Variable([1.0, 2.0, 3.0, 4.0, 5.0])
+    weights = tf.constant(np.random.default_rng(0).normal(0, 0.5, [8, 5]), tf.float32)
+
+    @tf.function(input_signature=[tf.TensorSpec([None, None, 3]), tf.TensorSpec([], tf.int32)])
+    def step(x, n):
+        tf.debugging.assert_less(n, 9)
+        initial = tf.zeros([tf.shape(x)[1], 5])
+        y = tf.scan(lambda h, row: tf.tanh(tf.concat([row, h], 1) @ weights), x, initial)
+        a, b = y[-1], initial + 1
+        while tf.reduce_max(b) < tf.cast(n, tf.float32):
+            a, b = b, a * a + b + 1
+        for _ in tf.range(n):
+            a = a * 0.5 + y[0]
+        if n % 2 == 0:
+            module.total.assign_add(tf.reduce_sum(a, 0))
+        return {HOSTILE: y, "a": a - b, "total": module.total * 1}
+
+    @tf.function(input_signature=[tf.TensorSpec([5])])
+    def peek(scale):
+        return module.total * scale
+
+    @tf.function(input_signature=[tf.TensorSpec([5])])
+    def positions(scale):
+        return tf.where(scale > module.total)
+
+    folder = tmp_path_factory.mktemp("saved")
+    tf.saved_model.save(module, folder, {"serving_default": step, "peek": peek, "at": positions})
+    return folder
+
+
+def calls_for(steps, batch):
+    x = np.random.default_rng(1).normal(size=[steps, batch, 3]).astype(np.float32)
+    return [{"x": x * n, "n": np.int32(n)} for n in (4, 1, 6)]
+
+
+def assert_same_bits(program, model, calls, sizes=()):
+    model.reset()
+    expected = [model.run(feeds) for feeds in calls]
+    for actual, wanted in zip(program.run(calls, expected[0], sizes), expected, strict=True):
+        for name in wanted:
+            np.testing.assert_array_equal(actual[name], wanted[name], err_msg=name)
+
+
+def test_loops_branches_state_and_free_sizes(saved, tmp_path):
+    left_out = runnel.compile(saved, tmp_path, "net", shapes={"x": [range(1, 7), range(1, 10), 3]})
+    assert list(left_out) == ["at"]
+    header = (tmp_path / "net.h").read_text()
+    assert "float32[n0,n1,5]" in header
+    assert "int net_run_peek(" in header
+    program = Program(tmp_path, Toolchain("cc"), 2, 3, 2)
+    model = runnel.load(saved)
+    for sizes in [(1, 1), (6, 9), (3, 4)]:
+        assert_same_bits(program, model, calls_for(*sizes), sizes)
+    feeds = calls_for(3, 4)[0]
+    like = model.run(feeds)
+    for wrong, sizes, fault in [({"n": np.int32(9)}, (3, 4), 4), ({}, (7, 4), 100)]:
+        with pytest.raises(subprocess.CalledProcessError) as failure:
+            program.run([feeds | wrong], like, sizes)
+        assert failure.value.returncode == fault
+
+
+def test_the_same_model_gives_the_same_bytes(saved, tmp_path, cli):
+    for folder in ("a", "b"):
+        cli("compile", saved, "-o", tmp_path / folder, "--name", "net", "--shape", "x=2..3,4,3")
+    assert (tmp_path / "a/net.c").read_bytes() == (tmp_path / "b/net.c").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        ([], 1, "give each free size a number or a range"),
+        (["--shape", "x=5..2,1,3"], 2, "takes ranges"),
+        (["--shape", "x=1..999,1..999,3"], 1, "narrow them"),
+        (["--signature", "at"], 1, "depends on data"),
+        (["--name", "no good"], 1, "not a C identifier"),
+        (["--target", "sparc"], 1, "unknown target"),
+    ],
+)
+def test_a_refusal_writes_nothing(saved, tmp_path, cli, words, status, message):
+    done = cli("compile", saved, "-o", tmp_path / "out", "--name", "net", *words, status=status)
+    assert message in done.stderr
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    "machine", [pytest.param(name, marks=pytest.mark.slow) for name in ("clang", *CROSS)]
+)
+def test_portable_target_elsewhere(saved, tmp_path, machine):
+    toolchain = CROSS.get(machine, Toolchain(machine))
+    if not shutil.which(toolchain.compiler):
+        pytest.skip(f"there is no {toolchain.compiler}")
+    runnel.compile(saved, tmp_path, "net", "portable", shapes={"x": [5, 7, 3]})
+    program = Program(tmp_path, toolchain, 2, 3)
+    assert_same_bits(program, runnel.load(saved, isa="portable"), calls_for(5, 7))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("machine", CROSS)
+def test_integer_model_elsewhere(shared, tmp_path, machine):
+    if not shutil.which(CROSS[machine].compiler):
+        pytest.skip(f"there is no {CROSS[machine].compiler}")
+    folder = shared / "cases/tflite/mlperf-kws-int8"
+    case = json.loads((folder / "case.json").read_text())
+    feeds = {name: np.load(folder / file) for name, file in case["inputs"].items()}
+    target = "neon" if machine == "aarch64" else "portable"
+    runnel.compile(folder / case["model"], tmp_path, "net", target)
+    program = Program(tmp_path, CROSS[machine], 1, 1)
+    assert_same_bits(program, runnel.load(folder / case["model"]), [feeds])
+
+
+@pytest.mark.slow
+def test_cortex_m_example(root, build, tmp_path):
+    if not (shutil.which("arm-none-eabi-gcc") and shutil.which("qemu-system-arm")):
+        pytest.skip("there is no Cortex-M compiler or emulator")
+    settings = [f"RUNNEL={build}/runnel", f"OUT={tmp_path}", f"PYTHON={sys.executable}"]
+    command = ["make", "-C", root / "examples/cortex-m", *settings]
+    printed = subprocess.run(
+        command, capture_output=True, text=True, check=True, timeout=600
+    ).stderr
+    model = runnel.load(tmp_path / "keywords.tflite")
+    features = (np.arange(490) * 37 % 101).astype(np.int8).reshape(1, 49, 10, 1)
+    (scores,) = model.run(dict.fromkeys(model.inputs, features)).values()
+    assert " ".join(f"{score:+04}" for score in scores[0]) in printed
