@@ -52,7 +52,7 @@ static Tensor *borrow_operands(const Fold *fold, void *first, Arena *scratch) {
 
 static Status load_fold(const Constant *constant, Arena *scratch, void *out) {
     const Fold *fold = constant->recipe;
-    if (op_code(fold->op) == OP_RESHAPE) {
+    if (op_code(fold->op) == OP_RESHAPE || op_code(fold->op) == OP_BITCAST) {
         constant_read(fold->operands[0], out);
         return OK;
     }

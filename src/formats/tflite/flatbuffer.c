@@ -4,7 +4,10 @@
 #include "base/checked.h"
 
 enum {
+    // Fresh memory costs more than reading a page again, so few are kept.
     PAGE_BYTES = 4096,
+    PAGE_SLOTS = 32,
+    PAGE_COST = 64, // against the budget
     // Tables may share parts, so a small file can describe a huge tree. Reading stops after this
     // many bytes for each byte of the file, plus the allowance.
     READS_PER_BYTE = 32,
@@ -14,7 +17,8 @@ enum {
 struct FlatFile {
     Arena *arena;
     const File *file;
-    const uint8_t **pages;
+    uint8_t *pages[PAGE_SLOTS];
+    uint64_t held[PAGE_SLOTS]; // the number of the page in each slot, plus one
     uint64_t budget;
 };
 
@@ -30,23 +34,31 @@ static void require_range(const FlatFile *file, uint64_t position, uint64_t size
                   "data lies outside the file", position);
 }
 
+static void spend(FlatFile *file, uint64_t amount) {
+    if (amount > file->budget) {
+        status_unwind(fail(RN_EXHAUSTED, "the file reuses its parts too many times"));
+    }
+    file->budget -= amount;
+}
+
 static const uint8_t *page_at(FlatFile *file, uint64_t index) {
-    if (!file->pages[index]) {
+    size_t slot = index % PAGE_SLOTS;
+    if (file->held[slot] != index + 1) {
         uint64_t start = index * PAGE_BYTES;
         size_t size = (size_t)int_min(PAGE_BYTES, (int64_t)(file->file->size - start));
-        uint8_t *page = arena_buffer(file->arena, size);
-        status_unwind_if(file_read(file->file, start, size, page));
-        file->pages[index] = page;
+        spend(file, PAGE_COST);
+        file->held[slot] = 0;
+        file->pages[slot] =
+            file->pages[slot] ? file->pages[slot] : arena_buffer(file->arena, PAGE_BYTES);
+        status_unwind_if(file_read(file->file, start, size, file->pages[slot]));
+        file->held[slot] = index + 1;
     }
-    return file->pages[index];
+    return file->pages[slot];
 }
 
 static void read_bytes(FlatFile *file, uint64_t position, size_t size, uint8_t *out) {
     require_range(file, position, size);
-    if (size > file->budget) {
-        status_unwind(fail(RN_EXHAUSTED, "the file reuses its parts too many times"));
-    }
-    file->budget -= size;
+    spend(file, size);
     while (size > 0) {
         size_t offset = position % PAGE_BYTES;
         size_t part = size < PAGE_BYTES - offset ? size : PAGE_BYTES - offset;
@@ -58,13 +70,17 @@ static void read_bytes(FlatFile *file, uint64_t position, size_t size, uint8_t *
 }
 
 static uint64_t read_unsigned(FlatFile *file, uint64_t position, size_t size) {
-    uint8_t bytes[8] = {0};
-    read_bytes(file, position, size, bytes);
-    uint64_t value = 0;
-    for (size_t i = 0; i < size; i++) {
-        value |= (uint64_t)bytes[i] << (8 * i);
+    uint8_t b[8] = {0};
+    if (position < file->file->size && file->file->size - position >= sizeof b &&
+        position % PAGE_BYTES <= PAGE_BYTES - sizeof b) {
+        spend(file, size);
+        memcpy(b, page_at(file, position / PAGE_BYTES) + position % PAGE_BYTES, sizeof b);
+    } else {
+        read_bytes(file, position, size, b);
     }
-    return value;
+    uint64_t low = b[0] | b[1] << 8 | b[2] << 16 | (uint64_t)b[3] << 24;
+    uint64_t high = b[4] | b[5] << 8 | b[6] << 16 | (uint64_t)b[7] << 24;
+    return (low | high << 32) & UINT64_MAX >> (64 - 8 * size);
 }
 
 static int64_t read_signed(FlatFile *file, uint64_t position, size_t size) {
@@ -107,8 +123,7 @@ static uint64_t element_position(FlatVector vector, size_t index) {
 
 FlatFile *flat_open(Arena *arena, const File *file) {
     FlatFile *flat = NEW(arena, FlatFile);
-    *flat = (FlatFile){arena, file, NEW_ARRAY(arena, const uint8_t *, file->size / PAGE_BYTES + 1),
-                       file->size * READS_PER_BYTE + READ_ALLOWANCE};
+    *flat = (FlatFile){arena, file, .budget = file->size * READS_PER_BYTE + READ_ALLOWANCE};
     return flat;
 }
 

@@ -5,8 +5,8 @@
 
 #include <math.h>
 
-// Smaller constants are read at once: their page is at hand, and lowerings ask for them anyway.
-enum { EAGER_BYTES = 2048 };
+// Smaller constants are read at once: they are shapes and axes, and lowerings ask for them anyway.
+enum { EAGER_BYTES = 64 };
 
 #define REJECT(code, ...) status_unwind(fail(code, __VA_ARGS__))
 

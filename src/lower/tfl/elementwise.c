@@ -135,7 +135,6 @@ static Value *lower_comparison(Builder *b, const Op *op) {
 
 const Lowering tfl_elementwise_lowerings[] = {
     {"tfl.ceil", lower_scalar, .variant = SCALAR_CEIL},
-    {"tfl.complex_abs", lower_scalar, .variant = SCALAR_ABS},
     {"tfl.cos", lower_scalar, .variant = SCALAR_COS},
     {"tfl.floor", lower_scalar, .variant = SCALAR_FLOOR},
     {"tfl.imag", lower_scalar, .variant = SCALAR_IMAG},

@@ -11,6 +11,7 @@
     ROW(broadcast_to, BroadcastTo, NULL, NULL)                                                     \
     ROW(bucketize, Bucketize, NULL, NULL)                                                          \
     ROW(cast, Cast, NULL, NULL)                                                                    \
+    ROW(complex_abs, ComplexAbs, NULL, NULL)                                                       \
     ROW(cumsum, Cumsum, NULL, NULL)                                                                \
     ROW(densify, Identity, NULL, NULL)                                                             \
     ROW(depth_to_space, DepthToSpace, NULL, NULL)                                                  \

@@ -129,6 +129,28 @@ static void cast_chunk(DType from, const void *data, DType to, void *out, size_t
     }
 }
 
+// Whole models have float16 weights, so this has no branches and compilers vectorise it. Returns
+// how many it converted.
+static size_t widen_halves(const uint16_t *restrict halves, uint32_t *restrict out, size_t count) {
+    enum { PIECE = 16 };
+    size_t at = 0;
+    for (; at + PIECE <= count; at += PIECE) {
+        for (size_t i = 0; i < PIECE; i++) {
+            int32_t magnitude = halves[at + i] & 0x7FFF;
+            union {
+                float value;
+                uint32_t bits;
+            } tiny = {(float)magnitude * 0x1p-24F};
+            uint32_t is_tiny = -(uint32_t)(magnitude < 0x400);
+            uint32_t bits = ((uint32_t)magnitude << 13) + (112U << 23) +
+                            (-(uint32_t)(magnitude >= 0x7C00) & 112U << 23);
+            out[at + i] = (tiny.bits & is_tiny) | (bits & ~is_tiny) |
+                          (uint32_t)(halves[at + i] & 0x8000) << 16;
+        }
+    }
+    return at;
+}
+
 void scalar_cast(DType from, const void *data, DType to, void *out, size_t count) {
     size_t from_size = dtype_size(from), to_size = dtype_size(to);
     if (from == to) {
@@ -137,7 +159,8 @@ void scalar_cast(DType from, const void *data, DType to, void *out, size_t count
         bool widens = to == DT_C128;
         scalar_cast(widens ? DT_F32 : DT_F64, data, widens ? DT_F64 : DT_F32, out, 2 * count);
     } else {
-        for (size_t at = 0; at < count; at += CHUNK) {
+        size_t done = from == DT_F16 && to == DT_F32 ? widen_halves(data, out, count) : 0;
+        for (size_t at = done; at < count; at += CHUNK) {
             cast_chunk(from, (const char *)data + at * from_size, to, (char *)out + at * to_size,
                        count - at < CHUNK ? count - at : CHUNK);
         }

@@ -222,8 +222,8 @@ Value *build_qconv(Builder *b, Value *x, Value *filter, Value *bias, Value *extr
     bool is_float = conv->type->dtype == DT_F32;
     Window window = conv->window;
     x = is_float ? x : absorb_padding(x, conv->input_zero, &window);
-    Constant *scales = constant_copy(
-        arena, type_tensor(arena, DT_F64, SHAPE((Size)conv->scale_count)), conv->scales);
+    Constant *scales = constant_adopt(
+        arena, type_tensor(arena, DT_F64, SHAPE((Size)conv->scale_count)), (void *)conv->scales);
     AttrList attrs = window_attrs(
         arena, &window, 2,
         ATTRS(

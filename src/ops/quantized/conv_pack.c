@@ -9,7 +9,7 @@ typedef struct Packer {
     ConvSpec spec;
     PreparedConv *out;
     int64_t lanes;
-    const uint8_t *weights;
+    Constant *filter;
     uint8_t flip;     // makes a weight signed
     int32_t zero;     // of the signed weights
     int64_t *sums;    // for each filter, of its weights less the zero point
@@ -83,6 +83,36 @@ static void spread(const Packer *packer, char *vector, int64_t lane, const int8_
     }
 }
 
+static int64_t segment_size(const IntegerConvParams *params) {
+    return (int64_t)params->words * (params->form == WEIGHTS_QUADS ? 4 : 2);
+}
+
+// Copies one filter into a line of whole words, and returns its sum.
+static int64_t fill_line(Packer *packer, int8_t *line, const uint8_t *filter, int64_t segment) {
+    const IntegerConvParams *params = &packer->out->params;
+    int64_t size = segment_size(params);
+    int64_t sum = 0;
+    int64_t weight = 0;
+    for (int64_t s = 0; s < params->segments; s++) {
+        sum += copy_signed(line + s * size, filter + s * segment, segment, packer->flip);
+    }
+    for (int64_t i = 0; params->input_type == INTEGER_I16 && i < params->segments * size; i++) {
+        weight += line[i] < 0 ? -line[i] : line[i];
+    }
+    packer->heaviest = int_max(packer->heaviest, weight);
+    return sum;
+}
+
+static void pack_zero_vector(const Packer *packer, char *out, int8_t *line, int64_t segment) {
+    const IntegerConvParams *params = &packer->out->params;
+    for (int64_t s = 0; s < params->segments; s++) {
+        memset(line + s * segment_size(params), packer->zero, (size_t)segment);
+    }
+    for (int64_t lane = 0; lane < packer->lanes; lane++) {
+        spread(packer, out, lane, line);
+    }
+}
+
 static bool has_many_pixels(const Op *op) {
     int64_t pixels = shape_product(value_shape(op_result(op, 0)), 1, 3);
     int64_t images = value_size(op_result(op, 0), 0);
@@ -110,30 +140,31 @@ static void pack_dense(Packer *packer) {
     int64_t vector_bytes = line_size * packer->lanes * (int64_t)element_size;
     packer->out->weights =
         allocate(packer, spec->groups * vectors * line_size * packer->lanes, element_size);
+    uint8_t *rows = arena_buffer(packer->preparation->scratch, (size_t)(packer->lanes * depth));
     int8_t *line = arena_buffer(packer->preparation->scratch, (size_t)line_size);
     memset(line, params->form == WEIGHTS_WIDE_PAIRS ? packer->zero : 0, (size_t)line_size);
-    for (int64_t group = 0; group < spec->groups; group++) {
-        char *out = (char *)packer->out->weights.data + group * vectors * vector_bytes;
-        for (int64_t f = 0; f < spec->filters; f++) {
-            int64_t filter = group * spec->filters + f;
-            packer->sums[filter] = -depth * packer->zero;
-            for (int64_t s = 0; s < params->segments; s++) {
-                packer->sums[filter] += copy_signed(line + s * params->words * per_word,
-                                                    packer->weights + filter * depth + s * segment,
-                                                    segment, packer->flip);
-            }
-            spread(packer, out + f / packer->lanes * vector_bytes, f % packer->lanes, line);
-            int64_t weight = 0;
-            for (int64_t i = 0; params->input_type == INTEGER_I16 && i < line_size; i++) {
-                weight += line[i] < 0 ? -line[i] : line[i];
-            }
-            packer->heaviest = int_max(packer->heaviest, weight);
+
+    // The filters are read into their final memory, and laid out from the last vector to the
+    // first: each only grows, so it overwrites none that is still to come.
+    char *all = packer->out->weights.data;
+    constant_read(packer->filter, all);
+    for (int64_t vector = spec->groups * vectors - 1; vector >= 0; vector--) {
+        int64_t within = vector % vectors * packer->lanes;
+        int64_t first = vector / vectors * spec->filters + within;
+        int64_t count = int_min(spec->filters - within, packer->lanes);
+        char *out = all + vector * vector_bytes;
+        if (count <= 0) {
+            pack_zero_vector(packer, out, line, segment);
+            continue;
         }
-        for (int64_t s = 0; params->has_zero_vector && s < params->segments; s++) {
-            memset(line + s * params->words * per_word, packer->zero, (size_t)segment);
+        memcpy(rows, all + first * depth, (size_t)(count * depth));
+        if (count < packer->lanes) {
+            memset(out, 0, (size_t)vector_bytes);
         }
-        for (int64_t lane = 0; params->has_zero_vector && lane < packer->lanes; lane++) {
-            spread(packer, out + (vectors - 1) * vector_bytes, lane, line);
+        for (int64_t lane = 0; lane < count; lane++) {
+            packer->sums[first + lane] =
+                fill_line(packer, line, rows + lane * depth, segment) - depth * packer->zero;
+            spread(packer, out, lane, line);
         }
     }
 }
@@ -142,6 +173,7 @@ static void pack_depthwise(Packer *packer) {
     IntegerConvParams *params = &packer->out->params;
     const int64_t lanes = packer->lanes;
     const int64_t channels = packer->spec.groups;
+    const uint8_t *weights = constant_borrow(packer->filter, packer->preparation->scratch);
     int32_t row_words = depthwise_row_words(&params->x);
     params->words = params->y.taps * row_words;
     int64_t phase_size = params->words * lanes * 2;
@@ -158,9 +190,9 @@ static void pack_depthwise(Packer *packer) {
         int16_t *out = packer->out->weights.data;
         for (int64_t first = 0; first < channels; first += lanes, out += 2 * phase_size) {
             for (int64_t lane = 0; lane < lanes && first + lane < channels; lane++) {
-                int16_t weight = (int16_t)((int8_t)(packer->weights[tap * channels + first + lane] ^
-                                                    packer->flip) -
-                                           packer->zero);
+                int16_t weight =
+                    (int16_t)((int8_t)(weights[tap * channels + first + lane] ^ packer->flip) -
+                              packer->zero);
                 out[places[0] + 2 * lane] = out[places[1] + 2 * lane] = weight;
                 packer->sums[first + lane] += weight;
             }
@@ -261,7 +293,7 @@ Status prepare_qconv(Preparation *p, const void **prepared) {
                    .range = spec->range,
                    .has_residual = spec->add != NULL},
     };
-    packer.weights = constant_borrow(filter, p->scratch);
+    packer.filter = filter;
     packer.flip = filter->type->dtype == DT_U8 ? 0x80 : 0;
     packer.zero = spec->filter_zero - packer.flip;
     packer.sums = NEW_ARRAY(p->scratch, int64_t, (size_t)(spec->groups * spec->filters));

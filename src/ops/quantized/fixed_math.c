@@ -92,7 +92,7 @@ int32_t fixed_log(int32_t x) {
     int32_t second = fixed_saturating_shift(x, lower_zeros - 1);
     int32_t r = first < second ? first : second;
     int32_t power = (12 - zeros) * ONE + ONE / 4;
-    int32_t other_power = (12 - lower_zeros) * ONE - ONE / 4;
+    int32_t other_power = (13 - lower_zeros) * ONE - ONE / 4;
     power = power > other_power ? power : other_power;
 
     // A rational function of r.

@@ -59,7 +59,8 @@ typedef struct QuantizedConv {
     int64_t groups;    // ignored if depthwise
     bool is_depthwise; // the filter is [1, h, w, c]; else it is [n, h, w, c / groups]
     int32_t input_zero, filter_zero;
-    // From a sum to a step of the result: one for all filters, or one for each.
+    // From a sum to a step of the result: one for all filters, or one for each. They must last as
+    // long as the module.
     const double *scales;
     size_t scale_count;
     const Type *type;
