@@ -200,6 +200,42 @@ static void winograd_convolutions(Trial *trial) {
     check_conv(trial, c, channels, seeded_int(trial->random, 12, 70), 1);
 }
 
+// Windows that Winograd takes in several planes, with perhaps one input that is not finite.
+static void long_winograd(Trial *trial) {
+    static const Size windows[][4] = {{5, 5, 1, 1}, {7, 1, 1, 1}, {1, 7, 1, 2},  {4, 8, 1, 1},
+                                      {5, 6, 2, 1}, {3, 1, 1, 3}, {1, 11, 2, 1}, {6, 2, 1, 1}};
+    const Size *window = windows[trial->seed % COUNT_OF(windows)];
+    Size channels = seeded_int(trial->random, 12, 21);
+    Size outputs = seeded_int(trial->random, 30, 50);
+    Size width = seeded_int(trial->random, 11, 12) * window[2] * window[3];
+    Tensor x = trial_tensor(trial, DT_F32, SHAPE(1, 12 * window[2] * window[3], width, channels));
+    if (one_in(trial, 2)) {
+        ((float *)x.data)[seeded_int(trial->random, 0, tensor_count(&x) - 1)] = INFINITY;
+    }
+    Value *filter = any_weights(trial, SHAPE(window[0], window[1], channels, outputs));
+    Value *y =
+        build_conv(trial->b, trial_feed(trial, x), filter, NULL,
+                   &(Window){{window[2], window[2]}, {window[3], window[3]}, PADDING_SAME}, 1);
+    trial->tolerance =
+        2e-5; // F(6,3) along two axes reaches 1e-5, a twentieth of the rule for models
+    trial->floor = 1 + sqrt((double)(window[0] * window[1] * channels));
+    trial_check(trial, VALUES(y));
+}
+
+static void leaky_epilogues(Trial *trial) {
+    Builder *b = trial->b;
+    Value *x = trial_input(trial, DT_F32, SHAPE(5, 9));
+    Value *y = build_dot(b, x, trial_constant(trial, DT_F32, SHAPE(9, 21)), NULL, false, false);
+    Value *leak =
+        build_mul(b, y, build_scalar_like(b, y, (double[]){0.25, -0.5, 3}[trial->seed % 3]));
+
+    trial->passes = fusion;
+    trial_check(trial,
+                VALUES(trial->seed < 3
+                           ? build_select(b, build_less(b, build_scalar_like(b, y, 0), y), y, leak)
+                           : build_max(b, leak, y)));
+}
+
 // Filters too large to keep expanded, over inputs with an offset, in different units, and with
 // values that are not finite.
 static void badly_scaled_winograd(Trial *trial) {
@@ -330,14 +366,11 @@ static void siblings(Trial *trial) {
 }
 
 #define TRIALS(X)                                                                                  \
-    X(fast_products, 20)                                                                           \
-    X(siblings, 20)                                                                                \
-    X(chains, 6)                                                                                   \
-    X(small_dots, 300)                                                                             \
-    X(large_dots, 32)                                                                              \
-    X(badly_scaled_dots, 3)                                                                        \
-    X(direct_convolutions, 120) X(paired_convolutions, 6) X(depthwise_convolutions, 200)           \
-        X(winograd_convolutions, 50) X(badly_scaled_winograd, 6) X(transposed_convolutions, 80)
+    X(long_winograd, 16)                                                                           \
+    X(leaky_epilogues, 6) X(fast_products, 20) X(siblings, 20) X(chains, 6) X(small_dots, 300)     \
+        X(large_dots, 32) X(badly_scaled_dots, 3) X(direct_convolutions, 120)                      \
+            X(paired_convolutions, 6) X(depthwise_convolutions, 200) X(winograd_convolutions, 50)  \
+                X(badly_scaled_winograd, 6) X(transposed_convolutions, 80)
 #define DEFINE_TEST(body, count)                                                                   \
     static void test_##body(void **state) {                                                        \
         (void)state;                                                                               \

@@ -150,26 +150,29 @@ typedef struct OverlapParams {
     Epilogue epilogue;
 } OverlapParams;
 
-enum { WINOGRAD_TAPS = 3, WINOGRAD_MAX_BLOCK = 72 };
+enum { WINOGRAD_TAPS = 3, WINOGRAD_MAX_BLOCK = 72, WINOGRAD_MAX_PLANES = 64 };
 enum { WINOGRAD_BUFFER_EXPANDED = BUFFER_RESULT + 1 };
 
-// winograd transforms the width, and the height too if `square`. Taps along the other axes are
-// `planes`, which lengthen the sums. The rows are tiles, and a task has one panel.
+// winograd transforms the axis `major`, the height or the width; or both if `square`. Along those,
+// the taps that lie a stride apart are taken in threes, and missing ones count as zero; along the
+// others, one by one. Each combination of these `parts` is a plane, and planes lengthen the sums.
+// The rows are tiles, and a task has one panel.
 //
 // winograd_expand turns packed weights into those that `expanded` speaks of: [panel, position,
 // planes * channels, width of the panel]. Buffers: packed, expanded. One task for each panel.
 typedef struct WinogradParams {
     ConvShape shape;
-    int32_t square, planes;
+    int32_t square, major;
+    int32_t parts[3], planes;
     int32_t outputs; // of a tile along an axis, 4 or 6; it has two more inputs and positions
     int32_t columns, panel_width;
     int32_t expanded;
     int32_t tiles[3], tile_count; // along each axis, and in all images
     Sharing sharing;
-    int32_t channel_block; // channels whose weights are expanded together, in scratch
-    // Scratch holds the inputs [position, tile, plane, padded channels], from `sums_at` their sums
+    int32_t depth_block; // terms whose weights are expanded together, in scratch
+    // Scratch holds the inputs [position, tile, plane, channel], from `sums_at` their sums
     // [position, tile, panel_width], and from `weights_at` some expanded weights.
-    int32_t padded_channels, input_step, sum_step, weight_step; // steps between positions
+    int32_t input_step, sum_step, weight_step; // steps between positions
     int32_t sums_at, weights_at;
     Epilogue epilogue;
 } WinogradParams;

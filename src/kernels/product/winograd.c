@@ -1,8 +1,7 @@
-// Convolutions with three taps and stride 1, by Winograd's method along one axis or two.
+// Convolutions by Winograd's method along one axis or two.
 //
 // A block of tiles is transformed; then, panel by panel, it is multiplied and transformed back.
 #include "kernels/product/epilogue.h"
-#include "kernels/product/winograd_patches.h"
 #include "kernels/product/winograd_sums.h"
 
 VEC_BEGIN
@@ -38,9 +37,11 @@ VEC_INLINE void winograd_read(bool square, int outputs, bool whole, const float 
     }
 }
 
-// Also lists where the tiles lie in the result.
+// Also lists where the tiles lie in the result. What a last vector of channels writes past its
+// plane is overwritten by the next.
 VEC_INLINE void winograd_read_block(bool square, int outputs, const KernelCall *call,
-                                    WinogradTile tile, int32_t count, WinogradPatch *targets) {
+                                    const WinogradPlane *planes, WinogradTile tile, int32_t count,
+                                    WinogradPatch *targets) {
     const WinogradParams *p = call->params;
     const unsigned all = (4u << outputs) - 1;
     const ptrdiff_t channels = p->shape.channels;
@@ -49,8 +50,8 @@ VEC_INLINE void winograd_read_block(bool square, int outputs, const KernelCall *
     float *to = call->scratch;
     for (int32_t i = 0; i < count; i++, winograd_advance(p, &tile)) {
         targets[i] = winograd_target(square, outputs, p, &tile);
-        for (int32_t plane = 0; plane < p->planes; plane++, to += p->padded_channels) {
-            const WinogradPatch patch = winograd_source(square, outputs, p, &tile, plane);
+        for (int32_t plane = 0; plane < p->planes; plane++, to += channels) {
+            const WinogradPatch patch = winograd_source(square, outputs, p, &tile, &planes[plane]);
             ptrdiff_t c = 0;
             if (patch.columns == all && patch.lines == (square ? all : 1)) {
                 for (; c + VEC_LANES <= channels; c += VEC_LANES) {
@@ -120,16 +121,22 @@ static __attribute__((noinline)) void winograd_redo(const KernelCall *call,
     const WinogradParams *p = call->params;
     const WinogradTile tile = winograd_tile(p, index);
     const WinogradPatch target = winograd_target(p->square, p->outputs, p, &tile);
-    const float *weights = (const float *)call->buffers[BUFFER_WEIGHTS] + panel->packed_at + column;
+    const float *packed = (const float *)call->buffers[BUFFER_WEIGHTS] + panel->packed_at + column;
     Vec sums[WINOGRAD_MAX_OUTPUTS * WINOGRAD_MAX_OUTPUTS] = {{0}};
     const int outputs = p->outputs * (p->square ? p->outputs : 1);
-    const int taps = WINOGRAD_TAPS * (p->square ? WINOGRAD_TAPS : 1);
-    for (int32_t plane = 0; plane < p->planes; plane++) {
+    WinogradPlane planes[WINOGRAD_MAX_PLANES];
+    winograd_list_planes(p, planes);
+    for (const WinogradPlane *plane = planes; plane < planes + p->planes; plane++) {
         const WinogradPatch source = winograd_source(p->square, p->outputs, p, &tile, plane);
-        for (int tap = 0; tap < taps; tap++, weights += panel->tap_step) {
+        for (int tap = 0; tap < plane->lines * plane->columns; tap++) {
+            const int down = tap / plane->columns;
+            const int across = tap % plane->columns;
+            const float *weights =
+                packed +
+                (plane->tap + down * plane->down + across * plane->across) * panel->tap_step;
             for (int at = 0; at < outputs; at++) {
-                int i = at / p->outputs + tap / WINOGRAD_TAPS;
-                int j = at % p->outputs + tap % WINOGRAD_TAPS;
+                int i = at / p->outputs + down;
+                int j = at % p->outputs + across;
                 if (!(source.lines >> i & source.columns >> j & 1)) {
                     continue;
                 }
@@ -195,16 +202,18 @@ VEC_INLINE void winograd_write_block(bool square, int outputs, const KernelCall 
 }
 
 typedef struct WinogradForm {
-    void (*read)(const KernelCall *call, WinogradTile tile, int32_t count, WinogradPatch *targets);
+    void (*read)(const KernelCall *call, const WinogradPlane *planes, WinogradTile tile,
+                 int32_t count, WinogradPatch *targets);
     void (*write)(const KernelCall *call, const WinogradPanel *panel, const Share *share,
                   const WinogradPatch *targets);
 } WinogradForm;
 
 #define WINOGRAD_FORMS(X) X(0, 4) X(0, 6) X(1, 4) X(1, 6)
 #define WINOGRAD_FORM(square, outputs)                                                             \
-    static void winograd_read_##square##_##outputs(const KernelCall *call, WinogradTile tile,      \
+    static void winograd_read_##square##_##outputs(const KernelCall *call,                         \
+                                                   const WinogradPlane *planes, WinogradTile tile, \
                                                    int32_t count, WinogradPatch *targets) {        \
-        winograd_read_block(square, outputs, call, tile, count, targets);                          \
+        winograd_read_block(square, outputs, call, planes, tile, count, targets);                  \
     }                                                                                              \
     static void winograd_write_##square##_##outputs(                                               \
         const KernelCall *call, const WinogradPanel *panel, const Share *share,                    \
@@ -220,14 +229,16 @@ DEFINE_KERNEL(winograd) {
     static const WinogradForm forms[] = {WINOGRAD_FORMS(WINOGRAD_ENTRY)};
 #undef WINOGRAD_ENTRY
     const WinogradParams *p = call->params;
+    WinogradPlane planes[WINOGRAD_MAX_PLANES];
+    winograd_list_planes(p, planes);
     const WinogradForm *form = &forms[2 * p->square + (p->outputs == 6)];
     for (uint32_t task = call->begin; task < call->end;) {
         Share share = tile_share(&p->sharing, p->tile_count, task, call->end);
         WinogradPatch targets[WINOGRAD_MAX_BLOCK];
-        form->read(call, winograd_tile(p, share.row), share.rows, targets);
+        form->read(call, planes, winograd_tile(p, share.row), share.rows, targets);
         for (int32_t index = share.first; index < share.end; index++) {
             WinogradPanel panel = winograd_panel(p, (uint32_t)index);
-            winograd_sum(p, call, &panel, share.rows);
+            winograd_sum(call, planes, &panel, share.rows);
             form->write(call, &panel, &share, targets);
         }
         task += share.tasks;
@@ -237,17 +248,17 @@ DEFINE_KERNEL(winograd) {
 
 DEFINE_KERNEL(winograd_expand) {
     const WinogradParams *p = call->params;
+    const int32_t depth = p->planes * p->shape.channels;
+    WinogradPlane planes[WINOGRAD_MAX_PLANES];
+    winograd_list_planes(p, planes);
     for (uint32_t task = call->begin; task < call->end; task++) {
         WinogradPanel panel = winograd_panel(p, task);
         const float *packed = (const float *)call->buffers[0] + panel.packed_at;
         float *expanded = (float *)call->buffers[1] + panel.expanded_at;
-        ptrdiff_t step = p->planes * panel.tap_step;
-        for (int32_t plane = 0; plane < p->planes; plane++) {
-            for (int line = 0; line < winograd_lines(p); line++) {
-                winograd_expand_line(
-                    p, line, packed + plane * panel.plane_step, panel.tap_step, panel.tap_step,
-                    expanded + line * winograd_span(p) * step + plane * panel.tap_step, step);
-            }
+        ptrdiff_t step = (ptrdiff_t)depth * panel.width;
+        for (int line = 0; line < winograd_lines(p); line++) {
+            winograd_expand_line(p, planes, &panel, packed, line, 0, depth,
+                                 expanded + line * winograd_span(p) * step, step);
         }
     }
     return KERNEL_OK;

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "kernels/kernel.h"
-#include "kernels/product/tile.h"
+#include "kernels/product/winograd_patches.h"
 #include "kernels/product/winograd_transforms.h"
 
 VEC_BEGIN
@@ -13,8 +13,7 @@ VEC_BEGIN
 // What differs from panel to panel.
 typedef struct WinogradPanel {
     int32_t column, columns, width;
-    ptrdiff_t tap_step;   // in the packed form
-    ptrdiff_t plane_step; // likewise
+    ptrdiff_t tap_step, size; // in the packed form
     ptrdiff_t packed_at, expanded_at;
 } WinogradPanel;
 
@@ -28,26 +27,34 @@ VEC_INLINE int winograd_lines(const WinogradParams *p) {
 
 VEC_INLINE WinogradPanel winograd_panel(const WinogradParams *p, uint32_t index) {
     WinogradPanel panel = {.column = (int32_t)index * p->panel_width};
-    ptrdiff_t taps = p->square ? WINOGRAD_TAPS * WINOGRAD_TAPS : WINOGRAD_TAPS;
-    ptrdiff_t before = (ptrdiff_t)panel.column * p->planes * p->shape.channels;
+    const ConvAxis *axes = p->shape.axes;
+    ptrdiff_t taps = (ptrdiff_t)axes[0].taps * axes[1].taps * axes[2].taps;
+    ptrdiff_t before = (ptrdiff_t)panel.column * p->shape.channels;
     panel.columns = least_of(p->panel_width, p->columns - panel.column);
     panel.width = parts_in(panel.columns, VEC_LANES) * VEC_LANES;
     panel.tap_step = (ptrdiff_t)p->shape.channels * panel.width;
-    panel.plane_step = taps * panel.tap_step;
+    panel.size = taps * panel.tap_step;
     panel.packed_at = before * taps;
-    panel.expanded_at = before * winograd_lines(p) * winograd_span(p);
+    panel.expanded_at = before * p->planes * winograd_lines(p) * winograd_span(p);
     return panel;
 }
 
-VEC_INLINE void winograd_expand_as(int outputs, bool square, int line, const float *taps,
-                                   ptrdiff_t tap_step, ptrdiff_t count, float *to, ptrdiff_t step) {
+// A `full` plane has all its taps.
+VEC_INLINE void winograd_expand_as(int outputs, bool full, const WinogradPlane *plane, int line,
+                                   const float *taps, ptrdiff_t tap_step, ptrdiff_t count,
+                                   float *to, ptrdiff_t step) {
+    const ptrdiff_t down = plane->down * tap_step;
+    const ptrdiff_t across = plane->across * tap_step;
+    const int lines = full ? WINOGRAD_TAPS : plane->lines;
+    const int columns = full ? WINOGRAD_TAPS : lines ? plane->columns : 0;
     Vec g[WINOGRAD_TAPS];
     if (line == 0 || line == outputs + 1) {
-        taps += square && line > 0 ? 2 * WINOGRAD_TAPS * tap_step : 0;
+        const int i = line == 0 ? 0 : 2;
         for (ptrdiff_t at = 0; at < count; at += VEC_LANES) {
             VEC_UNROLL
             for (int j = 0; j < WINOGRAD_TAPS; j++) {
-                g[j] = vec_load(taps + j * tap_step + at);
+                g[j] = i < lines && j < columns ? vec_load(taps + i * down + j * across + at)
+                                                : vec_zero();
             }
             winograd_taps(outputs, g, to + at, step);
         }
@@ -59,21 +66,40 @@ VEC_INLINE void winograd_expand_as(int outputs, bool square, int line, const flo
     for (ptrdiff_t at = 0; at < count; at += VEC_LANES) {
         VEC_UNROLL
         for (int j = 0; j < WINOGRAD_TAPS; j++) {
-            const float *tap = taps + j * tap_step + at;
-            Vec even = vec_fma(third, vec_load(tap + 2 * WINOGRAD_TAPS * tap_step), vec_load(tap));
-            g[j] = vec_fma(second, vec_load(tap + WINOGRAD_TAPS * tap_step), even);
+            const ptrdiff_t tap = j * across + at;
+            g[j] = j < columns ? vec_load(taps + tap) : vec_zero();
+            g[j] = j < columns && lines > 2 ? vec_fma(third, vec_load(taps + tap + 2 * down), g[j])
+                                            : g[j];
+            g[j] = j < columns && lines > 1 ? vec_fma(second, vec_load(taps + tap + down), g[j])
+                                            : g[j];
         }
         winograd_taps(outputs, g, to + at, step);
     }
 }
 
-// Expands `count` floats of each tap of a plane, `tap_step` apart, to one line of positions.
-static void winograd_expand_line(const WinogradParams *p, int line, const float *taps,
-                                 ptrdiff_t tap_step, ptrdiff_t count, float *to, ptrdiff_t step) {
-    if (p->outputs == 4) {
-        winograd_expand_as(4, p->square, line, taps, tap_step, count, to, step);
-    } else {
-        winograd_expand_as(6, p->square, line, taps, tap_step, count, to, step);
+// Expands the terms from `k` to `end` of a packed panel to one line of positions, `step` apart.
+static void winograd_expand_line(const WinogradParams *p, const WinogradPlane *planes,
+                                 const WinogradPanel *panel, const float *packed, int line,
+                                 int32_t k, int32_t end, float *to, ptrdiff_t step) {
+    const int32_t channels = p->shape.channels;
+    for (int32_t terms; k < end; k += terms) {
+        const WinogradPlane *plane = &planes[k / channels];
+        terms = least_of(channels - k % channels, end - k);
+        const float *taps =
+            packed + plane->tap * panel->tap_step + (ptrdiff_t)(k % channels) * panel->width;
+        const ptrdiff_t count = (ptrdiff_t)terms * panel->width;
+        const bool full =
+            plane->columns == WINOGRAD_TAPS && plane->lines == (p->square ? WINOGRAD_TAPS : 1);
+        if (p->outputs == 4 && full) {
+            winograd_expand_as(4, true, plane, line, taps, panel->tap_step, count, to, step);
+        } else if (p->outputs == 4) {
+            winograd_expand_as(4, false, plane, line, taps, panel->tap_step, count, to, step);
+        } else if (full) {
+            winograd_expand_as(6, true, plane, line, taps, panel->tap_step, count, to, step);
+        } else {
+            winograd_expand_as(6, false, plane, line, taps, panel->tap_step, count, to, step);
+        }
+        to += count;
     }
 }
 
@@ -148,54 +174,46 @@ static void winograd_multiply(WinogradJob *job, const RowSplit *split, int32_t v
 }
 
 // Fills the sums of a block of `count` tiles for one panel.
-static void winograd_sum(const WinogradParams *p, const KernelCall *call,
+static void winograd_sum(const KernelCall *call, const WinogradPlane *planes,
                          const WinogradPanel *panel, int32_t count) {
+    const WinogradParams *p = call->params;
     float *scratch = call->scratch;
-    const int32_t channels = p->shape.channels;
+    const int32_t depth = p->planes * p->shape.channels;
     const int32_t vectors = panel->width / VEC_LANES;
+    const int32_t positions = winograd_lines(p) * winograd_span(p);
     const RowSplit split = tile_split_rows(count, vectors);
-    const float *packed = (const float *)call->buffers[BUFFER_WEIGHTS] + panel->packed_at;
     WinogradJob job = {
-        .input_stride = (ptrdiff_t)p->planes * p->padded_channels,
+        .inputs = scratch,
+        .sums = scratch + p->sums_at,
+        .input_stride = depth,
         .input_step = p->input_step,
         .sum_step = p->sum_step,
         .ahead = {(uintptr_t)scratch, 0},
     };
     if (p->expanded) {
-        const float *expanded =
-            (const float *)call->buffers[WINOGRAD_BUFFER_EXPANDED] + panel->expanded_at;
-        job.sums = scratch + p->sums_at;
-        job.weight_step = p->planes * panel->tap_step;
-        job.positions = winograd_lines(p) * winograd_span(p);
-        job.depth = channels;
-        for (int32_t plane = 0; plane < p->planes; plane++, job.adds = true) {
-            job.inputs = scratch + (ptrdiff_t)plane * p->padded_channels;
-            job.weights = expanded + plane * panel->tap_step;
-            winograd_multiply(&job, &split, vectors);
-        }
+        job.weights = (const float *)call->buffers[WINOGRAD_BUFFER_EXPANDED] + panel->expanded_at;
+        job.weight_step = (ptrdiff_t)depth * panel->width;
+        job.positions = positions;
+        job.depth = depth;
+        winograd_multiply(&job, &split, vectors);
         return;
     }
-    // Meanwhile the next panel arrives: a row of each tap while the tiles pass a row of each
-    // position.
-    int32_t passes =
-        parts_in(count, split.height) * winograd_lines(p) * winograd_span(p) / (p->square ? 9 : 3);
-    job.ahead = (Lookahead){(uintptr_t)(packed + p->planes * panel->plane_step),
-                            (uintptr_t)parts_in(panel->width * (int32_t)sizeof(float), passes)};
+    // Meanwhile the next panel arrives, a little with each row of weights that a tile passes.
+    const float *packed = (const float *)call->buffers[BUFFER_WEIGHTS] + panel->packed_at;
+    size_t passes = (size_t)parts_in(count, split.height) * positions * depth;
+    job.ahead = (Lookahead){(uintptr_t)(packed + panel->size),
+                            (panel->size * sizeof(float) + passes - 1) / passes};
     job.weights = scratch + p->weights_at;
     job.weight_step = p->weight_step;
     job.positions = winograd_span(p);
-    for (int32_t plane = 0; plane < p->planes; plane++, packed += panel->plane_step) {
-        for (int32_t c = 0; c < channels; c += job.depth, job.adds = true) {
-            job.depth = least_of(p->channel_block, channels - c);
-            for (ptrdiff_t line = 0; line < winograd_lines(p); line++) {
-                winograd_expand_line(p, (int)line, packed + (ptrdiff_t)c * panel->width,
-                                     panel->tap_step, (ptrdiff_t)job.depth * panel->width,
-                                     scratch + p->weights_at, p->weight_step);
-                job.inputs = scratch + line * winograd_span(p) * p->input_step +
-                             (ptrdiff_t)plane * p->padded_channels + c;
-                job.sums = scratch + p->sums_at + line * winograd_span(p) * p->sum_step;
-                winograd_multiply(&job, &split, vectors);
-            }
+    for (int32_t k = 0; k < depth; k += job.depth, job.adds = true) {
+        job.depth = least_of(p->depth_block, depth - k);
+        for (ptrdiff_t line = 0; line < winograd_lines(p); line++) {
+            winograd_expand_line(p, planes, panel, packed, (int)line, k, k + job.depth,
+                                 scratch + p->weights_at, p->weight_step);
+            job.inputs = scratch + line * job.positions * p->input_step + k;
+            job.sums = scratch + p->sums_at + line * job.positions * p->sum_step;
+            winograd_multiply(&job, &split, vectors);
         }
     }
 }

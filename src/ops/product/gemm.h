@@ -13,8 +13,8 @@ typedef struct PackedWeights {
     PackParams layout;
     Packed panels;
     bool pairs;      // whether most panels suit kernels/product/paired.h
-    Packed expanded; // for Winograd with tiles of so many positions, which may be none
-    int64_t positions;
+    Packed expanded; // for Winograd in one form, unless that is 0
+    int64_t expanded_form;
     bool shallow; // few layers follow, so the least accurate of those tiles is allowed
 } PackedWeights;
 

@@ -8,6 +8,10 @@
 #define PRODUCT_CYCLES 0.55
 #define TRANSFORM_CYCLES 3.5
 #define EXPANSION_CYCLES 2.5
+// Of finding a tile's pixels in one plane.
+#define PATCH_CYCLES 30.0
+// The most of the direct convolution's time that is worth the loss of a digit.
+#define WORTHWHILE_SHARE 0.85
 
 enum {
     LINE_FLOATS = 16,
@@ -19,8 +23,38 @@ enum {
     PRESUMED_SIZE = 96, // of an axis that is free while preparing
 };
 
-static bool has_three_taps(const ConvAxis *axis) {
-    return axis->taps == WINOGRAD_TAPS && axis->stride == 1;
+static bool is_transformed(const WinogradParams *p, int axis) {
+    return axis == p->major || (axis == 1 && p->square);
+}
+
+// Cuts the taps into planes. False where the form does not suit the window.
+static bool count_planes(WinogradParams *p) {
+    int64_t planes = 1;
+    for (int i = 0; i < MAX_SPATIAL; i++) {
+        const ConvAxis *axis = &p->shape.axes[i];
+        int64_t parts = axis->taps;
+        if (is_transformed(p, i)) {
+            if (axis->taps <= axis->stride || (axis->stride > 1 && axis->dilation > 1)) {
+                return false;
+            }
+            parts = axis->stride * divide_up(axis->taps, (int64_t)WINOGRAD_TAPS * axis->stride);
+        }
+        planes *= parts;
+        if (planes > WINOGRAD_MAX_PLANES) {
+            return false;
+        }
+        p->parts[i] = (int32_t)parts;
+    }
+    p->planes = (int32_t)planes;
+    return true;
+}
+
+// What tells the expanded forms of one filter apart.
+static int64_t form_number(const WinogradParams *p) {
+    int64_t strides = p->shape.axes[1].stride * is_transformed(p, 1) * (WINOGRAD_MAX_PLANES + 1) +
+                      p->shape.axes[2].stride * is_transformed(p, 2);
+    int64_t taps = (int64_t)p->parts[1] * (WINOGRAD_MAX_PLANES + 1) + p->parts[2];
+    return (strides << 16 | taps) << 4 | p->outputs;
 }
 
 static int64_t position_count(const WinogradParams *p) {
@@ -33,7 +67,7 @@ static int64_t count_tiles(WinogradParams *p) {
     for (int i = 0; i < MAX_SPATIAL; i++) {
         const ConvAxis *axis = &p->shape.axes[i];
         int64_t tiles = axis->output;
-        if (i >= 2 - p->square) {
+        if (is_transformed(p, i)) {
             tiles = divide_up(tiles, (int64_t)p->outputs * axis->dilation) * axis->dilation;
         }
         p->tiles[i] = (int32_t)int_min(tiles, MAX_ELEMENTS);
@@ -66,40 +100,44 @@ static double image_cycles(const Machine *machine, WinogradParams *p) {
     double expansions = is_worth_keeping(machine, p)
                             ? 0
                             : (double)divide_up(tiles, LONG_BLOCK) * filters * EXPANSION_CYCLES;
-    return (double)position_count(p) * (products + transforms + expansions);
+    return (double)position_count(p) * (products + transforms + expansions) +
+           (double)tiles * (p->planes + 1) * PATCH_CYCLES;
 }
 
 // Picks the fastest form, and returns its cycles; or 0 where the direct convolution is faster. It
 // judges by one image, so that an example's bits do not depend on the batch around it.
 static double choose_form(const Machine *machine, const ConvShape *shape, const PackParams *layout,
                           bool shallow, WinogradParams *chosen) {
-    if (!has_three_taps(&shape->axes[2]) || layout->batch[0].size > 1 || layout->panel_width == 1 ||
-        layout->paired_depth || layout->narrow) {
+    if (layout->batch[0].size > 1 || layout->panel_width == 1 || layout->paired_depth ||
+        layout->narrow) {
         return 0;
     }
     double pixels = (double)shape->axes[0].output * shape->axes[1].output * shape->axes[2].output;
     double direct = pixels * (double)divide_up(layout->columns.size, machine->lanes) *
                     (layout->depth.size * PRODUCT_CYCLES + 2);
-    double best = direct;
-    for (int square = 0; square <= has_three_taps(&shape->axes[1]); square++) {
-        for (int outputs = 4; outputs <= (shallow || !square ? 6 : 4); outputs += 2) {
+    double best = direct * WORTHWHILE_SHARE;
+    bool found = false;
+    static const int32_t forms[][2] = {{false, 2}, {false, 1}, {true, 2}};
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        for (int outputs = 4; outputs <= (shallow ? 6 : 4); outputs += 2) {
             WinogradParams p = {.shape = *shape,
-                                .square = square,
+                                .square = forms[i][0],
+                                .major = forms[i][1],
                                 .outputs = outputs,
-                                .planes = shape->axes[0].taps * (square ? 1 : shape->axes[1].taps),
                                 .columns = layout->columns.size,
                                 .panel_width = layout->panel_width};
-            double cycles = image_cycles(machine, &p);
+            double cycles = count_planes(&p) ? image_cycles(machine, &p) : best;
             if (cycles < best) {
                 best = cycles;
+                found = true;
                 *chosen = p;
             }
         }
     }
-    return best < direct ? best : 0;
+    return found ? best : 0;
 }
 
-// Each later layer magnifies rounding errors, and those of F(6,3) along two axes are five times
+// Each later layer magnifies rounding errors, and those of F(6,3) are five times
 // those of F(4,3): in ResNet-50 they reach 6e-5 of the output. So it is for near a network's end.
 static bool is_shallow(const Op *op) {
     int layers = 0;
@@ -136,11 +174,11 @@ void winograd_prepare(Preparation *p, const Shape *filter, PackedWeights *weight
         return;
     }
     bool fresh;
-    weights->positions = position_count(&params);
-    weights->expanded =
-        prepare_packed(p, value_constant(op_operand(p->op, PRODUCT_WEIGHTS)),
-                       (String){(const char *)&weights->positions, sizeof weights->positions},
-                       (size_t)expanded_count(p->machine, &params), sizeof(float), &fresh);
+    weights->expanded_form = form_number(&params);
+    weights->expanded = prepare_packed(
+        p, value_constant(op_operand(p->op, PRODUCT_WEIGHTS)),
+        (String){(const char *)&weights->expanded_form, sizeof weights->expanded_form},
+        (size_t)expanded_count(p->machine, &params), sizeof(float), &fresh);
     if (fresh) {
         prepare_run(p, KERNEL_winograd_expand, &params,
                     divide_up(params.columns, params.panel_width), weights->panels.data,
@@ -160,19 +198,18 @@ static int64_t choose_blocks(const Machine *machine, WinogradParams *p) {
     int64_t span = p->outputs + 2;
     int64_t width = int_min(round_up(p->columns, machine->lanes), p->panel_width);
     int64_t height = TILE_ROWS(machine->registers, width / machine->lanes);
-    p->padded_channels = (int32_t)round_up(p->shape.channels, machine->lanes);
-    int64_t depth = (int64_t)p->planes * p->padded_channels;
+    int64_t depth = (int64_t)p->planes * p->shape.channels;
     // With weights ready a block is short and stays in cache. Else it must repay their expansion.
     int64_t block =
         p->expanded ? int_max(l2 / 4 / (positions * (depth + width)), 2 * height) : LONG_BLOCK;
     int64_t tiles = int_min(round_up(int_min(block, LONG_BLOCK), height), WINOGRAD_MAX_BLOCK);
     p->sharing = share_rows(p->tile_count, p->expanded ? FEW_TILES : LONG_BLOCK / 3, &tiles,
                             divide_up(p->columns, p->panel_width));
-    p->channel_block = (int32_t)even_block(p->shape.channels, l2 / 3 / span / width, 1);
+    p->depth_block = (int32_t)even_block(depth, l2 / 3 / span / width, 1);
 
-    p->input_step = spread(tiles * depth);
+    p->input_step = spread(tiles * depth + machine->lanes);
     p->sum_step = spread(tiles * width);
-    p->weight_step = p->expanded ? 0 : spread(p->channel_block * width);
+    p->weight_step = p->expanded ? 0 : spread(p->depth_block * width);
     p->sums_at = kernel_count(positions * p->input_step);
     p->weights_at = kernel_count(p->sums_at + positions * p->sum_step);
     return p->weights_at + span * p->weight_step;
@@ -186,7 +223,7 @@ bool winograd_bind(Binder *binder, const ConvShape *shape, const PackParams *lay
     if (cycles == 0 || count_tiles(&params) * x->shape.dims[0] >= MAX_ELEMENTS) {
         return false;
     }
-    params.expanded = packed && packed->positions == position_count(&params);
+    params.expanded = packed && packed->expanded_form == form_number(&params);
     params.tile_count = (int32_t)(count_tiles(&params) * x->shape.dims[0]);
     int64_t scratch = choose_blocks(binder->machine, &params);
     Ending ending = epilogue_bind(binder, NULL);

@@ -11,8 +11,8 @@ typedef struct Chain {
     Op *product;
     Value *bias, *residual; // may be NULL
     Epilogue epilogue;
-    Value *end; // what the product now computes, but for a reshape
-    ARRAY(Op *) taken;
+    Value *end;                // what the product now computes, but for a reshape
+    ARRAY(Op *) taken, unused; // those on the way to the end, and beside it
 } Chain;
 
 static Activation activation_of(ScalarOp op) {
@@ -109,6 +109,43 @@ static bool take_user(Chain *chain, Op *user) {
     return chain->epilogue.activation != ACTIVATION_NONE;
 }
 
+// Takes select(0 < x, x, x * slope), or max(x, x * slope) where that is the same, as the last step.
+static void take_leaky(Arena *scratch, Chain *chain) {
+    Value *x = chain->end;
+    Op *users[SCALAR_COUNT] = {0};
+    int count = 0;
+    FOR_EACH_USE (use, x) {
+        if (++count > 3 || use->op->block != chain->product->block) {
+            return;
+        }
+        users[op_scalar(use->op)] = use->op;
+    }
+    Op *times = users[SCALAR_MUL];
+    Op *test = users[SCALAR_LESS];
+    Op *last = users[count == 2 ? SCALAR_MAX : SCALAR_SELECT];
+    double slope;
+    double bound;
+    if (!times || !last || !value_is_splat(other_operand(times, x), &slope) || !isfinite(slope) ||
+        !value_has_one_use(op_result(times, 0)) || op_result(times, 0)->uses->op != last ||
+        !shape_same(value_shape(op_result(last, 0)), value_shape(x))) {
+        return;
+    }
+    if (count == 2 ? slope <= 0 || slope > 1
+                   : !test || !value_is_splat(op_operand(test, 0), &bound) || bound != 0 ||
+                         op_operand(last, 1) != x || op_operand(last, 0) != op_result(test, 0) ||
+                         !value_has_one_use(op_result(test, 0))) {
+        return;
+    }
+    chain->epilogue.activation = ACTIVATION_LEAKY;
+    chain->epilogue.slope = (float)slope;
+    ARRAY_PUSH(scratch, chain->taken, last);
+    ARRAY_PUSH(scratch, chain->unused, times);
+    if (count == 3) {
+        ARRAY_PUSH(scratch, chain->unused, test);
+    }
+    chain->end = op_result(last, 0);
+}
+
 static void rewrite(const Chain *chain) {
     Op *product = chain->product;
     Value *result = op_result(product, 0);
@@ -139,6 +176,9 @@ static void rewrite(const Chain *chain) {
     op_set_attr(product, "activation",
                 epilogue->activation ? attr_text(b.arena, activation_names[epilogue->activation])
                                      : NULL);
+    op_set_attr(product, "slope",
+                epilogue->activation == ACTIVATION_LEAKY ? attr_float(b.arena, epilogue->slope)
+                                                         : NULL);
     // The product and the reshapes move down to where the new operands are ready.
     op_insert(product, last->block, last);
     for (size_t i = 0; i < chain->taken.count; i++) {
@@ -149,6 +189,9 @@ static void rewrite(const Chain *chain) {
         } else {
             op_replace(op, VALUES(result));
         }
+    }
+    for (size_t i = 0; i < chain->unused.count; i++) {
+        op_erase(chain->unused.at[i]);
     }
 }
 
@@ -164,6 +207,9 @@ static void fuse_product(Arena *scratch, Op *product) {
         }
         ARRAY_PUSH(scratch, chain.taken, user);
         chain.end = op_result(user, 0);
+    }
+    if (!chain.epilogue.activation) {
+        take_leaky(scratch, &chain);
     }
     while (value_op(chain.end, OP_RESHAPE)) {
         chain.end = op_operand(chain.taken.at[--chain.taken.count], 0);

@@ -48,3 +48,12 @@ func.func @gates(%x: tensor<3x2xf32>) -> tensor<3x2xf32> {
   %4 = "tf.Mul"(%2, %3) : (tensor<3x2xf32>, tensor<3x2xf32>) -> tensor<3x2xf32>
   return %4 : tensor<3x2xf32>
 }
+
+// CHECK-LABEL: @leaky(
+// CHECK: "rn.dot"{{.*}}activation = "leaky", slope = 2.500000e-01
+func.func @leaky(%x: !rows) -> !rows {
+  %w = arith.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : !square
+  %0 = "tf.MatMul"(%x, %w) : (!rows, !square) -> !rows
+  %1 = "tf.LeakyRelu"(%0) {alpha = 0.25 : f32} : (!rows) -> !rows
+  return %1 : !rows
+}
