@@ -8,7 +8,7 @@ DEVELOP = -DRUNNEL_TESTS=ON -DRUNNEL_WERROR=ON -DRUNNEL_PYTHON=ON -DPython_EXECU
 PYTEST = PYTHONPATH=$(abspath $(1))/python RUNNEL_BUILD=$(abspath $(1)) $(PYTHON) -m pytest -q
 C_FILES = $(shell git ls-files '*.c' '*.h' '*.cc')
 
-.PHONY: all demo develop test test-one test-slow sanitize lint format bench help clean
+.PHONY: all demo develop test test-one test-slow test-avx512 sanitize lint format bench sweep help clean
 
 all: ## build/runnel, build/librunnel.so and build/librunnel.a
 	@tools/install-packages build
@@ -37,6 +37,7 @@ develop: $(VENV)/installed ## also build the Python package, in build/python, an
 
 test: develop ## run the tests, against TensorFlow from PyPI
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
+	[ "$$(uname -m)" != x86_64 ] || tests/emulated/run.sh neon $(BUILD)/neon
 	$(call PYTEST,$(BUILD)) -n $(JOBS) --dist loadfile --durations 10
 
 test-one: develop ## run the Python tests that match a name: make test-one T=lstm
@@ -44,6 +45,10 @@ test-one: develop ## run the Python tests that match a name: make test-one T=lst
 
 test-slow: develop ## run the tests that take minutes each
 	$(call PYTEST,$(BUILD)) -m slow
+
+test-avx512: ## check the AVX-512 kernels on an emulator, which takes minutes
+	@tools/install-packages build emulator
+	tests/emulated/run.sh avx512 $(BUILD)/avx512
 
 # Python itself leaks and is not built with the sanitizers, so leaks are left to the C tests.
 sanitize: $(VENV)/installed ## run the tests under ASan and UBSan
@@ -79,6 +84,9 @@ bench: $(PEERS)/installed ## race the suite against TensorFlow, XLA, LiteRT, ONN
 	$(PEERS)/bin/python bench/convert.py $(addprefix $(CASES)/,$(or $(NAMES),*))
 	$(PEERS)/bin/python bench/race.py $(addprefix $(CASES)/,$(or $(NAMES),*)) \
 	    --chart $(CASES).png --json $(CASES).json $(RACE)
+
+sweep: develop ## time single ops against TensorFlow
+	PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON) bench/sweep.py
 
 clean: ## remove what was built
 	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-cases

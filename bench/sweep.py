@@ -3,7 +3,8 @@
     python bench/sweep.py [--match REGEX] [--top N]
 
 TensorFlow gets the advantage: it runs a traced function on its own tensors, while Runnel's time
-includes taking and returning NumPy arrays.
+includes taking and returning NumPy arrays. Only with strings, where that is most of the work, do
+both convert.
 """
 
 import argparse
@@ -63,8 +64,15 @@ def measure(case: Case, size: str) -> Row:
     results = model.run(feeds)
     for name, expected in zip(outputs, traced(*tensors), strict=True):
         check(results[name], np.asarray(expected.numpy()))
+    has_strings = any(array.dtype == object for array in [*arrays, *results.values()])
+
+    def call_tensorflow() -> Any:
+        if has_strings:
+            return [result.numpy() for result in traced(*map(tf.constant, arrays))]
+        return traced(*tensors)
+
     rounds = [
-        (median_seconds(lambda: model.run(feeds)), median_seconds(lambda: traced(*tensors)))
+        (median_seconds(lambda: model.run(feeds)), median_seconds(call_tensorflow))
         for _ in range(ROUNDS)
     ]
     return Row(f"{case.name}, {size}", *map(min, zip(*rounds, strict=True)))

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 
 enum {
     ENVIRONMENT = 0x200000, // strings, ending with an empty one
@@ -112,6 +113,11 @@ int64_t monitor_call(uint64_t first, uint64_t second, uint64_t third, uint64_t n
         return map(whole_pages);
     case SYS_munmap:
         mapped_bytes -= whole_pages;
+        return 0;
+    case SYS_sysinfo:
+        ((struct sysinfo *)first)->totalram = MEMORY_END;
+        ((struct sysinfo *)first)->totalswap = 0;
+        ((struct sysinfo *)first)->mem_unit = 1;
         return 0;
     case SYS_mprotect:
         return 0;

@@ -113,7 +113,7 @@ static void try_program(Trial *trial) {
     Seeded *random = trial->random;
     Builder *b = trial->b;
     Shape shape = SHAPE(SEEDED_PICK(random, 1, 1, 2, 3), SEEDED_PICK(random, 1, 2, 4, 12, 37),
-                        SEEDED_PICK(random, 1, 3, 8, 31, 64, 96, 200));
+                        SEEDED_PICK(random, 1, 3, 8, 31, 40, 64, 80, 96, 200));
     if (trial->seed % 10 == 0) {
         shape = trial->seed % 20 ? SHAPE(2, 2100) : SHAPE(900, 3);
     }

@@ -1,4 +1,4 @@
-// The kernels that reduce, rank and normalise, against `eval`.
+// The kernels that reduce, rank and normalise, and the products of wide types, against `eval`.
 #include "support/trial.h"
 
 #include <math.h>
@@ -91,6 +91,26 @@ static void try_norm(Trial *trial) {
     trial_check(trial, VALUES(build_concat(trial->b, VALUES(y, x), trial->seed % 3)));
 }
 
+static void try_wide_dot(Trial *trial) {
+    Seeded *random = trial->random;
+    DType dtype = SEEDED_PICK(random, DT_F64, DT_I32, DT_I64);
+    int64_t m = seeded_int(random, 1, 5), k = seeded_int(random, 1, 11),
+            n = seeded_int(random, 1, 20);
+    bool turns_x = trial->seed & 1, turns_y = trial->seed & 2;
+    Value *x = trial_input(trial, dtype, turns_x ? SHAPE(2, 1, k, m) : SHAPE(2, 1, m, k));
+    Value *y = trial_input(trial, dtype, turns_y ? SHAPE(3, n, k) : SHAPE(3, k, n));
+    Value *bias = trial_input(trial, dtype, trial->seed % 3 ? SHAPE(n) : SCALAR_SHAPE);
+    Value *product = build_dot(trial->b, trial_scatter_memory(trial, x),
+                               trial_scatter_memory(trial, y), bias, turns_x, turns_y);
+    trial->tolerance = 1e-14;
+    trial_check(trial, VALUES(build_concat(trial->b, VALUES(product, product), -1)));
+}
+
+static void test_wide_dot(void **state) {
+    (void)state;
+    trial_repeat(40, try_wide_dot);
+}
+
 static void test_reduce(void **state) {
     (void)state;
     trial_repeat(300, try_reduce);
@@ -125,7 +145,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_reduce),     cmocka_unit_test(test_cumulate),
         cmocka_unit_test(test_arg_reduce), cmocka_unit_test(test_top_k),
-        cmocka_unit_test(test_softmax),    cmocka_unit_test(test_norm),
+        cmocka_unit_test(test_softmax),    cmocka_unit_test(test_wide_dot),
+        cmocka_unit_test(test_norm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

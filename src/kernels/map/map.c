@@ -34,16 +34,20 @@ VEC_INLINE VecInt map_shift(Vec count, int32_t most) {
 #define MAP_APPLY(opcode, expression)                                                              \
     case opcode:                                                                                   \
         VEC_ROLLED                                                                                 \
-        for (int v = 0; v * VEC_LANES < count; v++) {                                              \
-            Vec x = block[v];                                                                      \
-            block[v] = (Vec)(expression);                                                          \
+        for (ptrdiff_t v = 0; v * VEC_LANES < count; v++) {                                        \
+            Vec x = vec_load(from + v * VEC_LANES);                                                \
+            vec_store(to + v * VEC_LANES, (Vec)(expression));                                      \
         }                                                                                          \
         break
-#define MAP_OTHER vec_load_up_to(other + v * step, count - v * VEC_LANES)
+#define MAP_OTHER                                                                                  \
+    vec_load_up_to(other + v % 4 * slot->step + v / 4 * slot->leap, count - v * VEC_LANES)
 
-// The long functions loop over memory, so that they have all registers to themselves.
-static __attribute__((noinline)) void map_function(const MapStep *op, Vec *block, int count,
-                                                   const float *other, ptrdiff_t step) {
+// The long functions loop over whole vectors in memory, so that they have all registers to
+// themselves. A second operand is the slot's, from element `at`.
+static __attribute__((noinline)) void map_function(const MapStep *op, float *to, const float *from,
+                                                   ptrdiff_t count, const MapSlot *slot,
+                                                   ptrdiff_t at) {
+    const float *other = (const float *)slot->data + (at & slot->moves);
     switch ((MapOpcode)op->opcode) {
         MAP_APPLY(MAP_INT_NEG, -(VecUint)x);
         MAP_APPLY(MAP_INT_ABS, vec_int_max((VecInt)x, (VecInt) - (VecUint)x));
@@ -101,8 +105,10 @@ static __attribute__((noinline)) void map_function(const MapStep *op, Vec *block
     case opcode:                                                                                   \
         MAP_EACH(x[v] = (Vec)(expression))                                                         \
         break
-#define MAP_PLACE(slot) ((float *)(slot).data + (at & (slot).moves) + (ptrdiff_t)v * (slot).step)
-#define MAP_NARROW(size) (a.data + ((at & a.moves) + (ptrdiff_t)v * a.step) * (size))
+#define MAP_OFFSET(slot)                                                                           \
+    ((at & (slot).moves) + (ptrdiff_t)(v % 4) * (slot).step + (ptrdiff_t)(v / 4) * (slot).leap)
+#define MAP_PLACE(slot) ((float *)(slot).data + MAP_OFFSET(slot))
+#define MAP_NARROW(size) (a.data + MAP_OFFSET(a) * (size))
 #define MAP_LEFT (count - v * VEC_LANES)
 // Scratch is read and written in whole vectors, which the processor can forward.
 #define MAP_LANES(slot) (MAP_LEFT >= VEC_LANES || !(slot).moves ? VEC_LANES : MAP_LEFT)
@@ -175,7 +181,7 @@ VEC_INLINE void map_block(const MapStep *step, const MapStep *end, const MapSlot
         default: {
             Vec block[MAP_VECTORS];
             MAP_EACH(block[v] = x[v])
-            map_function(step, block, count, (float *)a.data + (at & a.moves), a.step);
+            map_function(step, (float *)block, (float *)block, count, &slots[step->a], at);
             MAP_EACH(x[v] = block[v])
         }
         }
@@ -210,11 +216,18 @@ static inline KernelFault map_run(const MapParams *p, const MapSlot *slots, ptrd
                                   ptrdiff_t columns) {
     enum { WHOLE = MAP_VECTORS * VEC_LANES, HALF = WHOLE / 2 };
     if (p->is_upright) {
-        (rows == MAP_VECTORS ? map_whole_blocks : map_half_blocks)(p, slots, 0, columns, VEC_LANES);
+        ptrdiff_t pairs = columns & -(2 * VEC_LANES);
+        map_whole_blocks(p, slots, 0, pairs, 2 * VEC_LANES);
+        map_half_blocks(p, slots, pairs, columns, VEC_LANES);
         return KERNEL_OK;
     }
+    const MapStep *steps = map_steps(p);
     ptrdiff_t count = rows * columns, wholes = count & -WHOLE, halves = count & -HALF;
-    if (wholes > 0) {
+    if (p->step_count == 3 && steps[0].opcode == MAP_LOAD && slots[steps[0].a].moves &&
+        steps[1].opcode >= MAP_INT_NEG && steps[2].opcode == MAP_STORE) { // a function alone
+        map_function(&steps[1], (float *)slots[steps[2].a].data, (float *)slots[steps[0].a].data,
+                     wholes, &slots[steps[1].a], 0);
+    } else if (wholes > 0) {
         map_whole_blocks(p, slots, 0, wholes, WHOLE);
     }
     if (halves > wholes) {

@@ -11,7 +11,8 @@ enum {
     MAP_MAX_OPERANDS = 24, // inputs and results
     MAP_MAX_SLOTS = 96,    // those, and temporaries
     MAP_BLOCK = 128,       // elements in the machine's block, at most
-    MAP_RUN = 1024,        // elements in a task, at most, where any operand is staged
+    MAP_UPRIGHT_ROWS = 4,
+    MAP_RUN = 1024, // elements in a task, at most, where any operand is staged
 };
 
 // `a` and `b` are a step's slots. Bools are lanes of 0 or 1.
@@ -141,8 +142,8 @@ typedef struct MapOperand {
 typedef struct MapParams {
     int32_t input_count, operand_count, slot_count, step_count;
     int32_t is_flat; // one row and nothing staged, so that runs may be joined
-    // The vectors of a block lie one below the other, in runs of 8 or 4 rows. An operand is
-    // then uniform if each of its rows is.
+    // A run is MAP_UPRIGHT_ROWS rows, and a block takes two vectors of each. An operand is then
+    // uniform if each of its rows is.
     int32_t is_upright;
     int32_t run_rows, run_columns;
     int32_t rank; // at least 2

@@ -7,10 +7,10 @@
 
 VEC_BEGIN
 
-// Vector v of the block at element `at` lies at data + (at & moves) + v * step, in elements.
+// Vector v of the block at `at` lies (at & moves) + v % 4 * step + v / 4 * leap elements on.
 typedef struct MapSlot {
     char *data;
-    int32_t moves, step;
+    int32_t moves, step, leap;
 } MapSlot;
 
 typedef KernelFault MapBody(const MapParams *p, const MapSlot *slots, ptrdiff_t rows,
@@ -40,7 +40,7 @@ VEC_INLINE void map_open_slots(const KernelCall *call, const MapParams *p, MapSl
     const MapOperand *operands = map_operands(p);
     char *room = call->scratch;
     for (int i = p->operand_count; i < p->slot_count; i++, room += MAP_BLOCK * 4) {
-        slots[i] = (MapSlot){room, 0, VEC_LANES};
+        slots[i] = (MapSlot){room, 0, VEC_LANES, 4 * VEC_LANES};
     }
     for (int i = 0; i < p->operand_count; i++) {
         if (operands[i].access == MAP_UNIFORM) {
@@ -49,11 +49,12 @@ VEC_INLINE void map_open_slots(const KernelCall *call, const MapParams *p, MapSl
                                  p->is_upright && operands[i].strides[p->rank - 2] ? VEC_LANES : 0};
             room += MAP_BLOCK * 4;
         } else if (operands[i].access == MAP_STAGED) {
-            slots[i] = (MapSlot){room, -1, VEC_LANES};
+            slots[i] = (MapSlot){room, -1, VEC_LANES, 4 * VEC_LANES};
             room += MAP_RUN * operands[i].element_size;
         } else {
-            slots[i] = (MapSlot){call->buffers[i], -1,
-                                 p->is_upright ? operands[i].strides[p->rank - 2] : VEC_LANES};
+            slots[i] = p->is_upright ? (MapSlot){call->buffers[i], -1,
+                                                 operands[i].strides[p->rank - 2], VEC_LANES}
+                                     : (MapSlot){call->buffers[i], -1, VEC_LANES, 4 * VEC_LANES};
         }
     }
 }

@@ -88,10 +88,17 @@ static Value *insert_band(Builder *b, Value *diagonals, Band band, Value *rows, 
     Value *width = band_width(b, band, rows, columns);
     tf_check_same_size(b, build_dim(b, diagonals, -1), width,
                        "the diagonals do not fit the matrix");
-    if (axes == 2) {
-        tf_check_same_size(b, build_dim(b, diagonals, -2), build_size(b, band.high - band.low + 1),
-                           "the number of diagonals does not suit k");
+    if (axes == 1) { // each row holds at most one element, so nothing need be gathered
+        Value *above = build_size(b, -int_min(band.low, 0));
+        Value *below = build_sub(b, build_sub(b, rows, width), above);
+        Value *by_row = tf_pad_axis(b, diagonals, value_rank(diagonals) - 1, above, below, NULL);
+        Value *place =
+            tf_plus(b, build_expand(b, build_iota(b, DT_I32, rows), 1), (double)band.low);
+        return build_select(b, build_equal(b, place, build_iota(b, DT_I32, columns)),
+                            build_expand(b, by_row, -1), background);
     }
+    tf_check_same_size(b, build_dim(b, diagonals, -2), build_size(b, band.high - band.low + 1),
+                       "the number of diagonals does not suit k");
     Value *row = tf_positions(b, rows, 0, 2);
     Value *column = tf_positions(b, columns, 1, 2);
     Value *k = build_sub(b, column, row);

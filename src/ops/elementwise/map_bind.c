@@ -68,12 +68,12 @@ static bool runs_by_rows(const MapCall *call, int lanes) {
            (copies && (width >= LONG_ROW || width % (8 * lanes) == 0));
 }
 
-// Whether short rows can be run where they lie, eight at a time, where joining would copy them.
+// Whether short rows can be run where they lie, four at a time, where joining would copy them.
 static bool runs_upright(const MapCall *call, const MapCode *code, int lanes) {
     const MapParams *p = &call->params;
     int width = p->dims[p->rank - 1];
-    bool fits = code->kernel == KERNEL_map && p->dims[p->rank - 2] % 4 == 0 && width % lanes == 0 &&
-                width > lanes && width < 2 * LONG_ROW;
+    bool fits = code->kernel == KERNEL_map && p->dims[p->rank - 2] % MAP_UPRIGHT_ROWS == 0 &&
+                width % lanes == 0 && width >= 2 * lanes && width < 2 * LONG_ROW;
     bool copies = false;
     for (int i = 0; i < p->operand_count; i++) {
         const int32_t *strides = &call->operands[i].strides[p->rank - 2];
@@ -81,7 +81,7 @@ static bool runs_upright(const MapCall *call, const MapCode *code, int lanes) {
         fits &= (strides[1] == 0 || strides[1] == 1) && (strides[0] == 0 || strides[0] % 1024 != 0);
         copies |= strides[0] != 0 && strides[0] != width * strides[1];
     }
-    return fits && (copies || p->dims[p->rank - 2] * width < 4 * MAP_RUN);
+    return fits && (copies || p->dims[p->rank - 2] * width < 2 * MAP_RUN);
 }
 
 // Returns the bytes of scratch.
@@ -92,7 +92,7 @@ static size_t choose_runs(MapCall *call, const MapCode *code, int lanes) {
     p->run_rows = 1;
     p->is_upright = runs_upright(call, code, lanes);
     if (p->is_upright) {
-        p->run_rows = 8;
+        p->run_rows = MAP_UPRIGHT_ROWS;
     } else if (!runs_by_rows(call, lanes)) {
         int most = MAP_RUN / width, whole = MAP_BLOCK / int_min(width & -width, MAP_BLOCK);
         p->run_rows = most < whole ? most : most / whole * whole;

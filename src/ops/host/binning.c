@@ -1,5 +1,6 @@
 // Placing values among boundaries, and counting them in bins.
 #include "ops/host/host.h"
+#include "ops/movement/movement.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -8,6 +9,8 @@ static inline bool is_less(DType dtype, const void *a, size_t i, const void *b, 
     switch (dtype) {
     case DT_F32:
         return ((const float *)a)[i] < ((const float *)b)[j];
+    case DT_I32:
+        return ((const int32_t *)a)[i] < ((const int32_t *)b)[j];
     case DT_U64:
         return ((const uint64_t *)a)[i] < ((const uint64_t *)b)[j];
     case DT_I64:
@@ -25,27 +28,47 @@ static Status infer_search_sorted(Inference *in) {
     return OK;
 }
 
+// Takes the steps of std::lower_bound or upper_bound, without a branch that depends on the data.
+// Several searches run side by side, so that their loads overlap.
+static inline __attribute__((always_inline)) void search_row(Evaluation *e, DType dtype, bool upper,
+                                                             size_t row) {
+    enum { GROUP = 8 };
+    const void *sorted = e->operands[0].data, *values = e->operands[1].data;
+    const Tensor *out = &e->results[0];
+    size_t width = (size_t)operand_dim(e, 0, 1), count = (size_t)operand_dim(e, 1, 1);
+    for (size_t start = row * count, end = start + count; start < end; start += GROUP) {
+        size_t size = end - start < GROUP ? end - start : GROUP, first[GROUP] = {0}, left[GROUP];
+        for (size_t i = 0; i < GROUP; i++) {
+            left[i] = width;
+        }
+        for (size_t most = width; most > 0; most /= 2) {
+            for (size_t i = 0; i < size; i++) {
+                size_t half = left[i] / 2, is_open = left[i] > 0;
+                size_t middle = row * width + ((first[i] + half) & -is_open);
+                size_t after =
+                    is_open & (upper ? !is_less(dtype, values, start + i, sorted, middle)
+                                     : is_less(dtype, sorted, middle, values, start + i));
+                first[i] += (half + 1) & -after;
+                left[i] = half - (after & ~left[i]);
+            }
+        }
+        for (size_t i = 0; i < size; i++) {
+            if (out->dtype == DT_I32) {
+                ((int32_t *)out->data)[start + i] = (int32_t)first[i];
+            } else {
+                ((int64_t *)out->data)[start + i] = (int64_t)first[i];
+            }
+        }
+    }
+}
+
 static Status eval_search_sorted(Evaluation *e) {
     bool upper = op_bool(e->op, "upper", false);
-    DType dtype = e->operands[0].dtype;
-    const Tensor *out = &e->results[0];
-    const void *sorted = e->operands[0].data, *values = e->operands[1].data;
-    size_t width = (size_t)operand_dim(e, 0, 1), count = (size_t)operand_dim(e, 1, 1);
-    for (size_t row = 0; row < (size_t)out->shape.dims[0]; row++) {
-        for (size_t i = row * count; i < (row + 1) * count; i++) {
-            size_t first = 0;
-            for (size_t left = width; left > 0;) {
-                size_t half = left / 2, middle = row * width + first + half;
-                bool after = upper ? !is_less(dtype, values, i, sorted, middle)
-                                   : is_less(dtype, sorted, middle, values, i);
-                first += after ? half + 1 : 0;
-                left = after ? left - half - 1 : half;
-            }
-            if (out->dtype == DT_I32) {
-                ((int32_t *)out->data)[i] = (int32_t)first;
-            } else {
-                ((int64_t *)out->data)[i] = (int64_t)first;
-            }
+    for (size_t row = 0; row < (size_t)e->results[0].shape.dims[0]; row++) {
+        if (e->operands[0].dtype == DT_F32) {
+            search_row(e, DT_F32, upper, row);
+        } else {
+            search_row(e, e->operands[0].dtype, upper, row);
         }
     }
     return OK;
@@ -115,11 +138,18 @@ static Status infer_dense_bincount(Inference *in) {
 static Status eval_dense_bincount(Evaluation *e) {
     Shape rows = dense_rows(&e->operands[0].shape);
     Bins bins = bins_create(e, rows, 0, 1);
-    const int64_t *values = operand_ints(e, 0);
-    int64_t width = shape_tail_count(&e->operands[0].shape, rows.rank);
+    Tensor values = e->operands[0];
+    uint32_t *tallies =
+        bins.out->dtype == DT_I32 && !bins.weighted && !bins.binary ? bins.out->data : NULL;
+    int64_t size = bins.size, width = shape_tail_count(&e->operands[0].shape, rows.rank);
     for (int64_t row = 0, count = shape_count(&rows); row < count; row++) {
         for (int64_t i = row * width; i < (row + 1) * width; i++) {
-            bins_add(&bins, row, values[i], i);
+            int64_t bin = tensor_index(&values, i);
+            if (tallies && bin >= 0 && bin < size) {
+                tallies[row * size + bin]++;
+            } else {
+                bins_add(&bins, row, bin, i);
+            }
         }
     }
     return OK;

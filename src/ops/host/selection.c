@@ -1,6 +1,7 @@
 // Ops that pick elements by their values: Where, Unique, ListDiff, partitions and stitches.
 #include "ops/host/host.h"
 #include "ops/host/key_index.h"
+#include "ops/movement/movement.h"
 
 #include <inttypes.h>
 
@@ -20,15 +21,19 @@ static Status eval_where(Evaluation *e) {
     int64_t *out = eval_result(e, 0, SHAPE(found, shape->rank));
     int last = shape->rank - 1;
     int64_t place[MAX_RANK] = {0};
+    int32_t *columns = host_scratch(e, count && last >= 0 ? shape->dims[last] : 0, sizeof *columns);
     for (int64_t start = 0; last >= 0 && start < count; start += shape->dims[last]) {
-        for (int64_t i = 0; i < shape->dims[last]; i++) {
-            if (mask[start + i]) {
-                for (int axis = 0; axis < last; axis++) {
-                    *out++ = place[axis];
-                }
-                *out++ = i;
+        int64_t listed = 0;
+        for (int32_t i = 0, width = (int32_t)shape->dims[last]; i < width; i++) {
+            columns[listed] = i;
+            listed += mask[start + i] != 0;
+        }
+        for (int axis = 0; axis <= last; axis++) {
+            for (int64_t i = 0; i < listed; i++) {
+                out[i * (last + 1) + axis] = axis < last ? place[axis] : columns[i];
             }
         }
+        out += listed * (last + 1);
         for (int axis = last - 1; axis >= 0 && ++place[axis] == shape->dims[axis]; axis--) {
             place[axis] = 0;
         }
@@ -44,6 +49,29 @@ static Status infer_unique(Inference *in) {
     return OK;
 }
 
+// Ids that lie close together, as most do, are hashed once each. Returns whether these do.
+static bool number_close_ids(Evaluation *e, KeyIndex *index, int64_t *numbers) {
+    const Tensor x = e->operands[0];
+    int64_t count = tensor_count(&x), least = INT64_MAX, most = INT64_MIN;
+    if ((x.dtype != DT_I32 && x.dtype != DT_I64) || x.shape.rank != 1 || count == 0) {
+        return false;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        least = int_min(least, tensor_index(&x, i));
+        most = int_max(most, tensor_index(&x, i));
+    }
+    if ((uint64_t)most - (uint64_t)least > 2 * (uint64_t)count) {
+        return false;
+    }
+    int32_t *seen = NEW_ARRAY(e->scratch, int32_t, most - least + 1); // a number plus one
+    for (int64_t i = 0; i < count; i++) {
+        int32_t *entry = &seen[tensor_index(&x, i) - least];
+        *entry = *entry ? *entry : (int32_t)key_index_add(index, element_at(&x, i)) + 1;
+        numbers[i] = *entry - 1;
+    }
+    return true;
+}
+
 static Status eval_unique(Evaluation *e) {
     enum { FIRST_GUESS = 4096 }; // keys: a table that stays in the cache until it proves too small
     const Tensor *x = &e->operands[0];
@@ -51,7 +79,7 @@ static Status eval_unique(Evaluation *e) {
     KeyIndex index = key_index_create(e->scratch, x->dtype, (size_t)shape_tail_count(&x->shape, 1),
                                       (size_t)int_min(rows, FIRST_GUESS));
     int64_t *numbers = host_scratch(e, rows, sizeof *numbers);
-    for (int64_t i = 0; i < rows; i++) {
+    for (int64_t i = number_close_ids(e, &index, numbers) ? rows : 0; i < rows; i++) {
         numbers[i] = key_index_add(&index, (const char *)x->data + (size_t)i * index.key_bytes);
     }
     int64_t *counts = NEW_ARRAY(e->scratch, int64_t, index.count);

@@ -22,7 +22,7 @@ bool product_has_kernel(const Binder *binder) {
     return weights->dtype == DT_F32 && shape_count(&weights->shape) > 0;
 }
 
-static View transposed_if(bool transpose, const View *view) {
+View view_transposed_if(bool transpose, const View *view) {
     View result = *view;
     for (int i = 0; transpose && i < 2; i++) {
         result.shape.dims[view->shape.rank - 1 - i] = view->shape.dims[view->shape.rank - 2 + i];
@@ -36,7 +36,7 @@ static StridedAxis view_axis(const View *view, int axis) {
 }
 
 static PackParams dot_layout(const Machine *machine, const Op *op, const View *operand) {
-    View y = transposed_if(op_bool(op, "transpose_y", false), operand);
+    View y = view_transposed_if(op_bool(op, "transpose_y", false), operand);
     int leading = y.shape.rank - 2;
     PackParams source = {view_axis(&y, leading), view_axis(&y, leading + 1), .batch_rank = leading};
     for (int axis = 0; axis < leading; axis++) {
@@ -91,13 +91,14 @@ static bool describe_rows(const Binder *binder, const View *x, const PackParams 
 
 bool dot_bind(Binder *binder) {
     if (!product_has_kernel(binder)) {
-        return false;
+        return wide_dot_bind(binder);
     }
     const PackedWeights *packed = binder->prepared;
     const View *y = packed ? NULL : bind_view(binder, PRODUCT_WEIGHTS);
     PackParams layout = packed ? packed->layout : dot_layout(binder->machine, binder->op, y);
     Ref weights = product_weights(binder, &layout, y ? y->ref : (Ref){0});
-    View x = transposed_if(op_bool(binder->op, "transpose_x", false), bind_view(binder, PRODUCT_X));
+    View x =
+        view_transposed_if(op_bool(binder->op, "transpose_x", false), bind_view(binder, PRODUCT_X));
     GemmParams params;
     if (!describe_rows(binder, &x, &layout, &params)) {
         size_t bytes = (size_t)shape_count(&x.shape) * sizeof(float);

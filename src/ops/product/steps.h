@@ -13,6 +13,10 @@ bool product_has_kernel(const Binder *binder);
 
 MUST_CHECK Status dot_prepare(Preparation *p, const void **prepared);
 bool dot_bind(Binder *binder);
+// The same for the other types that have a kernel.
+bool wide_dot_bind(Binder *binder);
+// The view, or the view with its last two axes exchanged.
+View view_transposed_if(bool transpose, const View *view);
 MUST_CHECK Status conv_prepare(Preparation *p, const void **prepared);
 bool conv_bind(Binder *binder);
 MUST_CHECK Status conv_transpose_prepare(Preparation *p, const void **prepared);
