@@ -1,0 +1,21 @@
+// Fuzz targets. All are in one program, and RUNNEL_FUZZ_TARGET picks one.
+#pragma once
+
+#include "base/text.h"
+
+typedef struct FuzzTarget {
+    const char *name;
+    // Any status is a pass. A crash, a leak or a hang is a finding.
+    Status (*run)(Arena *arena, String bytes);
+    // Optional: changes the input in a way that keeps its structure.
+    Status (*mutate)(Arena *arena, String *bytes, uint64_t seed);
+} FuzzTarget;
+
+// Both end the program on an unknown name.
+const FuzzTarget *fuzz_find(const char *name);
+void fuzz_run(const FuzzTarget *target, String bytes);
+
+// Loads a model, and runs each signature. String inputs hold `text`.
+Status fuzz_model_with(Arena *arena, String model, String text);
+Status fuzz_checkpoint(Arena *arena, String bytes);
+Status mutate_graph(Arena *arena, String *bytes, uint64_t seed);
