@@ -219,3 +219,9 @@ def test_assets_stay_in_the_folder(vocabulary):
     (vocabulary / "saved_model.pbtxt").write_text(text_format.MessageToString(saved))
     with pytest.raises(runnel.Error, match="leads out of the model's folder"):
         runnel.load(vocabulary)
+
+
+def test_tables_outlive_their_files(vocabulary):
+    model = runnel.load(vocabulary)
+    shutil.rmtree(vocabulary)
+    assert model(w=["c", "a", "z"])["y"].tolist() == [42, 0, -1]

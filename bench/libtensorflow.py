@@ -1,0 +1,53 @@
+"""Time one C program on the real libtensorflow and on ours.
+
+    libtensorflow.py BUILD CASE...      cases with one float input, as bench/models.py writes them
+"""
+
+import importlib.util
+import json
+import os
+import pathlib
+import subprocess
+import sys
+import tempfile
+import time
+
+import numpy as np
+
+ROOT = pathlib.Path(__file__).parents[1]
+ROUNDS = 2
+
+
+def measure(command: list[str], library: pathlib.Path) -> tuple[float, float]:
+    """Seconds from the start of the process to its first answer, and for its fastest call."""
+    start = time.clock_gettime(time.CLOCK_MONOTONIC)
+    environment = os.environ | {"LD_LIBRARY_PATH": str(library), "TF_CPP_MIN_LOG_LEVEL": "3"}
+    first, call = map(float, subprocess.check_output(command, env=environment).split())
+    return first - start, call
+
+
+def main() -> None:
+    spec = importlib.util.find_spec("tensorflow")
+    assert spec and spec.origin, "install TensorFlow"
+    real = pathlib.Path(spec.origin).parent
+    build, *cases = map(pathlib.Path, sys.argv[1:])
+    with tempfile.TemporaryDirectory() as folder:
+        client = f"{folder}/client"
+        source = ROOT / "tests/libtensorflow/client.c"
+        flags = [f"-I{real}/include", f"-L{real}", "-Wl,--allow-shlib-undefined"]
+        flags += ["-l:libtensorflow_cc.so.2", "-l:libtensorflow_framework.so.2"]
+        subprocess.run(["cc", str(source), "-o", client, *flags], check=True)
+        print("| Model | First answer, ms | Runnel | Call, us | Runnel |\n|---|--:|--:|--:|--:|")
+        for case in cases:
+            about = json.loads((case / "case.json").read_text())
+            ((name, file),) = about["inputs"].items()
+            command = [client, "time", str(case / about["model"]), f"{about['signature']}_{name}"]
+            command += ["StatefulPartitionedCall", *map(str, np.load(case / file).shape)]
+            times = [[measure(command, path) for path in (real, build)] for _ in range(ROUNDS)]
+            first, call = np.min(times, axis=0).T
+            cells = [f"{value:,.1f}" for value in (*first * 1e3, *call * 1e6)]
+            print("|", " | ".join([case.name, *cells]), "|")
+
+
+if __name__ == "__main__":
+    main()
