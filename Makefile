@@ -8,7 +8,7 @@ DEVELOP = -DRUNNEL_TESTS=ON -DRUNNEL_WERROR=ON -DRUNNEL_PYTHON=ON -DPython_EXECU
 PYTEST = PYTHONPATH=$(abspath $(1))/python RUNNEL_BUILD=$(abspath $(1)) $(PYTHON) -m pytest -q
 C_FILES = $(shell git ls-files '*.c' '*.h' '*.cc')
 
-.PHONY: all demo develop test test-one test-slow test-avx512 sanitize lint format bench sweep help clean
+.PHONY: all demo develop test test-one test-slow test-avx512 sanitize lint format bench sweep fuzz deb wheel help clean
 
 all: ## build/runnel, build/librunnel.so and build/librunnel.a
 	@tools/install-packages build
@@ -88,8 +88,34 @@ bench: $(PEERS)/installed ## race the suite against TensorFlow, XLA, LiteRT, ONN
 sweep: develop ## time single ops against TensorFlow
 	PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON) bench/sweep.py
 
+# TARGETS="text mlir" fuzzes only some. Findings go to $(BUILD)-fuzz/found.
+TARGETS ?= graph_def saved_model text checkpoint tflite mlir graphs example wav npy
+SECONDS ?= 900
+fuzz: develop ## fuzz each parser and the compiler under ASan and UBSan, for SECONDS each
+	@tools/install-packages fuzz
+	@CC=clang CXX=clang++ cmake -S . -B $(BUILD)-fuzz -G Ninja --log-level=WARNING \
+	    -DRUNNEL_FUZZ=ON -DRUNNEL_APPS=OFF -DRUNNEL_SANITIZE=address,undefined
+	@cmake --build $(BUILD)-fuzz --target fuzz
+	test -d $(BUILD)-fuzz/seeds || RUNNEL_SEEDS=$(BUILD)-fuzz/seeds \
+	    $(call PYTEST,$(BUILD)) -o pythonpath=tests/fuzz -p seeds
+	cd $(BUILD)-fuzz && for target in $(TARGETS); do mkdir -p found seeds/$$target && \
+	    RUNNEL_FUZZ_TARGET=$$target ./fuzz seeds/$$target -max_total_time=$(SECONDS) -timeout=20 \
+	        -malloc_limit_mb=1000000 -artifact_prefix=found/$$target- || exit; done
+
+deb: all ## a Debian package, in dist
+	@tools/install-packages package
+	cpack --config $(BUILD)/CPackConfig.cmake -B dist
+
+wheel: ## an sdist, and a manylinux wheel that is built from it, in dist
+	@tools/install-packages build python
+	/usr/bin/python3 -m venv $(BUILD)-wheel
+	$(BUILD)-wheel/bin/pip install -q build auditwheel patchelf
+	$(BUILD)-wheel/bin/python -m build
+	PATH=$(abspath $(BUILD))-wheel/bin:$$PATH auditwheel repair -w dist dist/*-linux_*.whl
+	rm dist/*-linux_*.whl
+
 clean: ## remove what was built
-	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-cases
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-cases $(BUILD)-fuzz $(BUILD)-wheel dist
 
 help: ## show this list
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12

@@ -1,6 +1,6 @@
 """Time one C program on the real libtensorflow and on ours.
 
-    libtensorflow.py BUILD CASE...      cases with one float input, as bench/models.py writes them
+libtensorflow.py BUILD CASE...      cases with one float input, as bench/models.py writes them
 """
 
 import importlib.util

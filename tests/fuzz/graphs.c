@@ -126,7 +126,8 @@ Status mutate_graph(Arena *arena, String *bytes, uint64_t seed) {
     TRY(message_decode(arena, &tf__graph_def__descriptor, *bytes, &graph));
     REQUIRE(graph->n_node, RN_INVALID_MODEL, "the graph is empty");
     if (graph->library && graph->library->n_function && roll(&dice, 2)) {
-        Tf__FunctionDef *function = graph->library->function[roll(&dice, graph->library->n_function)];
+        Tf__FunctionDef *function =
+            graph->library->function[roll(&dice, graph->library->n_function)];
         REQUIRE(function->n_node_def, RN_INVALID_MODEL, "the function is empty");
         change_node(arena, &dice, function->node_def, function->n_node_def);
     } else {

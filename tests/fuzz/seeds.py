@@ -54,7 +54,9 @@ def keep_checkpoint(tf):
         names, slices = ["v", "v", "w", "s"], ["4 6 0,2:-", "4 6 2,2:-", "", ""]
         values = [tf.zeros([2, 6]), tf.zeros([2, 6]), tf.zeros([4, 6], tf.bool), ["", ""]]
         save = tf.raw_ops.SaveV2
-        session.run(save(prefix=prefix, tensor_names=names, shape_and_slices=slices, tensors=values))
+        session.run(
+            save(prefix=prefix, tensor_names=names, shape_and_slices=slices, tensors=values)
+        )
     index = pathlib.Path(prefix + ".index").read_bytes()
     empty_block = b"\0\0\0\0\1\0\0\0\0"  # follows the first block and its checksum
     keep("checkpoint", index[: index.index(empty_block) - 4])

@@ -33,15 +33,16 @@ static Status fuzz_example(Arena *arena, String bytes) {
     return fuzz_op(
         arena, bytes, "dim {size: 2}",
         CONSTANT("names", "DT_STRING", "tensor_shape {dim {}}")
-        CONSTANT("a", "DT_STRING", "string_val: 'a'")
-        CONSTANT("b", "DT_STRING", "string_val: 'b'")
-        CONSTANT("c", "DT_STRING", "string_val: 'c'")
-        CONSTANT("zero", "DT_FLOAT", "")
-        "node {name: 'y' op: 'ParseExample' input: ['x', 'names', 'a', 'b', 'c', 'zero'] "
-        "attr {key: 'Nsparse' value {i: 2}} attr {key: 'Ndense' value {i: 1}} "
-        "attr {key: 'sparse_types' value {list {type: [DT_STRING, DT_INT64]}}} "
-        "attr {key: 'Tdense' value {list {type: DT_FLOAT}}} "
-        "attr {key: 'dense_shapes' value {list {shape {dim {size: -1}}}}}}");
+            CONSTANT("a", "DT_STRING", "string_val: 'a'")
+                CONSTANT("b", "DT_STRING", "string_val: 'b'")
+                    CONSTANT("c", "DT_STRING", "string_val: 'c'") CONSTANT(
+                        "zero", "DT_FLOAT",
+                        "") "node {name: 'y' op: 'ParseExample' input: ['x', 'names', 'a', 'b', "
+                            "'c', 'zero'] "
+                            "attr {key: 'Nsparse' value {i: 2}} attr {key: 'Ndense' value {i: 1}} "
+                            "attr {key: 'sparse_types' value {list {type: [DT_STRING, DT_INT64]}}} "
+                            "attr {key: 'Tdense' value {list {type: DT_FLOAT}}} "
+                            "attr {key: 'dense_shapes' value {list {shape {dim {size: -1}}}}}}");
 }
 
 static Status fuzz_npy(Arena *arena, String bytes) {
@@ -51,11 +52,16 @@ static Status fuzz_npy(Arena *arena, String bytes) {
 
 // The formats of models differ only in their seeds: the first bytes choose the reader.
 static const FuzzTarget targets[] = {
-    {"graph_def", fuzz_model},       {"saved_model", fuzz_model},
-    {"text", fuzz_model},            {"tflite", fuzz_model},
-    {"mlir", fuzz_model},            {"graphs", fuzz_model, mutate_graph},
-    {"checkpoint", fuzz_checkpoint}, {"example", fuzz_example},
-    {"wav", fuzz_wav},               {"npy", fuzz_npy},
+    {"graph_def", fuzz_model},
+    {"saved_model", fuzz_model},
+    {"text", fuzz_model},
+    {"tflite", fuzz_model},
+    {"mlir", fuzz_model},
+    {"graphs", fuzz_model, mutate_graph},
+    {"checkpoint", fuzz_checkpoint},
+    {"example", fuzz_example},
+    {"wav", fuzz_wav},
+    {"npy", fuzz_npy},
 };
 
 const FuzzTarget *fuzz_find(const char *name) {

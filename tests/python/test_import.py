@@ -1,6 +1,7 @@
 """GraphDefs and SavedModels in the styles of TensorFlow 1 and 2, against TensorFlow."""
 
 import contextlib
+import shutil
 
 import numpy as np
 import pytest

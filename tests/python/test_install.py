@@ -45,7 +45,9 @@ def shell(build, tmp_path_factory):
 
     def run(command):
         environment = os.environ | {name: str(path) for name, path in paths.items()}
-        return subprocess.check_output(["bash", "-ec", command], cwd=folder, env=environment).decode()
+        return subprocess.check_output(
+            ["bash", "-ec", command], cwd=folder, env=environment
+        ).decode()
 
     return run
 
@@ -63,7 +65,9 @@ def test_pkg_config(shell):
 def test_static_library(shell):
     if "__asan" in shell('nm -u "$LIB/librunnel.a"'):
         pytest.skip("the library needs the sanitizers' runtimes")
-    shell("cc user.c $(pkg-config --cflags --libs --static runnel | sed s/-lrunnel/-l:librunnel.a/)")
+    shell(
+        "cc user.c $(pkg-config --cflags --libs --static runnel | sed s/-lrunnel/-l:librunnel.a/)"
+    )
     assert shell("./a.out") == "49"
 
 
@@ -77,6 +81,7 @@ def test_shared_library_shows_its_interface_alone(shell):
 def test_manual_and_completion(shell):
     assert ".B \\-\\-threads N" in shell('cat "$PREFIX/share/man/man1/runnel.1"')
     complete = """. "$PREFIX/share/bash-completion/completions/runnel"
-        COMP_WORDS=(runnel {}) COMP_CWORD={}; _runnel "$PREFIX/bin/runnel"; echo ${{COMPREPLY[*]}}"""
+        COMP_WORDS=(runnel {}) COMP_CWORD={}
+        _runnel "$PREFIX/bin/runnel"; echo ${{COMPREPLY[*]}}"""
     assert shell(complete.format("ins", 1)) == "inspect\n"
     assert shell(complete.format("run --sig", 2)) == "--signature\n"

@@ -1,4 +1,4 @@
-// Runs each input that fuzzing has found a fault with. Its name begins with its target and a dash.
+// Runs each input that is kept in tests/fuzz/found. Its name begins with its target and a dash.
 #include "../fuzz.h"
 
 #include "base/file.h"
