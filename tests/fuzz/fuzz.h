@@ -16,6 +16,6 @@ const FuzzTarget *fuzz_find(const char *name);
 void fuzz_run(const FuzzTarget *target, String bytes);
 
 // Loads a model, and runs each signature. String inputs hold `text`.
-Status fuzz_model_with(Arena *arena, String model, String text);
+Status fuzz_model_with(Arena *arena, String bytes, String text);
 Status fuzz_checkpoint(Arena *arena, String bytes);
 Status mutate_graph(Arena *arena, String *bytes, uint64_t seed);

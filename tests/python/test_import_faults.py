@@ -130,6 +130,7 @@ GRAPHS = {
     "calls and regions are nested": tower(200, 1),
     "once its functions are inlined": tower(40, 2),
     "messages are nested": "a {" * 100_000,
+    "may use a NextIteration": node("n", "NextIteration", "x") + node("y", "Neg", "n"),
     "fetched from inside": node("s", "Switch", "x", "x") + node("y", "Neg", "s:1"),
 }
 

@@ -261,6 +261,14 @@ static Status place(Flow *flow, Item *node) {
         return place_switch(flow, node);
     case OP_EXECUTOR_MERGE:
         return place_merge(flow, node);
+    case OP_EXECUTOR_SOURCE:
+        FOR_EACH_USE (use, op_result(node->op, 0)) {
+            if (op_code(use->op) != OP_EXECUTOR_MERGE ||
+                merge_back_edge(use->op) != use_index(use)) {
+                return malformed(node, "only a loop's Merge may use a NextIteration");
+            }
+        }
+        return OK;
     case OP_EXECUTOR_EXIT:
         return place_exit(flow, node);
     case OP_EXECUTOR_TRIGGER:
