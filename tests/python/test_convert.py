@@ -1,0 +1,250 @@
+"""runnel.convert: LiteRT and TensorFlow must load what it writes, and give the same answers."""
+
+import numpy as np
+import pytest
+import runnel
+import tensorflow as tf
+
+RANDOM = np.random.default_rng(0)
+
+
+def normal(*shape, scale=1.0):
+    return (RANDOM.standard_normal(shape) * scale).astype(np.float32)
+
+
+def save(folder, function, *shapes, module=None):
+    """Saves a function of float inputs x0, x1, ... with outputs y0, y1, ..."""
+    module = module or tf.Module()
+    specs = [tf.TensorSpec(shape, tf.float32, f"x{i}") for i, shape in enumerate(shapes)]
+
+    def named(*inputs):
+        return {f"y{i}": y for i, y in enumerate(tf.nest.flatten(function(*inputs)))}
+
+    module.serve = tf.function(named, input_signature=specs, autograph=False)
+    tf.saved_model.save(module, str(folder), module.serve)
+    return module.serve
+
+
+def lite_runner(path, key=None):
+    return tf.lite.Interpreter(str(path)).get_signature_runner(key)
+
+
+def graph_runner(path):
+    graph = tf.Graph()
+    with graph.as_default():
+        tf.import_graph_def(tf.compat.v1.GraphDef.FromString(path.read_bytes()), name="")
+    session = tf.compat.v1.Session(graph=graph)
+    outputs = {op.name: op.outputs[0] for op in graph.get_operations() if op.name[0] == "y"}
+    return lambda **inputs: session.run(outputs, {f"{name}:0": x for name, x in inputs.items()})
+
+
+def assert_close(found, expected, tolerance=2e-5):
+    assert found.keys() == expected.keys()
+    for name, tensor in expected.items():
+        wanted = np.asarray(tensor)
+        limit = tolerance * np.abs(wanted).max(initial=0) if wanted.dtype.kind in "fc" else 0
+        np.testing.assert_allclose(found[name], wanted, 0, limit, err_msg=name, strict=True)
+
+
+W = {
+    "conv": normal(3, 3, 4, 32, scale=0.2),
+    "depthwise": normal(3, 3, 32, 1, scale=0.3),
+    "dense": normal(32, 400, scale=0.2),
+    "bias": normal(32),
+    "cell": normal(6, 6, scale=0.4),
+}
+
+
+def classifier(x):
+    x = tf.nn.relu6(tf.nn.conv2d(x, W["conv"], 2, "SAME") + W["bias"])
+    x = x + tf.nn.relu(tf.nn.depthwise_conv2d(x, W["depthwise"], [1] * 4, "SAME"))
+    return tf.reduce_mean(tf.nn.max_pool2d(x, 2, 2, "VALID"), [1, 2]) @ W["dense"]
+
+
+def windows(x):
+    size = tf.shape(x)
+    return [
+        tf.nn.conv2d(x, W["conv"], 1, [[0, 0], [2, 0], [1, 1], [0, 0]], dilations=2),
+        tf.nn.conv2d(x, W["conv"][:, :, :2], 1, "VALID"),
+        tf.nn.conv1d(x[:, 0], W["conv"][0], 2, "SAME"),
+        tf.nn.conv3d(x[:, None], W["conv"][None], [1] * 5, "SAME"),
+        tf.nn.conv2d_transpose(x, W["conv"][..., :4], [size[0], 16, 16, 4], 2),
+        tf.nn.avg_pool3d(x[..., None], 2, 2, "SAME"),
+        tf.image.resize(x, [5, 11]),
+        tf.image.resize(x, size[1:3] * 2, "nearest"),
+        tf.compat.v1.image.resize_bicubic(x, [5, 11]),
+    ]
+
+
+def movement(x):
+    rows = tf.shape(x)[0]
+    return [
+        x[:, ::-1],
+        x[::2, 4:0:-2],
+        x[-1],
+        tf.pad(x, [[0, 1], [2, 0]], constant_values=3),
+        tf.pad(x, [[0, 0], [2, 1]], "REFLECT"),
+        tf.tile(tf.transpose(x), [2, rows]),
+        tf.gather(x, tf.argmax(x, 1), batch_dims=1),
+        tf.tensor_scatter_nd_update(x, [[0, 1], [0, 1]], [5.0, 7.0]),
+        tf.tensor_scatter_nd_add(x, [[0]], x[:1]),
+        tf.range(rows) // 2,
+        tf.boolean_mask(x, x > 0),
+        *tf.math.top_k(x, 3),
+        tf.cumsum(x, 1, exclusive=True),
+        tf.reduce_any(x > 1, 1),
+        x,
+    ]
+
+
+def functions(x):
+    small = tf.tanh(x) * 0.9
+    unary = (tf.math.erf, tf.nn.softplus, tf.nn.elu, tf.nn.selu, tf.nn.leaky_relu, tf.nn.gelu)
+    bounded = (tf.asin, tf.acos, tf.atan, tf.atanh, tf.tan, tf.sinh, tf.math.log1p)
+    return [f(x) for f in (*unary, tf.nn.silu, tf.nn.log_softmax)] + [f(small) for f in bounded]
+
+
+def spectra(x):
+    bins = tf.signal.rfft(x, [8])
+    odd = tf.signal.rfft(x, [6])
+    masked = bins * tf.cast(tf.sigmoid(tf.abs(bins)), tf.complex64)
+    return tf.signal.irfft(masked, [8]), tf.math.imag(tf.signal.ifft(odd)), masked
+
+
+def recurrence(x):
+    steps = tf.transpose(x, [1, 0, 2])
+    first = tf.zeros_like(steps[0])
+    return tf.scan(lambda h, row: tf.tanh(h @ W["cell"] + row), steps, first, reverse=True)
+
+
+def branches(x):
+    def halve(count, y):
+        return count + 1, tf.cond(count % 2 == 0, lambda: y * 0.5, lambda: y * tf.reduce_min(x * x))
+
+    count, y = tf.while_loop(lambda _, y: tf.reduce_max(tf.abs(y)) > 0.01, halve, [0, x])
+    return count, tf.switch_case(count % 4, [lambda: y, lambda: x + 1, lambda: -y])
+
+
+def detections(x):
+    corners = tf.sigmoid(x[..., :2])
+    boxes = tf.concat([corners - 0.3, corners + 0.3], -1)
+    scores = tf.round(x[..., 2:] * 2)
+    return [
+        *tf.image.combined_non_max_suppression(boxes[:, :, None], x[..., 1:], 3, 8, 0.4, -0.5),
+        tf.image.non_max_suppression(boxes[0], scores[0, :, 0], 5, 0.4, -1.0),
+        *tf.image.non_max_suppression_with_scores(boxes[0], corners[0, :, 0], 4, 1.0, 0.1, 0.5),
+    ]
+
+
+MODELS = {
+    detections: (12, 3),
+    classifier: (8, 8, 4),
+    windows: (8, 8, 4),
+    movement: (6,),
+    functions: (6,),
+    spectra: (7,),
+    recurrence: (None, 6),
+    branches: (6,),
+}
+
+
+@pytest.mark.parametrize("function", MODELS, ids=lambda function: function.__name__)
+def test_every_exit_gives_tensorflows_answers(function, tmp_path):
+    expected = save(tmp_path / "model", function, (None, *MODELS[function]))
+    for ending in ("tflite", "pb", "pbtxt", "mlir"):
+        report = runnel.convert(tmp_path / "model", tmp_path / f"out.{ending}")
+        assert report.bytes == (tmp_path / f"out.{ending}").stat().st_size
+    runners = [lite_runner(tmp_path / "out.tflite"), graph_runner(tmp_path / "out.pb")]
+    runners += [runnel.load(tmp_path / name) for name in ("out.tflite", "out.mlir")]
+    text = runnel.load(tmp_path / "out.pbtxt", inputs=["x0"], outputs=["y0"])
+    for batch in (1, 3, 2):
+        x = normal(batch, *(size or batch + 2 for size in MODELS[function]))
+        for runner in runners:
+            assert_close(runner(x0=x), expected(x))
+        assert_close(text(x0=x), {"y0": expected(x)["y0"]})
+
+
+def save_counter(folder):
+    module = tf.Module()
+    module.total = tf.Variable([1.0, 2.0])
+    spec = tf.TensorSpec([2], tf.float32, "x")
+    module.add = tf.function(lambda x: {"y": module.total.assign_add(x)}, input_signature=[spec])
+    module.scale = tf.function(lambda x: {"y": module.total * x}, input_signature=[spec])
+    tf.saved_model.save(module, str(folder), {"add": module.add, "scale": module.scale})
+
+
+def test_signatures_share_their_state(tmp_path):
+    save_counter(tmp_path / "model")
+    runnel.convert(tmp_path / "model", tmp_path / "out.tflite")
+    interpreter = tf.lite.Interpreter(str(tmp_path / "out.tflite"))
+    add, scale = (interpreter.get_signature_runner(key) for key in ("add", "scale"))
+    x = np.array([10, 20], np.float32)
+    assert add(x=x)["y"].tolist() == [11, 22]
+    assert add(x=x)["y"].tolist() == [21, 42]
+    assert scale(x=x)["y"].tolist() == [210, 840]
+    with pytest.raises(runnel.Error, match="variable that a signature writes"):
+        runnel.convert(tmp_path / "model", tmp_path / "out.pb", signature="add")
+
+
+@pytest.fixture(scope="module")
+def saved_classifier(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("classifier")
+    return folder, save(folder, classifier, (None, 8, 8, 4))
+
+
+@pytest.mark.parametrize(
+    ("mode", "share", "tolerance"),
+    [("float16", 0.6, 2e-3), ("dynamic", 0.45, 0.02), ("int8", 0.55, 0.05)],
+)
+def test_quantisation_shrinks_the_file(saved_classifier, tmp_path, mode, share, tolerance):
+    folder, expected = saved_classifier
+    report = runnel.convert(folder, tmp_path / "out.tflite", mode, {"x0": normal(100, 8, 8, 4)})
+    assert report.bytes < share * report.float_bytes
+    (error,) = report.errors
+    assert 0 < error.rms_error <= error.max_error < tolerance * error.largest
+    x = normal(4, 8, 8, 4)
+    assert_close(lite_runner(tmp_path / "out.tflite")(x0=x), expected(x), tolerance)
+
+
+def test_trained_ranges_are_kept(tmp_path):
+    def trained(x):
+        x = tf.quantization.fake_quant_with_min_max_args(x, -2, 3.1)
+        return tf.quantization.fake_quant_with_min_max_args(tf.nn.relu(x @ W["dense"]), 0, 2.55)
+
+    expected = save(tmp_path / "model", trained, (1, 32))
+    runnel.convert(tmp_path / "model", tmp_path / "out.tflite", "int8")
+    interpreter = tf.lite.Interpreter(str(tmp_path / "out.tflite"))
+    tensors = interpreter.get_tensor_details()
+    ranges = [t["quantization"] for t in tensors if t["dtype"] == np.int8 and t["shape"][0] == 1]
+    np.testing.assert_allclose(sorted(ranges), [(0.01, -128), (0.02, -28)], 1e-5)
+    x = normal(1, 32)
+    assert_close(interpreter.get_signature_runner()(x0=x), expected(x), 0.02)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (None, "needs sample inputs"),
+        (np.zeros((0, 8, 8, 4), np.float32), "empty"),
+        (np.zeros((5, 8, 8), np.float32), r"wants samples of float32\[\?,8,8,4\]"),
+        (np.zeros((5, 8, 8, 4), np.int32), "the data is int32"),
+        (np.full((5, 8, 8, 4), np.nan), "no finite float32"),
+        ({"a": np.zeros(1), "b": np.zeros(1)}, 'nothing for input "x0"'),
+    ],
+)
+def test_bad_calibration_data_is_an_error(saved_classifier, tmp_path, data, message):
+    with pytest.raises(runnel.Error, match=message):
+        runnel.convert(saved_classifier[0], tmp_path / "out.tflite", "int8", data)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_refusal_names_every_node_and_keeps_the_old_file(tmp_path):
+    def function(x):
+        return tf.math.lgamma(x, name="first"), tf.math.cumprod(x, name="second")
+
+    save(tmp_path / "model", function, (3,))
+    output = tmp_path / "out.tflite"
+    output.write_text("old")
+    with pytest.raises(runnel.Error, match=r"(?s)2 nodes.*first.*lgamma.*second"):
+        runnel.convert(tmp_path / "model", output)
+    assert output.read_text() == "old"
