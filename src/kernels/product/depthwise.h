@@ -6,6 +6,14 @@
 
 VEC_BEGIN
 
+// Where partial loads and stores cost nothing, the fast tiles take fewer channels than a vector
+// too.
+enum { DEPTHWISE_LEAST_CHANNELS = VEC_LANES >= 16 ? 1 : VEC_LANES };
+
+VEC_INLINE Vec depthwise_load(const float *from, int count) {
+    return DEPTHWISE_LEAST_CHANNELS == 1 ? vec_load_part(from, count) : vec_load(from);
+}
+
 // A line of the input that is no padding, and the weights of the taps that lie along it.
 typedef struct DepthwiseSource {
     const float *pixels, *weights;
@@ -31,11 +39,13 @@ VEC_INLINE void depthwise_tile(int taps, int stride, bool whole, const Depthwise
     const ptrdiff_t channels = job->channels;
     const DepthwiseSource *const sources = job->sources;
     const DepthwiseSource *const end = sources + job->source_count;
+    const int count =
+        DEPTHWISE_LEAST_CHANNELS == 1 ? least_of(job->channels, VEC_LANES) : VEC_LANES;
     for (ptrdiff_t next = 0; next < channels; next += VEC_LANES) {
         // The last vector overlaps the one before it.
-        const ptrdiff_t c = next < channels - VEC_LANES ? next : channels - VEC_LANES;
+        const ptrdiff_t c = next < channels - count ? next : channels - count;
         Vec sums[DEPTHWISE_PIXELS];
-        Vec bias = epilogue_bias(job->epilogue, job->bias, c, VEC_LANES);
+        Vec bias = epilogue_bias(job->epilogue, job->bias, c, count);
         VEC_UNROLL
         for (int i = 0; i < DEPTHWISE_PIXELS; i++) {
             sums[i] = bias;
@@ -44,7 +54,7 @@ VEC_INLINE void depthwise_tile(int taps, int stride, bool whole, const Depthwise
             Vec weights[7];
             VEC_UNROLL
             for (int tap = 0; tap < taps; tap++) {
-                weights[tap] = vec_load(source->weights + tap * tap_stride + c);
+                weights[tap] = depthwise_load(source->weights + tap * tap_stride + c, count);
             }
             uintptr_t from =
                 (uintptr_t)source->pixels + (uintptr_t)(origin * step + c) * sizeof(float);
@@ -54,7 +64,7 @@ VEC_INLINE void depthwise_tile(int taps, int stride, bool whole, const Depthwise
                     break;
                 }
                 if (whole || j >= taps || j >= first) {
-                    Vec x = vec_load((const float *)from);
+                    Vec x = depthwise_load((const float *)from, count);
                     VEC_KEEP(x);
                     VEC_UNROLL
                     for (int tap = 0; tap < taps; tap++) {
@@ -77,7 +87,7 @@ VEC_INLINE void depthwise_tile(int taps, int stride, bool whole, const Depthwise
             if (!whole && i >= pixels) {
                 break;
             }
-            vec_store(result + to, vec_clamp(sums[i], low, high));
+            vec_store_part(result + to, vec_clamp(sums[i], low, high), count);
             to += result_stride;
             VEC_KEEP_SCALAR(to);
         }
@@ -101,51 +111,66 @@ VEC_INLINE void depthwise_tiles(int taps, int stride, const DepthwiseJob *job, i
     }
 }
 
-// Any taps, stride, dilation and number of channels.
-VEC_INLINE void depthwise_any_tile(const DepthwiseJob *job, ptrdiff_t x, int pixels, ptrdiff_t c,
-                                   int count) {
-    const ConvAxis *width = job->width;
-    const ptrdiff_t stride = width->stride;
+// Any taps, stride, dilation and number of channels. A `whole` tile meets no padding along the
+// line.
+VEC_INLINE void depthwise_any_tile(bool whole, const DepthwiseJob *job, ptrdiff_t x, int pixels,
+                                   ptrdiff_t c, int count) {
+    const ConvAxis width = *job->width;
+    const ptrdiff_t origin = x * width.stride - width.pad;
+    const ptrdiff_t step = width.stride * job->pixel_stride;
+    const ptrdiff_t tap_step = width.dilation * job->pixel_stride;
+    const Vec bias = epilogue_bias(job->epilogue, job->bias, c, count);
     Vec sums[DEPTHWISE_PIXELS];
     VEC_UNROLL
     for (int i = 0; i < DEPTHWISE_PIXELS; i++) {
-        sums[i] = epilogue_bias(job->epilogue, job->bias, c, count);
+        sums[i] = bias;
     }
     for (int32_t line = 0; line < job->source_count; line++) {
-        const DepthwiseSource *source = &job->sources[line];
-        for (ptrdiff_t tap = 0; tap < width->taps; tap++) {
-            Vec weights = vec_load_up_to(source->weights + tap * job->tap_stride + c, count);
-            ptrdiff_t at = x * stride + tap * width->dilation - width->pad;
-            ptrdiff_t from = at * job->pixel_stride + c;
+        const DepthwiseSource source = job->sources[line];
+        ptrdiff_t from = origin * job->pixel_stride + c;
+        for (ptrdiff_t tap = 0; tap < width.taps; tap++, from += tap_step) {
+            Vec weights = vec_load_up_to(source.weights + tap * job->tap_stride + c, count);
             VEC_UNROLL
             for (int i = 0; i < DEPTHWISE_PIXELS; i++) {
-                if ((size_t)at < (size_t)width->input) {
-                    sums[i] =
-                        vec_fma(vec_load_up_to(source->pixels + from, count), weights, sums[i]);
+                if (whole || (size_t)(origin + tap * width.dilation + (ptrdiff_t)i * width.stride) <
+                                 (size_t)width.input) {
+                    sums[i] = vec_fma(vec_load_up_to(source.pixels + (from + i * step), count),
+                                      weights, sums[i]);
                 }
-                at += stride;
-                from += stride * job->pixel_stride;
             }
         }
     }
+    const Epilogue epilogue = *job->epilogue;
+    const ptrdiff_t stride = job->result_stride;
+    float *result = job->result + x * stride + c;
     VEC_UNROLL
     for (int i = 0; i < DEPTHWISE_PIXELS; i++) {
-        if (i < pixels) {
-            epilogue_store(job->epilogue, job->result + (x + i) * job->result_stride + c, sums[i],
-                           NULL, count);
+        if (whole || i < pixels) {
+            epilogue_store(&epilogue, result + i * stride, sums[i], NULL, count);
         }
     }
 }
 
+VEC_INLINE void depthwise_any_channels(bool whole, const DepthwiseJob *job, int32_t x, int pixels) {
+    int32_t c = 0;
+    for (; c + VEC_LANES <= job->channels; c += VEC_LANES) {
+        depthwise_any_tile(whole, job, x, pixels, c, VEC_LANES);
+    }
+    if (c < job->channels) {
+        depthwise_any_tile(whole, job, x, pixels, c, job->channels & (VEC_LANES - 1));
+    }
+}
+
 static void depthwise_any(const DepthwiseJob *job, int32_t x, int32_t end) {
+    const ConvAxis *width = job->width;
+    const ptrdiff_t reach =
+        (ptrdiff_t)(DEPTHWISE_PIXELS - 1) * width->stride + (width->taps - 1) * width->dilation;
     for (; x < end; x += DEPTHWISE_PIXELS) {
-        int pixels = least_of(DEPTHWISE_PIXELS, end - x);
-        int32_t c = 0;
-        for (; c + VEC_LANES <= job->channels; c += VEC_LANES) {
-            depthwise_any_tile(job, x, pixels, c, VEC_LANES);
-        }
-        if (c < job->channels) {
-            depthwise_any_tile(job, x, pixels, c, job->channels % VEC_LANES);
+        ptrdiff_t origin = x * width->stride - width->pad;
+        if (end - x >= DEPTHWISE_PIXELS && origin >= 0 && origin + reach < width->input) {
+            depthwise_any_channels(true, job, x, DEPTHWISE_PIXELS);
+        } else {
+            depthwise_any_channels(false, job, x, least_of(DEPTHWISE_PIXELS, end - x));
         }
     }
 }
@@ -166,7 +191,7 @@ VEC_INLINE DepthwiseLine *depthwise_choose(const ConvAxis *width, int32_t channe
     if (width->taps == (tap_count) && width->stride == (step)) {                                   \
         return depthwise_##tap_count##_##step;                                                     \
     }
-    if (width->dilation == 1 && width->pad <= width->taps && channels >= VEC_LANES) {
+    if (width->dilation == 1 && width->pad <= width->taps && channels >= DEPTHWISE_LEAST_CHANNELS) {
         DEPTHWISE_WINDOWS(DEPTHWISE_CHOICE)
     }
 #undef DEPTHWISE_CHOICE

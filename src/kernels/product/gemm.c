@@ -9,10 +9,16 @@ DEFINE_KERNEL(gemm) {
     int32_t sources[GEMM_MAX_BLOCK];
     for (uint32_t task = call->begin; task < call->end;) {
         Share share = tile_share(&p->sharing, p->rows, task, call->end);
-        int32_t end = share.end == p->sharing.across ? p->columns : share.end * p->task_width;
         GemmBlock block = gemm_locate(p, call->buffers, &share, sources);
-        gemm_multiply(p, &block, sources, share.first * p->task_width, end,
-                      p->paired ? call->scratch : NULL);
+        const bool grouped = p->groups > 1;
+        int32_t first = grouped ? 0 : share.first * p->task_width;
+        int32_t end =
+            grouped || share.end == p->sharing.across ? p->columns : share.end * p->task_width;
+        for (int32_t group = grouped ? share.first : 0; group < (grouped ? share.end : 1);
+             group++) {
+            GemmBlock part = gemm_group(p, block, group);
+            gemm_multiply(p, &part, sources, first, end, p->paired ? call->scratch : NULL);
+        }
         task += share.tasks;
     }
     return KERNEL_OK;

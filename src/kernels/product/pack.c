@@ -81,11 +81,12 @@ DEFINE_KERNEL(pack_panels) {
 }
 
 DEFINE_KERNEL(conv_pad) {
-    const ConvPadParams *p = call->params;
+    const ConvPadParams *params = call->params;
+    const ConvShape *p = &params->shape;
     const ConvAxis *depth = &p->axes[0];
     const ConvAxis *height = &p->axes[1];
     const ConvAxis *width = &p->axes[2];
-    const size_t pixel = (size_t)p->channels * sizeof(float);
+    const size_t pixel = (size_t)params->stride * sizeof(float);
     for (int32_t line = (int32_t)call->begin; line < (int32_t)call->end; line++) {
         int32_t y = line % height->output - height->pad;
         int32_t z = line / height->output % depth->output - depth->pad;
@@ -100,11 +101,11 @@ DEFINE_KERNEL(conv_pad) {
         from += ((image * depth->input + z) * height->input + y) * width->input * p->pixel_stride;
         memset(to, 0, width->pad * pixel);
         to += width->pad * pixel;
-        if (p->pixel_stride == p->channels) {
+        if (p->pixel_stride == p->channels && params->stride == p->channels) {
             memcpy(to, from, count * pixel);
         } else {
             for (ptrdiff_t x = 0; x < count; x++) {
-                memcpy(to + x * pixel, from + x * p->pixel_stride, pixel);
+                memcpy(to + x * pixel, from + x * p->pixel_stride, p->channels * sizeof(float));
             }
         }
         memset(to + count * pixel, 0, (width->output - width->pad - count) * pixel);

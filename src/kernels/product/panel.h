@@ -89,14 +89,17 @@ VEC_INLINE void panel_finish(int rows, int vectors, TileSums sums, const PanelJo
         }
     }
     if (job->clamps) {
-        Vec low = vec_splat(job->low);
-        Vec high = vec_splat(job->high);
         VEC_UNROLL
-        for (int i = 0; i < rows; i++) {
-            VEC_UNROLL
-            for (int j = 0; j < vectors; j++) {
-                sums[i][j] = vec_clamp(sums[i][j], low, high);
-            }
+        for (int at = 0; at < rows * vectors; at++) {
+            sums[at / vectors][at % vectors] =
+                vec_max_or_second(vec_splat(job->low), sums[at / vectors][at % vectors]);
+        }
+    }
+    if (job->clamps && job->high < __builtin_inff()) {
+        VEC_UNROLL
+        for (int at = 0; at < rows * vectors; at++) {
+            sums[at / vectors][at % vectors] =
+                vec_min_or_second(vec_splat(job->high), sums[at / vectors][at % vectors]);
         }
     }
     const ptrdiff_t stride = job->result_stride;

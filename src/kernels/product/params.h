@@ -83,7 +83,7 @@ typedef struct Sharing {
 typedef struct GemmBatchAxis {
     int32_t size;
     int32_t x_step, weights_step;
-    int32_t row_step, column_step; // in the result, its residual and its bias
+    int32_t row_step; // in the result and its residual
 } GemmBatchAxis;
 
 // gemm: matrix products and direct convolutions. A row of the left side starts at a point of
@@ -95,6 +95,9 @@ typedef struct GemmParams {
     Sharing sharing;
     int32_t row_block, depth_block; // the most at once, within GEMM_MAX_BLOCK
     int32_t run_length;
+    // With several groups, each is a task across: it has `columns` of its own, weights
+    // `group_weights` further on, and reads x `group_channels` further on.
+    int32_t groups, group_channels, group_weights;
 
     int32_t scaled; // by pair_panels
     int32_t paired; // needs scratch for a block of rows
@@ -114,9 +117,12 @@ typedef struct ConvShape {
     int32_t channels, pixel_stride; // of the input
 } ConvShape;
 
-// conv_pad: a dense copy of images with `pad` zeros before each axis, cut or filled with zeros to
+// conv_pad: a copy of images with `pad` zeros before each axis, cut or filled with zeros to
 // the size `output`. Buffers: source, destination. One task for each line of the destination.
-typedef ConvShape ConvPadParams;
+typedef struct ConvPadParams {
+    ConvShape shape;
+    int32_t stride; // of the destination's pixels
+} ConvPadParams;
 
 // depthwise, whose weights are plain: [taps..., channels].
 // One task for each `task_pixels` of each line of the result.

@@ -42,7 +42,7 @@ VEC_INLINE GemmBlock gemm_locate(const GemmParams *p, void *const *buffers, cons
     GemmBlock block = {buffers[BUFFER_X],        buffers[BUFFER_WEIGHTS], buffers[BUFFER_BIAS],
                        buffers[BUFFER_RESIDUAL], buffers[BUFFER_RESULT],  share->rows};
     ptrdiff_t row = first;
-    ptrdiff_t column = 0;
+
     uint32_t index = share->matrix;
     for (const GemmBatchAxis *axis = p->batch + p->batch_rank; index > 0;) {
         axis--;
@@ -50,15 +50,25 @@ VEC_INLINE GemmBlock gemm_locate(const GemmParams *p, void *const *buffers, cons
         block.x += at * axis->x_step;
         block.weights += at * axis->weights_step;
         row += at * axis->row_step;
-        column += at * axis->column_step;
+
         index /= (uint32_t)axis->size;
     }
-    block.bias += column * p->epilogue.bias_step;
-    block.result += row * p->epilogue.result_stride + column;
+
+    block.result += row * p->epilogue.result_stride;
     if (block.residual) {
-        block.residual += row * p->epilogue.residual_stride + column;
+        block.residual += row * p->epilogue.residual_stride;
     }
     gemm_list_sources(p, first, block.rows, sources);
+    return block;
+}
+
+// The block's part for one group.
+VEC_INLINE GemmBlock gemm_group(const GemmParams *p, GemmBlock block, ptrdiff_t group) {
+    block.x += group * p->group_channels;
+    block.weights += group * p->group_weights;
+    block.bias += group * p->columns * p->epilogue.bias_step;
+    block.residual = block.residual ? block.residual + group * p->columns : NULL;
+    block.result += group * p->columns;
     return block;
 }
 

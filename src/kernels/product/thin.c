@@ -1,5 +1,5 @@
 // Products with too few columns to fill a vector, whose lanes run along the sum instead. It takes
-// GemmParams, with one task for each band of rows, and weights that lie column by column.
+// GemmParams, whose columns are never shared out, and weights that lie column by column.
 #include "kernels/kernel.h"
 #include "kernels/product/epilogue.h"
 #include "kernels/product/rows.h"
@@ -66,39 +66,46 @@ static void thin_finish(const Epilogue *epilogue, const GemmBlock *block, int32_
     }
 }
 
+static void thin_multiply(const GemmParams *p, const GemmBlock *block, const int32_t *sources) {
+    PanelRun runs[GEMM_MAX_BLOCK];
+    float totals[THIN_COLUMNS][GEMM_MAX_BLOCK + VEC_LANES];
+    for (int32_t column = 0; column < p->columns; column += THIN_COLUMNS) {
+        int32_t columns = least_of(THIN_COLUMNS, p->columns - column);
+        for (int32_t j = 0; j < columns; j++) {
+            memset(totals[j], 0, (size_t)(block->rows + THIN_ROWS) * sizeof(float));
+        }
+        for (int32_t k = 0, end; k < p->depth; k = end) {
+            end = k + least_of(p->depth_block, p->depth - k);
+            int32_t run_count = gemm_list_runs(p, k, end, runs);
+            const float *weights = block->weights + (ptrdiff_t)column * p->depth + k;
+            if (columns == THIN_COLUMNS) {
+                thin_columns(THIN_COLUMNS, block, sources, runs, run_count, weights, p->depth,
+                             totals);
+            } else {
+                thin_columns(1, block, sources, runs, run_count, weights, p->depth, totals);
+            }
+        }
+        for (int32_t j = 0; j < columns; j++) {
+            thin_finish(&p->epilogue, block, column + j, totals[j]);
+        }
+    }
+    if (p->epilogue.activation) {
+        epilogue_activate(&p->epilogue, block->result, block->rows, p->epilogue.result_stride,
+                          p->columns);
+    }
+}
+
 DEFINE_KERNEL(gemm_thin) {
     const GemmParams *p = call->params;
     int32_t sources[GEMM_MAX_BLOCK];
-    PanelRun runs[GEMM_MAX_BLOCK];
-    float totals[THIN_COLUMNS][GEMM_MAX_BLOCK + VEC_LANES];
     for (uint32_t task = call->begin; task < call->end;) {
         Share share = tile_share(&p->sharing, p->rows, task, call->end);
         GemmBlock block = gemm_locate(p, call->buffers, &share, sources);
+        for (int32_t group = share.first; group < share.end; group++) {
+            GemmBlock part = gemm_group(p, block, group);
+            thin_multiply(p, &part, sources);
+        }
         task += share.tasks;
-        for (int32_t column = 0; column < p->columns; column += THIN_COLUMNS) {
-            int32_t columns = least_of(THIN_COLUMNS, p->columns - column);
-            for (int32_t j = 0; j < columns; j++) {
-                memset(totals[j], 0, (size_t)(block.rows + THIN_ROWS) * sizeof(float));
-            }
-            for (int32_t k = 0, end; k < p->depth; k = end) {
-                end = k + least_of(p->depth_block, p->depth - k);
-                int32_t run_count = gemm_list_runs(p, k, end, runs);
-                const float *weights = block.weights + (ptrdiff_t)column * p->depth + k;
-                if (columns == THIN_COLUMNS) {
-                    thin_columns(THIN_COLUMNS, &block, sources, runs, run_count, weights, p->depth,
-                                 totals);
-                } else {
-                    thin_columns(1, &block, sources, runs, run_count, weights, p->depth, totals);
-                }
-            }
-            for (int32_t j = 0; j < columns; j++) {
-                thin_finish(&p->epilogue, &block, column + j, totals[j]);
-            }
-        }
-        if (p->epilogue.activation) {
-            epilogue_activate(&p->epilogue, block.result, block.rows, p->epilogue.result_stride,
-                              p->columns);
-        }
     }
     return KERNEL_OK;
 }

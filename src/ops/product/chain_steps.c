@@ -39,10 +39,10 @@ static bool chain_from(const StepSpec *step, Chain *chain) {
            axes[1].output > 1;
 }
 
+// Only a convolution counts its groups.
 static bool is_one_product(const StepSpec *step) {
     const GemmParams *gemm = step->params;
-    return step->tasks > 0 && step->kernel == KERNEL_gemm && gemm->batch_rank == 1 &&
-           gemm->batch[0].size == 1;
+    return step->tasks > 0 && step->kernel == KERNEL_gemm && gemm->groups == 1;
 }
 
 // Emits the chain if the tensor that it saves, of `pixels`, would leave L2, and it stays there

@@ -6,6 +6,7 @@
 
 // The elements that one task of a depthwise convolution writes, so that a long line is shared.
 enum { DEPTHWISE_TASK_ELEMENTS = 4096 };
+enum { ALIASING_FLOATS = 64 };
 
 bool conv_is_depthwise(const Op *op, const Shape *filter) {
     return op_int(op, "groups", 1) > 1 && filter->dims[filter->rank - 2] == 1;
@@ -105,12 +106,16 @@ static void bind_depthwise(Binder *binder, const View *x, ConvShape shape) {
 }
 
 // Where a window reaches past the input, makes a copy with the padding in it.
-static Ref pad_input(Binder *binder, const View *x, ConvShape *shape) {
-    ConvPadParams params = *shape;
+static Ref pad_input(Binder *binder, const View *x, ConvShape *shape, int32_t groups) {
+    // A group reads a little of many pixels, which must not all fall into the same sets of the
+    // cache.
+    bool aliases = groups > 1 && shape->channels % ALIASING_FLOATS == 0;
+    ConvPadParams params = {*shape,
+                            kernel_count((int64_t)shape->channels + (aliases ? LINE_FLOATS : 0))};
     bool pads = false;
-    int64_t count = x->shape.dims[0] * shape->channels;
+    int64_t count = x->shape.dims[0] * params.stride;
     for (int i = 0; i < MAX_SPATIAL; i++) {
-        ConvAxis *axis = &params.axes[i];
+        ConvAxis *axis = &params.shape.axes[i];
         axis->output = (axis->output - 1) * axis->stride + (axis->taps - 1) * axis->dilation + 1;
         pads = pads || axis->pad > 0 || axis->output > axis->input;
         count = kernel_count(count) * (int64_t)axis->output;
@@ -121,19 +126,19 @@ static Ref pad_input(Binder *binder, const View *x, ConvShape *shape) {
     Ref padded = bind_temporary(binder, (size_t)kernel_count(count) * sizeof(float));
     bind_step(binder,
               &(StepSpec){KERNEL_conv_pad, STEP_PARAMS(params), STEP_BUFFERS(x->ref, padded),
-                          .tasks = output_lines(&params, x->shape.dims[0]),
+                          .tasks = output_lines(&params.shape, x->shape.dims[0]),
                           .cycles = (double)count / 4});
     for (int i = 0; i < MAX_SPATIAL; i++) {
-        shape->axes[i].input = params.axes[i].output;
+        shape->axes[i].input = params.shape.axes[i].output;
     }
-    shape->pixel_stride = shape->channels;
+    shape->pixel_stride = params.stride;
     return padded;
 }
 
 static void bind_direct(Binder *binder, const View *x, ConvShape shape, const PackParams *layout,
                         Ref weights) {
-    Ref input = pad_input(binder, x, &shape);
     int32_t groups = layout->batch[0].size;
+    Ref input = pad_input(binder, x, &shape, groups);
     int64_t rows[] = {x->shape.dims[0], 0, 0, 0};
     int64_t row_steps[COUNT_OF(rows)];
     int64_t taps[] = {0, 0, 0, shape.channels / groups};
@@ -150,9 +155,9 @@ static void bind_direct(Binder *binder, const View *x, ConvShape shape, const Pa
     row_steps[0] = step;
     GemmParams params = {
         .rows = (int32_t)(output_lines(&shape, rows[0]) * shape.axes[2].output),
-        .batch_rank = 1,
-        .batch = {{groups, shape.channels / groups,
-                   (int32_t)gemm_matrix_size(binder->machine, layout), 0, layout->columns.size}},
+        .groups = groups,
+        .group_channels = shape.channels / groups,
+        .group_weights = (int32_t)gemm_matrix_size(binder->machine, layout),
     };
     strided_axes(params.row_axes, GEMM_ROW_AXES, rows, row_steps, COUNT_OF(rows));
     // Taps that lie next to each other make one run.

@@ -4,6 +4,8 @@
 #include "ops/product/gemm.h"
 #include "ops/window.h"
 
+enum { LINE_FLOATS = 16 }; // in a line of the cache
+
 // The op's weights if they are float32, constant and not empty; else NULL.
 const Constant *product_constant_weights(const Op *op);
 // The weights that `prepare` packed, or else a step that packs them by `layout` from `source`.

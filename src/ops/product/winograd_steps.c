@@ -14,7 +14,7 @@
 #define WORTHWHILE_SHARE 0.85
 
 enum {
-    LINE_FLOATS = 16,
+
     SHALLOW_LAYERS = 24,
     SHALLOW_OPS = 1000,
     FEW_TILES = 4,
