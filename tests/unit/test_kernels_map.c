@@ -98,6 +98,27 @@ static void test_integer_faults(void **state) {
     trial_repeat(4, try_fault);
 }
 
+static void try_complex(Trial *trial) {
+    Builder *b = trial->b;
+    Value *x = trial_input(trial, DT_F32, SHAPE(5, 1)), *y = trial_input(trial, DT_F32, SHAPE(19));
+    Value *z = build_binary(b, SCALAR_COMPLEX, x, y),
+          *given = build_bitcast(b, trial_input(trial, DT_F32, SHAPE(19, 2)),
+                                 type_element(b->arena, DT_C64));
+    z = build_mul(b, build_unary(b, SCALAR_EXP, z), build_unary(b, SCALAR_NEG, given));
+    z = build_sub(b, build_add(b, z, given), build_cast(b, x, DT_C64));
+    Value *awkward = build_binary(b, SCALAR_COMPLEX, awkward_input(trial, DT_F32, 0),
+                                  awkward_input(trial, DT_F32, 1));
+    trial->passes = (const char *const[]){"split-complex", "fuse-maps", NULL};
+    trial_check(trial, VALUES(build_bitcast(b, z, type_element(b->arena, DT_F32)),
+                              build_unary(b, SCALAR_IMAG, z), build_cast(b, z, DT_F32),
+                              build_unary(b, SCALAR_ABS, awkward)));
+}
+
+static void test_complex(void **state) {
+    (void)state;
+    trial_repeat(2, try_complex);
+}
+
 static Value *broadcast_input(Trial *trial, DType dtype, const Shape *full) {
     Shape shape = SCALAR_SHAPE;
     bool whole = seeded_int(trial->random, 0, 1);
@@ -149,9 +170,8 @@ static void test_random_programs(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_every_op_and_type),
-        cmocka_unit_test(test_casts),
-        cmocka_unit_test(test_integer_faults),
+        cmocka_unit_test(test_every_op_and_type), cmocka_unit_test(test_casts),
+        cmocka_unit_test(test_integer_faults),    cmocka_unit_test(test_complex),
         cmocka_unit_test(test_random_programs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -124,7 +124,7 @@ static Status eval_block(Evaluation *e, const Program *program, Register *regist
                 call.from = registers[instruction->operands[k]].dtype;
             }
             TRY(scalar_apply(&call));
-        } else if (!r->whole) {
+        } else if (!r->whole && (at == 0 || tensor_count(&e->operands[i]) > 1)) {
             strided_read(&r->layout, &e->operands[i], at, count, r->block);
         }
     }

@@ -346,10 +346,15 @@ static void complex_chunk(const ScalarCall *call) {
 
 static void string_chunk(const ScalarCall *call) {
     const String *x = call->operands[0], *y = call->operands[1];
+    if (call->op != SCALAR_ADD) {
+        uint8_t *out = call->out, when_equal = call->op == SCALAR_EQUAL;
+        for (size_t i = 0, count = call->count; i < count; i++) {
+            out[i] = string_equal(x[i], y[i]) == when_equal;
+        }
+        return;
+    }
     for (size_t i = 0; i < call->count; i++) {
-        if (call->op != SCALAR_ADD) {
-            ((uint8_t *)call->out)[i] = compare(call->op, false, string_equal(x[i], y[i]));
-        } else if (x[i].size && y[i].size) {
+        if (x[i].size && y[i].size) {
             char *joined = arena_alloc(call->strings, x[i].size + y[i].size + 1, 1);
             memcpy(joined, x[i].data, x[i].size);
             memcpy(joined + x[i].size, y[i].data, y[i].size);

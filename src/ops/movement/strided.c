@@ -71,6 +71,10 @@ static void copy_run(char *to, int64_t to_step, const char *from, int64_t from_s
         memcpy(to, from, count * size);
     } else if (size == 4) { // a constant size makes each copy one move
         copy_spaced(to, to_step, from, from_step, count, 4);
+    } else if (size == 8) {
+        copy_spaced(to, to_step, from, from_step, count, 8);
+    } else if (size == 16) {
+        copy_spaced(to, to_step, from, from_step, count, 16);
     } else if (size == 1) {
         copy_spaced(to, to_step, from, from_step, count, 1);
     } else {
