@@ -294,26 +294,34 @@ int64_t scan_integer(Scanner *s) {
 }
 
 void scan_balanced(Scanner *s) {
-    const char *start = scan_here(s);
+    // Room for the call stacks of locations, which nest once for each frame.
+    enum { MAX_BRACKETS = 4096 };
+    char awaited[MAX_BRACKETS];
     size_t depth = 0;
-    const char *at = start;
+    const char *start = scan_here(s);
     do {
-        if (at == s->end) {
+        if (s->at == s->end) {
             scan_fail(s, start, "the bracket is not closed");
         }
+        const char *at = s->at++;
         char c = *at;
-        if (c == '"') {
-            at = string_end(s, at, s->end);
-        } else if (c == '<' || c == '(' || c == '[' || c == '{') {
-            depth++;
+        if (c == '<' || c == '(' || c == '[' || c == '{') {
+            if (depth == MAX_BRACKETS) {
+                scan_fail(s, at, "brackets nest deeper than the limit of %d", MAX_BRACKETS);
+            }
+            awaited[depth++] = c == '<' ? '>' : c == '(' ? ')' : c == '[' ? ']' : '}';
         } else if (depth == 0) {
             scan_fail(s, start, "expected an opening bracket");
-        } else if (c == ')' || c == ']' || c == '}' || (c == '>' && at[-1] != '-')) {
-            depth--;
+        } else if (c == '"') {
+            s->at = string_end(s, at, s->end) + 1;
+        } else if (c == '/' && s->at < s->end && *s->at == '/') {
+            s->at = at;
+            scan_skip(s);
+        } else if ((c == ')' || c == ']' || c == '}' || (c == '>' && at[-1] != '-')) &&
+                   c != awaited[--depth]) {
+            scan_fail(s, at, "expected '%c'", awaited[depth]);
         }
-        at++;
     } while (depth > 0);
-    s->at = at;
 }
 
 const String *scan_alias(Scanner *s, String name) {
