@@ -36,10 +36,16 @@
 
 #include "kernels/vec/target.h"
 
+// A microcontroller has no vector registers to keep a tile in, and little room for code.
+#if defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
+#define VEC_SMALL_CODE
+#define VEC_INLINE static __attribute__((unused))
+#else
 #define VEC_INLINE static inline __attribute__((always_inline, unused))
+#endif
 // Before a loop of constant length whose body indexes an array of registers. Builds that only test
 // leave it alone: their unrolled tiles would take minutes to compile.
-#if defined(VEC_PORTABLE16) || defined(__SANITIZE_ADDRESS__)
+#if defined(VEC_PORTABLE16) || defined(__SANITIZE_ADDRESS__) || defined(VEC_SMALL_CODE)
 #define VEC_UNROLL
 #else
 #define VEC_UNROLL VEC_PRAGMA(GCC unroll 32)

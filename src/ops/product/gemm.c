@@ -130,9 +130,19 @@ StepSpec gemm_plan(const Binder *binder, GemmParams *params, const PackParams *l
     };
 }
 
+static bool suits_gemv(const Machine *machine, const GemmParams *p) {
+    return p->rows == 1 && p->batch_rank == 0 && p->run_length == p->depth && p->depth > 0 &&
+           p->panel_width == TILE_PANEL_VECTORS(machine->registers) * machine->lanes &&
+           p->columns % (TILE_MAX_VECTORS * machine->lanes) == 0;
+}
+
 void gemm_step(Binder *binder, GemmParams *params, const PackParams *layout, Ref x, Ref weights,
                const Ending *ending) {
     Ref buffers[BUFFER_RESULT + 1];
     StepSpec step = gemm_plan(binder, params, layout, x, weights, ending, buffers);
+    if (step.kernel == KERNEL_gemm && suits_gemv(binder->machine, params)) {
+        step.kernel = KERNEL_gemv;
+        step.tasks = params->columns / (TILE_MAX_VECTORS * binder->machine->lanes);
+    }
     bind_step(binder, &step);
 }

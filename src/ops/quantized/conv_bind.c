@@ -9,6 +9,8 @@ enum {
     MAX_DEPTHWISE_COLUMNS = 512,
     // Blocks shrink until their staged inputs fit, whatever the strides.
     MAX_STAGED_BYTES = 1 << 22,
+    LEAST_STAGED_BYTES = 1 << 11,
+    PORTABLE_REGISTER_LANES = 16 * 4,
 };
 
 // A size of block near `wanted` that cuts `size` into an even number of like parts, or into one.
@@ -58,6 +60,16 @@ static void choose_depthwise_block(IntegerConvParams *p, int64_t budget, int lan
     }
 }
 
+// Portable C is printed for small devices, where scratch must stay small beside the input.
+static double most_staged_bytes(const Machine *machine, const IntegerConvParams *p) {
+    if (!machine->has_fixed_memory ||
+        machine->lanes * machine->registers > PORTABLE_REGISTER_LANES) {
+        return MAX_STAGED_BYTES;
+    }
+    int64_t input_bytes = (int64_t)p->y.input * p->x.input * p->channels;
+    return (double)int_min(int_max(input_bytes / 4, LEAST_STAGED_BYTES), MAX_STAGED_BYTES);
+}
+
 void conv_emit(Binder *binder, IntegerConvParams *p, bool is_depthwise,
                const Ref buffers[CONV_BUFFERS]) {
     int lanes = binder->machine->lanes;
@@ -67,7 +79,7 @@ void conv_emit(Binder *binder, IntegerConvParams *p, bool is_depthwise,
     } else {
         choose_dense_block(p, budget);
     }
-    while (staged_bytes(p, is_depthwise, lanes) > MAX_STAGED_BYTES &&
+    while (staged_bytes(p, is_depthwise, lanes) > most_staged_bytes(binder->machine, p) &&
            p->block_rows + p->block_columns > 2) {
         int32_t *side = p->block_rows > 1 ? &p->block_rows : &p->block_columns;
         *side = (*side + 1) / 2;
@@ -82,9 +94,10 @@ void conv_emit(Binder *binder, IntegerConvParams *p, bool is_depthwise,
     p->block_filters =
         (int32_t)round_up(divide_up(p->filters, int_max(parts, 1)), INTEGER_MAX_PANEL);
 
+    int64_t panel = binder->machine->registers / 8 * lanes; // the kernel's TILE_PANEL
     int64_t words = is_depthwise ? (2 * INTEGER_CHUNK + p->block_columns + 3) * 2 * lanes +
                                        2 * (int64_t)p->words
-                                 : 3 * (INTEGER_CHUNK + INTEGER_TILE_ROWS + 3) * INTEGER_MAX_PANEL +
+                                 : 3 * (INTEGER_CHUNK + INTEGER_TILE_ROWS + 3) * panel +
                                        (int64_t)p->segments * p->words + lanes +
                                        (int64_t)p->block_rows * p->block_columns;
     double vectors = (double)p->images * p->y.output * p->x.output * p->groups *
