@@ -133,6 +133,7 @@ static Status load_model(void *context) {
     rn_model *model = load->model;
     const rn_options *options = load->source.options;
     Arena *arena = model->arena = arena_create(NULL);
+    arena_recycle(arena, true);
     int threads = 0;
     TRY(choose_threads(options->threads, &threads));
     TRY(machine_choose(options->isa, options->precision, &model->machine));
@@ -147,6 +148,7 @@ static Status load_model(void *context) {
     TRY(format_read(&load->source, model->module));
     TRY(status_protect(build, load), "%s", model->name);
     arena_free(load->source.loading);
+    arena_recycle(arena, false);
     model->options = (rn_options){.plain = options->plain};
     return OK;
 }

@@ -19,7 +19,7 @@ enum { RED_ZONE = 0 };
 
 enum { FIRST_CHUNK = 4 << 10, LAST_CHUNK = 256 << 10, SCALAR_ALIGNMENT = 16 };
 // A reset keeps the newest chunks up to this much, so that repeated work takes no new memory.
-enum { KEPT_BYTES = 16 << 20 };
+enum { KEPT_BYTES = 16 << 20, MAX_SEARCHED = 128 };
 
 typedef struct Chunk {
     struct Chunk *next;
@@ -38,6 +38,10 @@ struct Arena {
     size_t next_size;
     Cleanup *cleanups;
     Arena *children, *sibling, **link;
+    Arena *root;
+    // Of a root: while it recycles, the chunks that any arena below it has given up.
+    bool recycles;
+    Chunk *recycled;
 };
 
 Arena *arena_create(Arena *parent) {
@@ -46,6 +50,7 @@ Arena *arena_create(Arena *parent) {
         status_unwind(status_out_of_memory());
     }
     arena->next_size = FIRST_CHUNK;
+    arena->root = parent ? parent->root : arena;
     if (parent) {
         arena->sibling = parent->children;
         arena->link = &parent->children;
@@ -66,6 +71,24 @@ static void free_chunks(Chunk *chunk) {
     }
 }
 
+static void give_up(Arena *arena, Chunk *chunks) {
+    Arena *root = arena->root;
+    while (root->recycles && chunks) {
+        Chunk *chunk = chunks;
+        chunks = chunk->next;
+        ASAN_POISON_MEMORY_REGION(chunk + 1, chunk->size - sizeof(Chunk));
+        chunk->next = root->recycled;
+        root->recycled = chunk;
+    }
+    free_chunks(chunks);
+}
+
+void arena_recycle(Arena *root, bool recycles) {
+    root->recycles = recycles;
+    free_chunks(root->recycled);
+    root->recycled = NULL;
+}
+
 static void release_owned(Arena *arena) {
     while (arena->children) {
         arena_free(arena->children);
@@ -79,9 +102,12 @@ void arena_free(Arena *arena) {
     if (!arena) {
         return;
     }
+    if (arena->recycles) {
+        arena_recycle(arena, false);
+    }
     release_owned(arena);
-    free_chunks(arena->chunks);
-    free_chunks(arena->spares);
+    give_up(arena, arena->chunks);
+    give_up(arena, arena->spares);
     if (arena->link) {
         *arena->link = arena->sibling;
         if (arena->sibling) {
@@ -105,29 +131,61 @@ void arena_reset(Arena *arena) {
     arena->spares = arena->chunks;
     arena->chunks = NULL;
     arena->cursor = arena->end = NULL;
-    size_t kept = 0;
+    size_t kept = arena->root->recycles ? KEPT_BYTES : 0;
     for (link = &arena->spares; *link && (kept += (*link)->size) <= KEPT_BYTES;) {
         link = &(*link)->next;
     }
-    free_chunks(*link);
+    give_up(arena, *link);
     *link = NULL;
+}
+
+// Takes the smallest chunk of a list that is large enough, and no larger than `most`.
+static Chunk *take_from(Chunk **list, size_t needed, size_t most) {
+    Chunk **best = NULL;
+    int searched = 0;
+    for (Chunk **link = list; *link && searched++ < MAX_SEARCHED; link = &(*link)->next) {
+        if ((*link)->size >= needed && (*link)->size <= most) {
+            best = link;
+            most = (*link)->size - 1;
+        }
+    }
+    Chunk *chunk = best ? *best : NULL;
+    if (chunk) {
+        *best = chunk->next;
+    }
+    return chunk;
+}
+
+// Frees the large chunks of a list, which a larger one is about to make needless.
+static void outgrow(Chunk **link) {
+    while (*link) {
+        Chunk *chunk = *link;
+        if (chunk->size > LAST_CHUNK) {
+            *link = chunk->next;
+            chunk->next = NULL;
+            free_chunks(chunk);
+        } else {
+            link = &chunk->next;
+        }
+    }
 }
 
 // A spare chunk of at least `needed` bytes, or else a new one of `size`.
 static Chunk *take_chunk(Arena *arena, size_t needed, size_t size) {
-    Chunk **link = &arena->spares;
-    while (*link && (*link)->size < needed) {
-        link = &(*link)->next;
-    }
-    Chunk *chunk = *link;
-    if (chunk) {
-        *link = chunk->next;
-    } else {
-        if (needed > LAST_CHUNK) { // the spares are too small for this kind of work
-            free_chunks(arena->spares);
-            arena->spares = NULL;
+    bool recycles = arena->root->recycles;
+    Chunk **spares = recycles ? &arena->root->recycled : &arena->spares;
+    // A small request must not tie up a large chunk, least of all in a root, which keeps it.
+    bool is_modest = needed <= LAST_CHUNK / 4 || arena == arena->root;
+    size_t modest = size > LAST_CHUNK ? size : LAST_CHUNK;
+    Chunk *chunk = take_from(spares, needed, is_modest ? modest : SIZE_MAX);
+    if (!chunk) {
+        if (needed > LAST_CHUNK) {
+            outgrow(spares);
         }
         chunk = pages_allocate(size);
+        if (recycles) {
+            pages_populate(chunk, size);
+        }
         chunk->size = size;
         ASAN_POISON_MEMORY_REGION(chunk + 1, size - sizeof(Chunk));
     }

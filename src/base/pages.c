@@ -65,3 +65,12 @@ void pages_free(void *block, size_t bytes) {
         munmap(block, bytes);
     }
 }
+
+void pages_populate(void *block, size_t bytes) {
+    // POPULATE_WRITE is Linux 5.14's; where it is refused, the pages come one by one as usual.
+    enum { WORTH_A_CALL = 16 << 10, POPULATE_WRITE = 23 };
+    if (bytes >= WORTH_A_CALL && bytes < HUGE_PAGE) {
+        size_t offset = (uintptr_t)block % (size_t)sysconf(_SC_PAGESIZE);
+        madvise((char *)block - offset, bytes + offset, POPULATE_WRITE);
+    }
+}
