@@ -64,6 +64,12 @@ static Op *copy_function(Op *source) {
     return copy;
 }
 
+static Status count_recipe_bytes(Op *op, void *bytes) {
+    const Constant *constant = op_code(op) == OP_CONST ? value_constant(&op->results[0]) : NULL;
+    *(size_t *)bytes += constant && !constant->data ? constant_bytes(constant) : 0;
+    return OK;
+}
+
 static Status compile(void *context) {
     Compilation *c = context;
     rn_signature *signature = c->signature;
@@ -92,6 +98,10 @@ static Status compile(void *context) {
         TRY(model_run_stage(model, STAGE_SIMPLIFY, c->function));
         TRY(model_run_stage(model, STAGE_FUSE, c->function));
     }
+    size_t bytes = 0;
+    TRY(op_walk(c->function, count_recipe_bytes, &bytes));
+    weights_expect(model->planner.weights, bytes);
+    arena_trim(model->arena);
     c->routine = routine_create(&model->planner, op_body(c->function, 0));
     return OK;
 }

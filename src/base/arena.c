@@ -17,7 +17,7 @@ enum { RED_ZONE = 16 };
 enum { RED_ZONE = 0 };
 #endif
 
-enum { FIRST_CHUNK = 4 << 10, LAST_CHUNK = 256 << 10, SCALAR_ALIGNMENT = 16 };
+enum { FIRST_CHUNK = 4 << 10, LAST_CHUNK = 128 << 10, SCALAR_ALIGNMENT = 16 };
 // A reset keeps the newest chunks up to this much, so that repeated work takes no new memory.
 enum { KEPT_BYTES = 16 << 20, MAX_SEARCHED = 128 };
 
@@ -83,10 +83,14 @@ static void give_up(Arena *arena, Chunk *chunks) {
     free_chunks(chunks);
 }
 
-void arena_recycle(Arena *root, bool recycles) {
-    root->recycles = recycles;
+void arena_trim(Arena *root) {
     free_chunks(root->recycled);
     root->recycled = NULL;
+}
+
+void arena_recycle(Arena *root, bool recycles) {
+    root->recycles = recycles;
+    arena_trim(root);
 }
 
 static void release_owned(Arena *arena) {

@@ -1,15 +1,8 @@
-// Packed weights lie end to end, in the order of their use, on huge pages once there are enough.
+// Packed weights lie end to end, in the order of their use, on huge pages where they fill one.
 #include "ops/weights.h"
 
 #include "base/checked.h"
 #include "base/pages.h"
-
-enum {
-    // A model with less than this is not worth a huge page of memory.
-    SMALL_MODEL = 192 << 10,
-    // Only the pages that are written count, so a block can be generous.
-    BLOCK_BYTES = 32 << 20,
-};
 
 typedef struct Pages {
     void *start;
@@ -20,7 +13,7 @@ struct Weights {
     Arena *arena;
     Table shared;
     char *cursor;
-    size_t room, total;
+    size_t room, total, expected;
 };
 
 Weights *weights_create(Arena *arena) {
@@ -38,23 +31,36 @@ static void free_pages(void *handle) {
     pages_free(pages->start, pages->bytes);
 }
 
+void weights_expect(Weights *weights, size_t bytes) {
+    weights->expected = weights->total + bytes;
+}
+
+// A block of just the size that is still expected ends on small pages, and so wastes no huge one.
+static void add_block(Weights *weights, size_t bytes) {
+    Pages *pages = NEW(weights->arena, Pages);
+    pages->bytes = bytes;
+    pages->start = pages_allocate(bytes);
+    arena_defer(weights->arena, free_pages, pages);
+    weights->cursor = pages->start;
+    weights->room = bytes;
+}
+
 static void *allocate(Weights *weights, size_t bytes) {
     size_t padded = (size_t)round_up((int64_t)bytes, CACHE_LINE);
+    int64_t to_come = (int64_t)weights->expected - (int64_t)weights->total;
+    size_t block = (size_t)int_max((int64_t)padded, to_come) + CACHE_LINE;
     weights->total += padded;
-    if (weights->total <= SMALL_MODEL || !pages_come_zeroed(BLOCK_BYTES)) {
-        return memset(arena_buffer(weights->arena, bytes + CACHE_LINE), 0, bytes + CACHE_LINE);
-    }
     if (padded + CACHE_LINE > weights->room) {
-        Pages *pages = NEW(weights->arena, Pages);
-        pages->bytes = (size_t)int_max((int64_t)padded + CACHE_LINE, BLOCK_BYTES);
-        pages->start = pages_allocate(pages->bytes);
-        arena_defer(weights->arena, free_pages, pages);
-        weights->cursor = pages->start;
-        weights->room = pages->bytes;
+        if (!pages_come_zeroed(block)) {
+            return memset(arena_buffer(weights->arena, bytes + CACHE_LINE), 0, bytes + CACHE_LINE);
+        }
+        add_block(weights, block);
     }
+    char *start = weights->cursor;
     weights->cursor += padded;
     weights->room -= padded;
-    return weights->cursor - padded;
+    pages_populate(start, padded);
+    return start;
 }
 
 Packed prepare_packed(Preparation *p, const Constant *source, String form, size_t count,

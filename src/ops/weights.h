@@ -6,6 +6,8 @@
 typedef struct Weights Weights;
 
 Weights *weights_create(Arena *arena);
+// About this much will be asked for next.
+void weights_expect(Weights *weights, size_t bytes);
 // All that has been handed out.
 size_t weights_bytes(const Weights *weights);
 // The constant's elements as they are, for as long as the model lives.

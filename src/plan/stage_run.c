@@ -108,13 +108,13 @@ static void find_workspace(Executor *executor, Cached *plan) {
     const Bound *bound = &plan->bound;
     size_t bytes = bound->workspace_bytes + bound->scratch_bytes * threads_count(executor->threads);
     if (bytes > executor->workspace_bytes || !executor->workspace) {
+        // Growing by at least a quarter keeps a rising size linear in time.
+        bytes = (size_t)int_max((int64_t)bytes, (int64_t)(executor->workspace_bytes / 4 * 5));
         pages_free(executor->workspace, executor->workspace_bytes);
         executor->workspace = NULL;
         executor->workspace_bytes = 0;
-        // Room to spare keeps a rising size linear in time; a huge page pays from half of one.
-        bytes += bytes / 4;
-        bytes = bytes >= HUGE_PAGE / 2 ? (size_t)round_up((int64_t)bytes, HUGE_PAGE) : bytes;
         executor->workspace = pages_allocate(bytes);
+        pages_populate(executor->workspace, bytes);
         executor->workspace_bytes = bytes;
     }
     for (int i = 0; plan->workspace != executor->workspace && i < bound->buffer_count; i++) {

@@ -23,8 +23,8 @@ Status asset_attach(Importer *importer, Folder *folder, String encoded) {
     TRY(message_decode(importer->arena, &tf__asset_file_def__descriptor, encoded, &def));
     TRY(graph_find(importer->graph, def->tensor_info ? def->tensor_info->name : "", &edge),
         "asset \"%s\"", def->filename);
-    Asset *asset = NEW(importer->arena, Asset);
-    *asset = (Asset){folder, arena_printf(importer->arena, "assets/%s", def->filename)};
+    Asset *asset = NEW(folder->arena, Asset);
+    *asset = (Asset){folder, arena_printf(folder->arena, "assets/%s", def->filename)};
 
     const File *file = NULL;
     Status status = folder_open(folder, asset->name, &file);

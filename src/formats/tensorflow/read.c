@@ -25,14 +25,18 @@ enum {
 
 static Status start(const Source *source, const File *file, String graph, Module *module,
                     Importer *importer) {
-    *importer = (Importer){module, .arena = source->loading, .types = {.arena = source->loading}};
-    return graph_open(source->loading, graph, file, &importer->graph);
+    // The decoded graph is several times the file's size, and goes before any weight is read.
+    Arena *arena = arena_create(source->loading);
+    *importer = (Importer){module, .arena = arena, .types = {.arena = arena}};
+    return graph_open(arena, graph, file, &importer->graph);
 }
 
 Status graph_def_read(const Source *source, const File *file, String bytes, Module *module) {
     Importer importer;
     TRY(start(source, file, bytes, module, &importer));
-    return import_named_tensors(&importer, source->options);
+    TRY(import_named_tensors(&importer, source->options));
+    arena_free(importer.arena);
+    return OK;
 }
 
 // Whether the graph's tags are just these. Adds them to a list for messages.
@@ -215,7 +219,9 @@ Status saved_model_read(const Source *source, Folder *folder, const File *file, 
     TRY(start(source, file, wire_find(chosen, META_GRAPH), module, &importer));
     TRY(open_meta_graph(&importer, folder, chosen, &meta));
     TRY(import_signatures(&importer, &meta, source->options));
-    return import_initializers(&importer, folder, chosen, &meta);
+    TRY(import_initializers(&importer, folder, chosen, &meta));
+    arena_free(importer.arena);
+    return OK;
 }
 
 Status graph_cuts_read(const Source *source, const GraphCuts *cuts, Module *module) {

@@ -155,7 +155,7 @@ Status restore_variables(Importer *importer, Folder *folder, String saver, Strin
         }
     }
     Restorer r = {importer};
-    Status status = checkpoint_open(arena, folder, &r.checkpoint);
+    Status status = checkpoint_open(folder->arena, folder, &r.checkpoint);
     if (status && rn_status_code(status) == RN_NOT_FOUND) {
         if (used.count && saver.size) {
             return status_wrap(status, "the model's variables cannot be restored");
