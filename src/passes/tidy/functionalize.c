@@ -201,6 +201,12 @@ static Status replace_graph(Op *graph, void *context) {
         value_replace(&graph->results[i], mapped(&e, e.flow.block->last, i));
     }
     op_erase(graph);
+    FOR_EACH_OP (op, e.flow.block) {
+        for (int i = 0; i < op->result_count; i++) {
+            REQUIRE(!op->results[i].uses, RN_UNSUPPORTED,
+                    "node \"%s\" is used where it is not alive", op_label(op));
+        }
+    }
     arena_free(arena);
     return OK;
 }
