@@ -72,7 +72,13 @@ static void choose_blocks(const Machine *machine, GemmParams *p) {
         rows = int_max(l2 / 2 / (p->depth_block + p->columns), 4 * height);
     }
     rows = int_min(rows, p->groups > 1 && weights <= l2 / 16 ? GROUPED_ROWS : GEMM_MAX_BLOCK);
-    p->sharing = share_rows(p->rows, weights <= l2 ? height : STREAMING_ROWS, &rows, 1);
+    // Threads that share columns exchange activations; those that share rows each read all weights.
+    bool is_weighty = 2 * weights / 3 > p->rows * ((int64_t)p->depth + p->columns);
+    p->sharing = share_rows(p->rows,
+                            weights <= l2 ? height
+                            : is_weighty  ? p->rows
+                                          : STREAMING_ROWS,
+                            &rows, 1);
     p->row_block = (int32_t)rows;
     p->task_width =
         p->panel_width == 1 || p->sharing.bands >= ENOUGH_BANDS ? p->columns : p->panel_width;
