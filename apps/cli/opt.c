@@ -46,7 +46,8 @@ typedef struct Job {
     Invocation *call;
     ARRAY(Request) requests;
     PrintOptions printing;
-    Text out;
+    Text out;           // not yet written
+    OutputFile *output; // NULL for standard output
     // For the module in hand.
     const MlirText *text; // NULL for other formats
     rn_model model;
@@ -54,6 +55,16 @@ typedef struct Job {
     bool has_run[STAGE_FUSE + 1];
     ARRAY(Op *) unlowered;
 } Job;
+
+static Status write_out(void *context, String piece) {
+    const Job *job = context;
+    if (job->output) {
+        return output_write(job->output, piece.data, piece.size);
+    }
+    REQUIRE(fwrite(piece.data, 1, piece.size, stdout) == piece.size, RN_IO_ERROR,
+            "standard output: %s", strerror(errno));
+    return OK;
+}
 
 // ---- Reports on standard error ----
 
@@ -220,7 +231,10 @@ static Status transform(void *context) {
         op_set_attr(job->unlowered.at[i], ENTRY_FAULT, NULL);
     }
     int64_t start = clock_now_ns();
-    ir_print(&job->out, model->module->root, &job->printing);
+    PrintOptions printing = job->printing;
+    printing.drain = write_out;
+    printing.context = job;
+    ir_print(&job->out, model->module->root, &printing);
     report_time(job, "(print)", clock_now_ns() - start);
     return OK;
 }
@@ -351,16 +365,17 @@ static Status run_opt(Invocation *call) {
                .out = {.arena = call->arena}};
     TRY(cli_integer(call, "elide", 1, MAX_ELEMENTS, &job.printing.elide_over));
     TRY(read_requests(&job));
+    const char *path = cli_value(call, "output");
+    TRY(path && strcmp(path, "-") != 0 ? output_open(call->arena, path, &job.output) : OK);
     Status status = process_input(&job, call->arguments.at[0]);
-    const char *output = cli_value(call, "output");
-    if (output && strcmp(output, "-") != 0) {
-        return status ? status
-                      : file_save(call->arena, output, (String){job.out.data, job.out.size});
+    // The parts that went well are shown even if others failed, but never saved.
+    Status written = write_out(&job, (String){text_string(&job.out), job.out.size});
+    if (status) {
+        rn_status_free(written);
+        return status;
     }
-    if (!status || cli_flag(call, "split-input-file")) {
-        fwrite(text_string(&job.out), 1, job.out.size, stdout);
-    }
-    return status;
+    TRY(written);
+    return job.output ? output_commit(job.output) : OK;
 }
 
 const Command opt_command = {"opt",

@@ -6,6 +6,9 @@
 // As in MLIR, a constant with more elements is printed as its bytes.
 enum { MOST_DECIMAL_ELEMENTS = 100 };
 
+// Hexadecimal is converted in blocks of a fixed size, which compilers vectorise.
+enum { HEX_BLOCK = 512 };
+
 static DType part_dtype(DType complex) {
     return complex == DT_C64 ? DT_F32 : DT_F64;
 }
@@ -62,6 +65,21 @@ static void swap_if_big_endian(DType dtype, unsigned char *bytes, size_t size) {
     }
 }
 
+static bool decode_block(const unsigned char *restrict digits, unsigned char *restrict bytes) {
+    unsigned char values[2 * HEX_BLOCK];
+    unsigned char bad = 0;
+    for (int i = 0; i < 2 * HEX_BLOCK; i++) {
+        unsigned char digit = digits[i] - '0';
+        unsigned char letter = (digits[i] | 32) - 'a';
+        bad |= (digit > 9) & (letter > 5);
+        values[i] = digit > 9 ? letter + 10 : digit;
+    }
+    for (int i = 0; i < HEX_BLOCK; i++) {
+        bytes[i] = values[2 * i] * 16 + values[2 * i + 1];
+    }
+    return !bad;
+}
+
 // `skip` bytes of the "0x..." precede the elements.
 static Constant *decode_hex(Scanner *s, const char *at, String hex, size_t skip, const Type *type) {
     size_t first = 2 + 2 * skip;
@@ -70,14 +88,15 @@ static Constant *decode_hex(Scanner *s, const char *at, String hex, size_t skip,
     }
     size_t size = (hex.size - first) / 2;
     unsigned char *bytes = arena_buffer(s->arena, size);
-    unsigned bad = 0;
-    for (size_t i = 0; i < size; i++) {
-        unsigned high = (unsigned char)hex.data[first + 2 * i];
-        unsigned low = (unsigned char)hex.data[first + 2 * i + 1];
-        bad |= ((high - '0' > 9) & ((high | 32) - 'a' > 5)) |
-               ((low - '0' > 9) & ((low | 32) - 'a' > 5));
-        bytes[i] =
-            (unsigned char)((((high & 15) + 9 * (high >> 6)) << 4) + (low & 15) + 9 * (low >> 6));
+    bool bad = false;
+    for (size_t done = 0; done < size; done += HEX_BLOCK) {
+        unsigned char digits[2 * HEX_BLOCK];
+        unsigned char block[HEX_BLOCK];
+        size_t count = size - done < HEX_BLOCK ? size - done : HEX_BLOCK;
+        memcpy(digits, hex.data + first + 2 * done, 2 * count);
+        memset(digits + 2 * count, '0', sizeof digits - 2 * count);
+        bad |= !decode_block(digits, block);
+        memcpy(bytes + done, block, count);
     }
     if (bad) {
         scan_fail(s, at, "expected hexadecimal digits");
@@ -260,18 +279,21 @@ static void print_rows(Text *out, const Type *type, int axis, const void *data, 
     print_char(out, ']');
 }
 
+static char hex_char(unsigned char value) {
+    return (char)(value + (value > 9 ? 'A' - 10 : '0'));
+}
+
 static void print_hex(Text *out, DType dtype, const unsigned char *bytes, size_t size) {
-    enum { PIECE = 4096 };
-    unsigned char piece[PIECE];
-    char digits[2 * PIECE];
+    unsigned char piece[HEX_BLOCK] = {0};
+    char digits[2 * HEX_BLOCK];
     text_puts(out, "\"0x");
-    for (size_t done = 0; done < size; done += PIECE) {
-        size_t count = size - done < PIECE ? size - done : PIECE;
+    for (size_t done = 0; done < size; done += HEX_BLOCK) {
+        size_t count = size - done < HEX_BLOCK ? size - done : HEX_BLOCK;
         memcpy(piece, bytes + done, count);
         swap_if_big_endian(dtype, piece, count);
-        for (size_t i = 0; i < count; i++) {
-            digits[2 * i] = "0123456789ABCDEF"[piece[i] >> 4];
-            digits[2 * i + 1] = "0123456789ABCDEF"[piece[i] & 15];
+        for (int i = 0; i < HEX_BLOCK; i++) {
+            digits[2 * i] = hex_char(piece[i] >> 4);
+            digits[2 * i + 1] = hex_char(piece[i] & 15);
         }
         text_append(out, digits, 2 * count);
     }

@@ -1,6 +1,8 @@
 // Printing ops and regions.
 #include "ir/text/forms.h"
 
+enum { DRAINED_BYTES = 1 << 17 };
+
 // A value's mark holds its number. The results of one op share theirs, and arguments
 // are counted apart, as in MLIR.
 typedef struct Numbering {
@@ -152,6 +154,11 @@ static void print_statement(Printer *p, const Op *op) {
     }
     print_location(p, location);
     print_char(p->out, '\n');
+    if (p->options->drain && p->out->size >= DRAINED_BYTES) {
+        status_unwind_if(
+            p->options->drain(p->options->context, (String){p->out->data, p->out->size}));
+        p->out->size = 0;
+    }
 }
 
 static void print_label(Printer *p, const Block *block) {

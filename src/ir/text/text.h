@@ -21,6 +21,9 @@ typedef struct PrintOptions {
     bool generic;       // no custom forms
     bool no_locations;  // leave out loc(...)
     int64_t elide_over; // if not 0, leave out the data of constants with more elements
+    // Optional: takes a long text in pieces, so that only its end is left in `out`.
+    Status (*drain)(void *context, String piece);
+    void *context;
 } PrintOptions;
 
 // These unwind where a constant cannot be read. Printing an op uses the marks of values.
