@@ -170,6 +170,11 @@ def gradient_of_scan(x, n):
 
 
 @program
+def gradient_of_indexing(x, n):
+    return with_gradient(repeat(n, lambda i, h: cell(h, x[i]), zero_state(x))[0], x)
+
+
+@program
 def gradient_of_open_loop(x, n):
     y = tf.while_loop(lambda y: tf.reduce_max(y) > 0.2, lambda y: [tf.sin(y) * 0.7], [x])[0]
     return with_gradient(y, x)

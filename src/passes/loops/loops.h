@@ -12,6 +12,9 @@ void hoist_invariants(Op *loop);
 // Gives lists that a scan pushes to or pops from once a trip a fixed length.
 void settle_lists(Op *scan);
 
+// Arranges for a loop's body to change parts of its values where they lie.
+void update_in_place(Block *body);
+
 // ---- The parts of a scan ----
 
 static inline int scan_carried_count(const Op *scan) {

@@ -278,17 +278,6 @@ static void bypass_outputs(Hoisting *h) {
     }
 }
 
-// An update is made in place only after the last read of the old value, or each trip copies it all.
-static void sink_updates(Block *body) {
-    FOR_EACH_OP_REVERSED (op, body) {
-        bool updates = op_code(op) == OP_UPDATE_SLICE || op_code(op) == OP_SCATTER;
-        if (updates && value_has_one_use(op_result(op, 0)) &&
-            op_result(op, 0)->uses->op->block == body) {
-            op_insert(op, body, op_result(op, 0)->uses->op);
-        }
-    }
-}
-
 // Checks on rows are made on all at once, unless a fault must leave earlier trips' writes behind.
 static void hoist_checks(Hoisting *h) {
     if (op_effects(h->scan) & OP_WRITES_STATE) {
@@ -305,7 +294,7 @@ static void hoist_checks(Hoisting *h) {
 static Status hoist_scan(Op *scan, void *scratch) {
     if (op_is_loop(scan)) {
         hoist_invariants(scan);
-        sink_updates(op_body(scan, scan->region_count - 1));
+        update_in_place(op_body(scan, scan->region_count - 1));
     }
     // Without sequences nothing bounds the count, and so the memory for all trips.
     if (op_code(scan) != OP_SCAN || scan->operand_count == scan_carried_count(scan) + 1) {
