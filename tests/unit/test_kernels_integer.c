@@ -193,6 +193,13 @@ static void large_convolution(Trial *t) {
         t, any_conv(t, PICK(0, 1), any_narrow(t), shape, taps, (Window){.padding = PADDING_SAME}));
 }
 
+static void three_by_three(Trial *t) {
+    Shape shape = SHAPE(PICK(1, 1, 2), PICK(8, 9, 11), PICK(8, 9, 10, 13, 61), PICK(16, 17, 24));
+    Window window = {.padding = PICK(0, 1) ? PADDING_SAME : PADDING_EXPLICIT};
+    check_with_ending(
+        t, any_conv(t, false, (DType)PICK(DT_I8, DT_U8, DT_F32), shape, (int64_t[]){3, 3}, window));
+}
+
 static void product(Trial *t) {
     int64_t images = between(t, 1, 3);
     int64_t depth = any_channels(t);
@@ -291,6 +298,11 @@ static void test_large_convolution(void **state) {
     trial_repeat(40, large_convolution);
 }
 
+static void test_three_by_three(void **state) {
+    (void)state;
+    trial_repeat(25, three_by_three);
+}
+
 static void test_product(void **state) {
     (void)state;
     trial_repeat(40, product);
@@ -318,10 +330,15 @@ static void test_lstm(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_convolution),       cmocka_unit_test(test_depthwise),
-        cmocka_unit_test(test_large_convolution), cmocka_unit_test(test_product),
-        cmocka_unit_test(test_conversion),        cmocka_unit_test(test_binary),
-        cmocka_unit_test(test_windows),           cmocka_unit_test(test_lstm),
+        cmocka_unit_test(test_convolution),
+        cmocka_unit_test(test_depthwise),
+        cmocka_unit_test(test_large_convolution),
+        cmocka_unit_test(test_three_by_three),
+        cmocka_unit_test(test_product),
+        cmocka_unit_test(test_conversion),
+        cmocka_unit_test(test_binary),
+        cmocka_unit_test(test_windows),
+        cmocka_unit_test(test_lstm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -345,6 +345,16 @@ static void build_table_op(Operator *op, int64_t code) {
         add_attr(op, "shared_name", attr_text(arena, name));
     }
     build_plain(op, names[code - TFL_HASHTABLE]);
+    if (code == TFL_HASHTABLE_SIZE) { // a vector here, and a scalar in TensorFlow
+        Value *size = frame_value(op->frame, flat_int_at(op->outputs, 0));
+        OpSpec spec = {NULL,
+                       op->location,
+                       VALUES(size),
+                       &size->type,
+                       1,
+                       ATTRS({"new_shape", attr_ints(arena, (int64_t[]){1}, 1)})};
+        define(op, 0, (Slot){op_result(frame_append(op->frame, "tfl.reshape", spec), 0)});
+    }
 }
 
 // ---- Dispatch ----
@@ -403,9 +413,9 @@ void operator_build(Frame *frame, FlatTable table) {
         variable_write(frame, named_variable(&op), flat_int_at(op.inputs, 1));
         break;
     case TFL_HASHTABLE:
-    case TFL_HASHTABLE + 1:
-    case TFL_HASHTABLE + 2:
-    case TFL_HASHTABLE + 3:
+    case TFL_HASHTABLE_FIND:
+    case TFL_HASHTABLE_IMPORT:
+    case TFL_HASHTABLE_SIZE:
         build_table_op(&op, code);
         break;
     default:

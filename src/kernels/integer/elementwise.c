@@ -10,12 +10,6 @@ VEC_INLINE ptrdiff_t run_end(const KernelCall *call, int32_t count) {
     return end < count ? (ptrdiff_t)end : count;
 }
 
-// Ties go away from zero; NaN gives a large negative number.
-VEC_INLINE VecInt quantize_round(Vec x) {
-    x = vec_min_or_second(vec_max_or_second(x, vec_splat(-1e6F)), vec_splat(1e6F));
-    return vec_truncate_to_int(x + vec_copy_sign(vec_splat(0.49999997F), x));
-}
-
 // Rounds x / factor, or else x * factor + offset.
 VEC_INLINE void quantize_run(char *out, const float *x, bool divide, float factor, float offset,
                              const IntegerRange *range, ptrdiff_t count) {
@@ -26,7 +20,7 @@ VEC_INLINE void quantize_run(char *out, const float *x, bool divide, float facto
         for (ptrdiff_t i = 0; i < length; i += VEC_LANES) {
             Vec value = vec_load_up_to(x + start + i, length - i);
             vec_int_store(values + i,
-                          quantize_round(divide ? value / factor : value * factor + offset));
+                          ivec_round(divide ? value / factor : value * factor + offset));
         }
         ivec_store_run(out + start * integer_size(range->type), values, range, length);
     }

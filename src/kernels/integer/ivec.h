@@ -100,6 +100,12 @@ VEC_INLINE VecInt ivec_rounding_shift(VecInt x, VecInt shift) {
     return (x >> shift) - ((threshold - (x & mask)) >> 31);
 }
 
+// Ties go away from zero; NaN gives a large negative number.
+VEC_INLINE VecInt ivec_round(Vec x) {
+    x = vec_min_or_second(vec_max_or_second(x, vec_splat(-1e6F)), vec_splat(1e6F));
+    return vec_truncate_to_int(x + vec_copy_sign(vec_splat(0.49999997F), x));
+}
+
 // As fixed_rescale().
 VEC_INLINE VecInt ivec_rescale(VecInt x, VecInt multiplier, VecInt shift) {
     VecInt left = ivec_max(shift, vec_int_splat(0));

@@ -164,6 +164,7 @@ typedef struct IntegerConvParams {
     int32_t has_zero_vector; // each group's weights end with a vector that holds their zero point
     int32_t long_sums;       // which may not fit 32 bits
     int32_t image_weights, image_channels; // bytes from one image's to the next, if they differ
+    // integer_winograd. Its weights are wide pairs: `words` of them for each of the 16 points.
     // integer_depthwise. Its weights are, for each vector of channels and for even and odd first
     // columns, `words` vectors of int16 pairs. See depthwise_word() for where they apply.
     IntegerFinish finish;
@@ -207,6 +208,7 @@ typedef struct IntegerSumParams {
     int32_t length, inner, start;
     Multiplier multiplier;
     IntegerRange range;
+    float scale, offset; // where the scale is not zero, these stand in for `start` and `multiplier`
 } IntegerSumParams;
 
 // Where a row or column of a bilinear resize reads. The weight is that of `high`: in 1024ths for

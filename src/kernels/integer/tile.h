@@ -94,7 +94,11 @@ VEC_INLINE void tile_rows(const TileWork *work, WeightForm form, int vectors) {
          row += INTEGER_TILE_ROWS, out += INTEGER_TILE_ROWS * TILE_PANEL) {
         tile_multiply(work, form, INTEGER_TILE_ROWS, vectors, row, out);
     }
-    if (end - row >= 3) {
+    if (end - row >= 4) {
+        tile_multiply(work, form, 4, vectors, row, out);
+        row += 4;
+        out += 4 * TILE_PANEL;
+    } else if (end - row == 3) {
         tile_multiply(work, form, 3, vectors, row, out);
         row += 3;
         out += 3 * TILE_PANEL;

@@ -154,9 +154,11 @@ DEFINE_KERNEL(integer_sum) {
             pool_sum(&patch, p->range.type, start + i, count - i, sums + i);
         }
         for (int32_t i = 0; i < count; i += VEC_LANES) {
-            vec_int_store(sums + i,
-                          ivec_rescale_by(ivec_add(vec_int_load(sums + i), vec_int_splat(p->start)),
-                                          p->multiplier));
+            VecInt sum = vec_int_load(sums + i);
+            vec_int_store(sums + i, p->scale != 0
+                                        ? ivec_round(vec_from_int(sum) * p->scale + p->offset)
+                                        : ivec_rescale_by(ivec_add(sum, vec_int_splat(p->start)),
+                                                          p->multiplier));
         }
         ivec_store_run((char *)call->buffers[1] + (outer * p->inner + start) * size, sums,
                        &p->range, count);

@@ -6,6 +6,8 @@
 #include "ops/quantized/fixed_math.h"
 #include "ops/quantized/quantized.h"
 
+#include <math.h>
+
 static inline bool dtype_is_byte(DType dtype) {
     return dtype == DT_I8 || dtype == DT_U8;
 }
@@ -27,6 +29,11 @@ void infer_typed(Inference *in, Shape shape);
 // Checks that operand 0 is narrow, of the op's {operand_type} if it has one, and has this rank or,
 // for a negated one, at least that.
 MUST_CHECK Status infer_narrow_operand(const Inference *in, int rank);
+
+// Ties go away from zero. Numbers far outside every range, and NaN as a negative one, saturate.
+static inline int32_t round_steps(float x) {
+    return (int32_t)roundf(fminf(fmaxf(x, -1e6F), 1e6F));
+}
 
 // Adds the zero point, and clamps.
 static inline int32_t range_apply(const IntegerRange *range, int64_t value) {

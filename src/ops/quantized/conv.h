@@ -32,7 +32,8 @@ static inline IntegerAxis integer_axis(const WindowGeometry *geometry, int axis)
 
 typedef struct PreparedConv {
     IntegerConvParams params; // all that does not depend on shapes
-    bool is_turned;           // the image is one column, which the kernel sees as a row
+    KernelId kernel;
+    bool is_turned; // the image is one column, which the kernel sees as a row
     Packed weights, channels, table;
 } PreparedConv;
 
@@ -46,5 +47,5 @@ FinishKind conv_finish_kind(const IntegerRange *range, int32_t largest_shift);
 
 bool bind_qconv(Binder *binder);
 // Chooses blocks for parameters that are otherwise complete, and emits the step.
-void conv_emit(Binder *binder, IntegerConvParams *params, bool is_depthwise,
+void conv_emit(Binder *binder, IntegerConvParams *params, KernelId kernel,
                const Ref buffers[CONV_BUFFERS]);

@@ -5,6 +5,8 @@ enum {
     // Tasks that threads can share evenly. Filters are split only where pixels give fewer.
     WANTED_TASKS = 8,
     MAX_BLOCK_PIXELS = 384,
+    // In a block, so that their 16 planes of products stay in the first cache.
+    WINOGRAD_TILES = 18,
     // Wider depthwise rows are cut into pieces.
     MAX_DEPTHWISE_COLUMNS = 512,
     // Blocks shrink until their staged inputs fit, whatever the strides.
@@ -70,12 +72,38 @@ static double most_staged_bytes(const Machine *machine, const IntegerConvParams 
     return (double)int_min(int_max(input_bytes / 4, LEAST_STAGED_BYTES), MAX_STAGED_BYTES);
 }
 
-void conv_emit(Binder *binder, IntegerConvParams *p, bool is_depthwise,
+static void choose_winograd_block(IntegerConvParams *p) {
+    p->block_columns = even_block(p->x.output, 2 * WINOGRAD_TILES, 2);
+    int64_t rows = int_max(WINOGRAD_TILES / divide_up(p->block_columns, 2), 1);
+    p->block_rows = (int32_t)round_up(even_block(p->y.output, 2 * rows, 2), 2);
+    p->block_columns += p->block_columns % 2;
+}
+
+// What each kernel lays out after its staged inputs.
+static int64_t scratch_words(const IntegerConvParams *p, KernelId kernel, const Machine *machine) {
+    int lanes = machine->lanes;
+    int64_t panel = machine->registers / 8 * lanes; // the kernels' TILE_PANEL
+    int64_t pixels = (int64_t)p->block_rows * p->block_columns;
+    if (kernel == KERNEL_integer_depthwise) {
+        return (2 * INTEGER_CHUNK + p->block_columns + 3) * 2 * lanes + 2 * (int64_t)p->words;
+    }
+    if (kernel == KERNEL_integer_winograd) {
+        return 4 * pixels * round_up(p->words, lanes) + (5 * pixels + 3) * panel +
+               pixels + p->words;
+    }
+    return 3 * (INTEGER_CHUNK + INTEGER_TILE_ROWS + 3) * panel + pixels +
+           (int64_t)p->segments * p->words + lanes;
+}
+
+void conv_emit(Binder *binder, IntegerConvParams *p, KernelId kernel,
                const Ref buffers[CONV_BUFFERS]) {
+    bool is_depthwise = kernel == KERNEL_integer_depthwise;
     int lanes = binder->machine->lanes;
     int64_t budget = int_max((int64_t)binder->machine->cpu.l1_bytes / 2, 16384);
     if (is_depthwise) {
         choose_depthwise_block(p, budget, lanes);
+    } else if (kernel == KERNEL_integer_winograd) {
+        choose_winograd_block(p);
     } else {
         choose_dense_block(p, budget);
     }
@@ -94,19 +122,13 @@ void conv_emit(Binder *binder, IntegerConvParams *p, bool is_depthwise,
     p->block_filters =
         (int32_t)round_up(divide_up(p->filters, int_max(parts, 1)), INTEGER_MAX_PANEL);
 
-    int64_t panel = binder->machine->registers / 8 * lanes; // the kernel's TILE_PANEL
-    int64_t words = is_depthwise ? (2 * INTEGER_CHUNK + p->block_columns + 3) * 2 * lanes +
-                                       2 * (int64_t)p->words
-                                 : 3 * (INTEGER_CHUNK + INTEGER_TILE_ROWS + 3) * panel +
-                                       (int64_t)p->segments * p->words + lanes +
-                                       (int64_t)p->block_rows * p->block_columns;
     double vectors = (double)p->images * p->y.output * p->x.output * p->groups *
                      (double)divide_up(p->filters, lanes);
     bind_step(binder,
-              &(StepSpec){is_depthwise ? KERNEL_integer_depthwise : KERNEL_integer_conv,
-                          STEP_PARAMS(*p), buffers, CONV_BUFFERS,
+              &(StepSpec){kernel, STEP_PARAMS(*p), buffers, CONV_BUFFERS,
                           .tasks = blocks * divide_up(p->filters, p->block_filters),
-                          .scratch_bytes = (size_t)(p->staged_bytes + 4 * words),
+                          .scratch_bytes =
+                              (size_t)(p->staged_bytes + 4 * scratch_words(p, kernel, binder->machine)),
                           .cycles = vectors * (0.55 * p->words * integer_max(p->segments, 1) + 3)});
 }
 
@@ -148,6 +170,6 @@ bool bind_qconv(Binder *binder) {
         buffers[CONV_TABLE] = bind_constant(binder, prepared->table);
     }
     buffers[CONV_RESULT] = bind_result(binder, 0)->ref;
-    conv_emit(binder, &params, op_bool(binder->op, "depthwise", false), buffers);
+    conv_emit(binder, &params, prepared->kernel, buffers);
     return true;
 }

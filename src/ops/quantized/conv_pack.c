@@ -4,6 +4,15 @@
 // Weights that many pixels share are kept as int16 up to this count: the tile then widens nothing.
 enum { WIDE_WEIGHT_LIMIT = 32768 };
 
+// Winograd's weights take 3.6 times the memory, so it is for small filters over many pixels. The
+// limit on channels also keeps four times a sum within 32 bits.
+enum {
+    WINOGRAD_MIN_CHANNELS = 16,
+    WINOGRAD_MAX_CHANNELS = 256,
+    WINOGRAD_MAX_MATRIX = 128 * 128,
+    WINOGRAD_MIN_SIDE = 6
+};
+
 typedef struct Packer {
     Preparation *preparation;
     ConvSpec spec;
@@ -169,6 +178,68 @@ static void pack_dense(Packer *packer) {
     }
 }
 
+// Byte products are faster than Winograd's of int16, and portable C is printed for small devices.
+static bool suits_winograd(const Packer *packer) {
+    const ConvSpec *spec = &packer->spec;
+    IntegerConvParams params = packer->out->params;
+    conv_choose_form(&params, packer->preparation->machine);
+    bool suits =
+        params.form == WEIGHTS_PAIRS && params.input_type != INTEGER_I16 && spec->groups == 1 &&
+        spec->channels >= WINOGRAD_MIN_CHANNELS && spec->channels <= WINOGRAD_MAX_CHANNELS &&
+        spec->channels * spec->filters <= WINOGRAD_MAX_MATRIX && spec->filters > packer->lanes;
+    for (int axis = 0; axis < 2; axis++) {
+        Size side = value_size(op_result(packer->preparation->op, 0), 1 + axis);
+        suits &= spec->taps[axis] == 3 && spec->window.strides[axis] == 1 &&
+                 spec->window.dilations[axis] == 1 &&
+                 (!size_is_known(side) || side >= WINOGRAD_MIN_SIDE);
+    }
+    return suits;
+}
+
+// From three taps to four points, doubled so that they stay whole.
+static void winograd_points(int32_t *values, ptrdiff_t step) {
+    int32_t ends = values[0] + values[2 * step];
+    values[0] *= 2;
+    values[3 * step] = 2 * values[2 * step];
+    values[2 * step] = ends - values[step];
+    values[step] += ends;
+}
+
+static void pack_winograd(Packer *packer) {
+    IntegerConvParams *params = &packer->out->params;
+    const int64_t lanes = packer->lanes;
+    const int64_t channels = params->channels;
+    const uint8_t *weights = constant_borrow(packer->filter, packer->preparation->scratch);
+    params->form = WEIGHTS_WIDE_PAIRS;
+    params->segments = 4; // for each result
+    params->words = (int32_t)divide_up(channels, 2);
+    int64_t plane = params->words * lanes * 2;
+    packer->out->weights =
+        allocate(packer, divide_up(params->filters, lanes) * 16 * plane, sizeof(int16_t));
+    for (int64_t filter = 0; filter < params->filters; filter++) {
+        int16_t *out =
+            (int16_t *)packer->out->weights.data + filter / lanes * 16 * plane + filter % lanes * 2;
+        for (int64_t c = 0; c < channels; c++) {
+            int32_t points[16];
+            for (int y = 0; y < 3; y++) {
+                for (int x = 0; x < 3; x++) {
+                    points[4 * y + x] =
+                        (int8_t)(weights[(filter * 9 + 3 * y + x) * channels + c] ^ packer->flip) -
+                        packer->zero;
+                    packer->sums[filter] += points[4 * y + x];
+                }
+                winograd_points(points + 4 * y, 1);
+            }
+            for (int x = 0; x < 4; x++) {
+                winograd_points(points + x, 4);
+            }
+            for (int point = 0; point < 16; point++) {
+                out[point * plane + c / 2 * 2 * lanes + c % 2] = (int16_t)points[point];
+            }
+        }
+    }
+}
+
 static void pack_depthwise(Packer *packer) {
     IntegerConvParams *params = &packer->out->params;
     const int64_t lanes = packer->lanes;
@@ -297,7 +368,16 @@ Status prepare_qconv(Preparation *p, const void **prepared) {
     packer.flip = filter->type->dtype == DT_U8 ? 0x80 : 0;
     packer.zero = spec->filter_zero - packer.flip;
     packer.sums = NEW_ARRAY(p->scratch, int64_t, (size_t)(spec->groups * spec->filters));
-    (spec->is_depthwise ? pack_depthwise : pack_dense)(&packer);
+    if (spec->is_depthwise) {
+        packer.out->kernel = KERNEL_integer_depthwise;
+        pack_depthwise(&packer);
+    } else if (suits_winograd(&packer)) {
+        packer.out->kernel = KERNEL_integer_winograd;
+        pack_winograd(&packer);
+    } else {
+        packer.out->kernel = KERNEL_integer_conv;
+        pack_dense(&packer);
+    }
     pack_channels(&packer, bias);
     if (spec->table) {
         packer.out->table = prepare_copy(p, constant_data(spec->table), 256, 1);

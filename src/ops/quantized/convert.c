@@ -6,7 +6,7 @@
 
 // Ties go away from zero, and NaN gives the lowest value.
 static int32_t round_into(const IntegerRange *range, float x) {
-    return range_apply(range, (int64_t)roundf(fminf(fmaxf(x, -1e6F), 1e6F)));
+    return range_apply(range, round_steps(x));
 }
 
 static IntegerConvertParams convert_params(const Op *op, const Shape *shape) {

@@ -116,7 +116,7 @@ static bool bind_qdot(Binder *binder) {
                                   .tasks = spec.images * padded / lanes,
                                   .cycles = 2.0 * (double)spec.images * pack.image_stride});
     buffers[CONV_RESULT] = bind_result(binder, 0)->ref;
-    conv_emit(binder, &conv, false, buffers);
+    conv_emit(binder, &conv, KERNEL_integer_conv, buffers);
     return true;
 }
 

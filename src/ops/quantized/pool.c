@@ -96,8 +96,14 @@ static IntegerSumParams sum_params(const Op *op, const Shape *x) {
         int shift = integer_min(63 - __builtin_clzll((uint64_t)length), 31 + by.shift);
         by = (Multiplier){(int32_t)(((int64_t)by.value << shift) / length), by.shift - shift};
     }
-    return (IntegerSumParams){(int32_t)x->dims[1], (int32_t)x->dims[2],
-                              (int32_t)(-from.zero * x->dims[1]), by, attrs_range(op->attrs)};
+    IntegerSumParams params = {(int32_t)x->dims[1], (int32_t)x->dims[2],
+                               (int32_t)(-from.zero * x->dims[1]), by, attrs_range(op->attrs)};
+    // The reference kernels have no working sum, so it is rounded as LiteRT's default kernel does.
+    if (reduce_kind(op) == REDUCE_SUM) {
+        params.scale = from.scale / (float)to;
+        params.offset = (float)-from.zero * params.scale * (float)x->dims[1];
+    }
+    return params;
 }
 
 static Status infer_qreduce(Inference *in) {
@@ -124,9 +130,11 @@ static Status eval_qreduce(Evaluation *e) {
                 zero;
             total = is_product && k > 0 ? fixed_rescale_long(total * value, narrow) : total + value;
         }
+        float real = (float)(int32_t)(total - p.start) * p.scale + p.offset;
+        int32_t steps = is_product ? fixed_rescale_long(total, narrow)
+                                   : fixed_rescale((int32_t)total, p.multiplier);
         store_at(&e->results[0], i,
-                 range_apply(&p.range, is_product ? fixed_rescale_long(total, narrow)
-                                                  : fixed_rescale((int32_t)total, p.multiplier)));
+                 range_apply(&p.range, p.scale != 0 ? round_steps(real) : steps));
     }
     return OK;
 }
