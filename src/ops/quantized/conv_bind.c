@@ -88,8 +88,8 @@ static int64_t scratch_words(const IntegerConvParams *p, KernelId kernel, const 
         return (2 * INTEGER_CHUNK + p->block_columns + 3) * 2 * lanes + 2 * (int64_t)p->words;
     }
     if (kernel == KERNEL_integer_winograd) {
-        return 4 * pixels * round_up(p->words, lanes) + (5 * pixels + 3) * panel +
-               pixels + p->words;
+        return 4 * pixels * round_up(p->words, lanes) + (5 * pixels + 3) * panel + pixels +
+               p->words;
     }
     return 3 * (INTEGER_CHUNK + INTEGER_TILE_ROWS + 3) * panel + pixels +
            (int64_t)p->segments * p->words + lanes;
@@ -127,8 +127,8 @@ void conv_emit(Binder *binder, IntegerConvParams *p, KernelId kernel,
     bind_step(binder,
               &(StepSpec){kernel, STEP_PARAMS(*p), buffers, CONV_BUFFERS,
                           .tasks = blocks * divide_up(p->filters, p->block_filters),
-                          .scratch_bytes =
-                              (size_t)(p->staged_bytes + 4 * scratch_words(p, kernel, binder->machine)),
+                          .scratch_bytes = (size_t)(p->staged_bytes +
+                                                    4 * scratch_words(p, kernel, binder->machine)),
                           .cycles = vectors * (0.55 * p->words * integer_max(p->segments, 1) + 3)});
 }
 
