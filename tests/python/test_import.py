@@ -157,6 +157,17 @@ def test_main_op_computes_a_variable(tmp_path):
         close(runnel.load(tmp_path / "m")(x=X)["y"], session.run(y, {x: X}))
 
 
+def test_frozen_graph_fills_its_tables():
+    with old_session() as (session, _):
+        words = v1.placeholder(tf.string, [None], "words")
+        table = tf.lookup.StaticHashTable(
+            tf.lookup.KeyValueTensorInitializer(["a", "b"], [5, 6]), -1
+        )
+        tf.identity(table.lookup(words), "y")
+        model = runnel.load(session.graph_def.SerializeToString(), outputs=["y"])
+    assert model.run({"words:0": ["b", "z"]})["y"].tolist() == [6, -1]
+
+
 def test_one_signature_fails_alone(tmp_path):
     with old_session() as (session, x):
         other = v1.placeholder(tf.float32, [], "other")

@@ -126,6 +126,9 @@ GRAPHS = {
     'Foo .node "z"., Bar': node("z", "Foo", "x") + node("y", "Bar", "z"),
     '"v" has no value': node("v", "VariableV2", attrs='attr {key: "dtype" value {type: 1}}')
     + node("y", "Add", "x", "v"),
+    "ReadFile.*reads files": node("y", "ReadFile", "x"),
+    "WriteFile.*writes files": node("w", "WriteFile", "x", "x") + node("y", "Neg", "x", "^w"),
+    "PyFunc": node("p", "PyFunc", "x") + node("y", "Neg", "x", "^p"),
     "recursive": node("y", "f", "x") + function("f", ["f"]),
     "calls and regions are nested": tower(200, 1),
     "once its functions are inlined": tower(40, 2),

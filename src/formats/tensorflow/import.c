@@ -115,6 +115,33 @@ Status import_initializer(Importer *importer, const char *name, const Cut *cut) 
     return import_pending(importer);
 }
 
+static bool fills_table(const Node *node) {
+    enum { NODE_OP = 2 };
+    String op = wire_find(node->bytes, NODE_OP);
+    return op.size && (memmem(op.data, op.size, "InitializeTable", strlen("InitializeTable")) ||
+                       memmem(op.data, op.size, "LookupTableImport", strlen("LookupTableImport")));
+}
+
+Status import_table_initializers(Importer *importer) {
+    Graph *graph = importer->graph;
+    Cut cut = {0};
+    for (size_t i = 0; i < graph->nodes.entries.count; i++) {
+        Node *node = graph->nodes.entries.at[i].value;
+        if (node->translation || !fills_table(node)) {
+            continue;
+        }
+        TRY(node_decode(graph, node));
+        TRY(node_link(graph, node));
+        const Node *table = node->inputs.count ? node->inputs.at[0].node : NULL;
+        if (table && table->translation &&
+            (node_is(table, "HashTable") || node_is(table, "HashTableV2"))) {
+            ARRAY_PUSH(importer->arena, cut.fetches,
+                       (Port){"", arena_printf(importer->arena, "^%s", node->name.data)});
+        }
+    }
+    return cut.fetches.count ? import_initializer(importer, "init.", &cut) : OK;
+}
+
 // Whether a node that nothing uses looks like a result, and not like training or bookkeeping.
 static bool is_result(const Node *node) {
     const OpTraits *traits = op_traits_find(node->def->op);

@@ -41,5 +41,8 @@ MUST_CHECK Status import_signature(Importer *importer, const char *key, const Cu
 MUST_CHECK Status import_named_tensors(Importer *importer, const rn_options *options);
 // Adds an ENTRY_INITIALIZER.
 MUST_CHECK Status import_initializer(Importer *importer, const char *name, const Cut *cut);
+// A bare graph has no init op. This adds one that fills the immutable tables that have been
+// reached.
+MUST_CHECK Status import_table_initializers(Importer *importer);
 // The `shared_name` that the op of a variable's or table's node has.
 const char *resource_name_of(const Graph *graph, const Node *node);

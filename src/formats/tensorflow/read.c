@@ -35,6 +35,7 @@ Status graph_def_read(const Source *source, const File *file, String bytes, Modu
     Importer importer;
     TRY(start(source, file, bytes, module, &importer));
     TRY(import_named_tensors(&importer, source->options));
+    TRY(import_table_initializers(&importer));
     arena_free(importer.arena);
     return OK;
 }
