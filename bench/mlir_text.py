@@ -19,7 +19,7 @@ ROUNDS = 3
 
 def graph_text(nodes: int) -> str:
     """An executor graph of residual dense layers, as TensorFlow prints one."""
-    lines = []
+    lines: list[str] = []
 
     def node(name: str, operands: list[tuple[str, str]], result: str, attributes: str = "") -> str:
         names, types = (
@@ -64,7 +64,7 @@ def best_seconds(work: Callable[[], object]) -> float:
 def pass_milliseconds(runnel: str, path: Path) -> dict[str, float]:
     best: dict[str, float] = {}
     for _ in range(ROUNDS):
-        command = [runnel, "opt", path, "--passes", "infer-shapes,fuse", "--time-passes"]
+        command = [runnel, "opt", str(path), "--passes", "infer-shapes,fuse", "--time-passes"]
         log = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
         total: dict[str, float] = defaultdict(float)
         for milliseconds, name in re.findall(r"([\d.]+) ms +(\S+)", log.stderr.decode()):

@@ -39,7 +39,7 @@ def _keyword_test(function: Callable[..., Any]) -> Callable[[str], bool]:
 def _as_output(value: Any) -> Array:
     array = np.asarray(value)
     dtype = object if array.dtype.kind in "SU" else array.dtype.newbyteorder("=")
-    return np.require(array, dtype, "CA")
+    return np.require(array, dtype, ["C", "A"])
 
 
 def _adapt(name: str, function: Callable[..., Any]) -> Callable[..., tuple[Array, ...]]:
