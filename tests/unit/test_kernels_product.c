@@ -183,6 +183,15 @@ static void direct_convolutions(Trial *trial) {
     check_conv(trial, c, channels, outputs, SEEDED_PICK(trial->random, 1, 1, 1, 2, 3));
 }
 
+// Padded in full, these inputs would have more elements than a tensor may.
+static void sparse_convolutions(Trial *trial) {
+    int64_t far = 100000 + trial->seed;
+    Convolution c = {{{1, 2, 1}, {far, far, trial->seed % 2 ? far : 1}, PADDING_SAME},
+                     SHAPE(1, 5, 3, 8),
+                     SHAPE(3, 3, 3)};
+    check_conv(trial, c, 4, 9, 1);
+}
+
 static void paired_convolutions(Trial *trial) {
     Convolution c = {{{2, 2}, {1, 1 + trial->seed % 2}, PADDING_SAME}, SHAPE(1, 5, 7), SHAPE(3, 3)};
     check_conv(trial, c, 36 + trial->seed % 3 * 2, 330, 1);
@@ -367,10 +376,11 @@ static void siblings(Trial *trial) {
 
 #define TRIALS(X)                                                                                  \
     X(long_winograd, 16)                                                                           \
-    X(leaky_epilogues, 6) X(fast_products, 20) X(siblings, 20) X(chains, 6) X(small_dots, 300)     \
-        X(large_dots, 32) X(badly_scaled_dots, 3) X(direct_convolutions, 120)                      \
-            X(paired_convolutions, 6) X(depthwise_convolutions, 200) X(winograd_convolutions, 50)  \
-                X(badly_scaled_winograd, 6) X(transposed_convolutions, 80)
+    X(sparse_convolutions, 4) X(leaky_epilogues, 6) X(fast_products, 20) X(siblings, 20)           \
+        X(chains, 6) X(small_dots, 300) X(large_dots, 32) X(badly_scaled_dots, 3)                  \
+            X(direct_convolutions, 120) X(paired_convolutions, 6) X(depthwise_convolutions, 200)   \
+                X(winograd_convolutions, 50) X(badly_scaled_winograd, 6)                           \
+                    X(transposed_convolutions, 80)
 #define DEFINE_TEST(body, count)                                                                   \
     static void test_##body(void **state) {                                                        \
         (void)state;                                                                               \

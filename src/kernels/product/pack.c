@@ -80,6 +80,14 @@ DEFINE_KERNEL(pack_panels) {
     return KERNEL_OK;
 }
 
+// Where a place of the copy lies in the input, or -1 for padding.
+VEC_INLINE int32_t pad_source(const ConvPadParams *params, int index, int32_t at) {
+    const ConvAxis *axis = &params->shape.axes[index];
+    at = params->gathers[index] ? at / axis->taps * axis->stride + at % axis->taps * axis->dilation
+                                : at;
+    return at >= axis->pad && at - axis->pad < axis->input ? at - axis->pad : -1;
+}
+
 DEFINE_KERNEL(conv_pad) {
     const ConvPadParams *params = call->params;
     const ConvShape *p = &params->shape;
@@ -88,17 +96,27 @@ DEFINE_KERNEL(conv_pad) {
     const ConvAxis *width = &p->axes[2];
     const size_t pixel = (size_t)params->stride * sizeof(float);
     for (int32_t line = (int32_t)call->begin; line < (int32_t)call->end; line++) {
-        int32_t y = line % height->output - height->pad;
-        int32_t z = line / height->output % depth->output - depth->pad;
+        int32_t y = pad_source(params, 1, line % height->output);
+        int32_t z = pad_source(params, 0, line / height->output % depth->output);
         ptrdiff_t image = line / height->output / depth->output;
         char *to = (char *)call->buffers[1] + (size_t)line * width->output * pixel;
         int32_t count = least_of(width->input, width->output - width->pad);
-        if (y < 0 || y >= height->input || z < 0 || z >= depth->input || count <= 0) {
+        if (y < 0 || z < 0 || (params->gathers[2] ? width->input : count) <= 0) {
             memset(to, 0, width->output * pixel);
             continue;
         }
         const float *from = call->buffers[0];
         from += ((image * depth->input + z) * height->input + y) * width->input * p->pixel_stride;
+        if (params->gathers[2]) {
+            memset(to, 0, width->output * pixel);
+            for (int32_t x = 0; x < width->output; x++, to += pixel) {
+                ptrdiff_t source = pad_source(params, 2, x);
+                if (source >= 0) {
+                    memcpy(to, from + source * p->pixel_stride, p->channels * sizeof(float));
+                }
+            }
+            continue;
+        }
         memset(to, 0, width->pad * pixel);
         to += width->pad * pixel;
         if (p->pixel_stride == p->channels && params->stride == p->channels) {

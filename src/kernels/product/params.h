@@ -122,6 +122,8 @@ typedef struct ConvShape {
 typedef struct ConvPadParams {
     ConvShape shape;
     int32_t stride; // of the destination's pixels
+    // Along such an axis the copy lists each window's taps in turn, and nothing between them.
+    int32_t gathers[3];
 } ConvPadParams;
 
 // depthwise, whose weights are plain: [taps..., channels].

@@ -116,8 +116,12 @@ static Ref pad_input(Binder *binder, const View *x, ConvShape *shape, int32_t gr
     int64_t count = x->shape.dims[0] * params.stride;
     for (int i = 0; i < MAX_SPATIAL; i++) {
         ConvAxis *axis = &params.shape.axes[i];
-        axis->output = (axis->output - 1) * axis->stride + (axis->taps - 1) * axis->dilation + 1;
-        pads = pads || axis->pad > 0 || axis->output > axis->input;
+        int32_t reach = (axis->output - 1) * axis->stride + (axis->taps - 1) * axis->dilation + 1;
+        int64_t places = (int64_t)axis->output * axis->taps;
+        pads = pads || axis->pad > 0 || reach > axis->input;
+        // A large stride or dilation must not make the copy larger than what is read of it.
+        params.gathers[i] = places < reach;
+        axis->output = (int32_t)int_min(reach, places);
         count = kernel_count(count) * (int64_t)axis->output;
     }
     if (!pads) {
@@ -129,7 +133,12 @@ static Ref pad_input(Binder *binder, const View *x, ConvShape *shape, int32_t gr
                           .tasks = output_lines(&params.shape, x->shape.dims[0]),
                           .cycles = (double)count / 4});
     for (int i = 0; i < MAX_SPATIAL; i++) {
-        shape->axes[i].input = params.shape.axes[i].output;
+        ConvAxis *axis = &shape->axes[i];
+        axis->input = params.shape.axes[i].output;
+        if (params.gathers[i]) {
+            axis->stride = axis->taps;
+            axis->dilation = 1;
+        }
     }
     shape->pixel_stride = params.stride;
     return padded;
