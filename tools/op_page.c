@@ -48,18 +48,17 @@ int main(void) {
     }
     qsort(rows, count, sizeof *rows, by_name);
 
-    puts(
-        "# Supported ops\n\n"
-        "`build/op_page > docs/ops.md` writes this page from the tables of lowerings.\n"
-        "`runnel inspect MODEL` names whatever a model needs that is missing here.\n\n"
-        "Each TensorFlow op takes the types, attributes and layouts of TensorFlow's CPU kernel, "
-        "and\n"
-        "NCHW as well. Axes and permutations must be constants, or follow from the shapes of "
-        "inputs.\n"
-        "Calls, loops, branches, TF1's frames, reference variables, TensorArrays and Stacks are\n"
-        "supported too: passes take them apart, so they have no rows. `Print` and `PrintV2` print\n"
-        "nothing. [The differential test](differential-test.md) compares every op with "
-        "TensorFlow.");
+    puts("# Supported ops\n\n"
+         "`build/op_page > docs/ops.md` writes this page from the tables of lowerings.\n"
+         "`runnel inspect MODEL` names whatever a model needs that is missing here.\n\n"
+         "Each TensorFlow op takes the types, attributes and layouts of TensorFlow's CPU kernel, "
+         "and\n"
+         "NCHW as well. Axes and permutations must be constants, or follow from the shapes of "
+         "inputs.\n"
+         "Calls, loops, branches, TF1's frames and reference variables are supported too: passes\n"
+         "take them apart, so they have no rows. `Print` and `PrintV2` print\n"
+         "nothing. [The differential test](differential-test.md) compares them with "
+         "TensorFlow.");
     print_section(rows, count, "TensorFlow", "tf.");
     print_section(rows, count, "LiteRT", "tfl.");
     puts("\n## Refused\n\nA signature that reaches one of these fails to load.\n\n| Op | Why "

@@ -1,5 +1,6 @@
 """Run TensorFlow models without TensorFlow."""
 
+from runnel import _linking  # noqa: F401
 from runnel._arrays import TensorInfo
 from runnel._compile import compile
 from runnel._convert import Conversion, convert

@@ -17,9 +17,19 @@ Status status_out_of_memory(void) {
     return (Status)&out_of_memory;
 }
 
+// As vasprintf(), but with the malloc() that matches our free(), where a process has two.
+static PRINTF_LIKE(2, 0) int format_anew(char **text, const char *format, va_list arguments) {
+    va_list again;
+    va_copy(again, arguments);
+    int length = vsnprintf(NULL, 0, format, again);
+    va_end(again);
+    *text = length < 0 ? NULL : malloc((size_t)length + 1);
+    return *text ? vsnprintf(*text, (size_t)length + 1, format, arguments) : -1;
+}
+
 Status vfail(rn_code code, const char *format, va_list arguments) {
     Status status = calloc(1, sizeof *status);
-    if (!status || vasprintf(&status->message, format, arguments) < 0) {
+    if (!status || format_anew(&status->message, format, arguments) < 0) {
         free(status);
         return status_out_of_memory();
     }
@@ -39,7 +49,7 @@ Status status_wrap(Status status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     char *context = NULL;
-    int length = vasprintf(&context, format, arguments);
+    int length = format_anew(&context, format, arguments);
     va_end(arguments);
     if (length < 0) {
         return status;

@@ -1,5 +1,6 @@
 """What all Python tests share."""
 
+import importlib
 import os
 import pathlib
 import subprocess
@@ -11,6 +12,8 @@ ROOT = pathlib.Path(__file__).parents[2]
 os.environ.setdefault("RUNNEL_VERIFY", "1")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+if "asan" in os.environ.get("LD_PRELOAD", ""):
+    importlib.import_module("runnel")  # before TensorFlow: see runnel/_linking.py
 
 
 @pytest.fixture(scope="session")

@@ -147,7 +147,7 @@ static int version_of(const char *name) {
         {"tfl.dequantize", 3},
         {"tfl.div", 2},
         {"tfl.floor_div", 2},
-        {"tfl.fully_connected", 12},
+        {"tfl.fully_connected", 9},
         {"tfl.gather", 5},
         {"tfl.resize_bilinear", 3},
         {"tfl.resize_nearest_neighbor", 3},

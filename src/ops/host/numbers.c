@@ -206,14 +206,14 @@ static void append_float(Text *text, double value, bool wide) {
 static void summarize(Text *text, const Tensor *x, int axis, int64_t offset, int64_t edge) {
     if (axis == x->shape.rank) {
         if (x->dtype == DT_STRING) {
-            text_puts(text, axis ? "\"" : "");
+            text_putc(text, '"');
             String string = ((const String *)x->data)[offset];
             if (axis) {
                 append_escaped(text, string);
             } else {
                 text_append(text, string.data, string.size);
             }
-            text_puts(text, axis ? "\"" : "");
+            text_putc(text, '"');
         } else if (dtype_is_float(x->dtype)) {
             append_float(text, element_get(x->dtype, x->data, (size_t)offset), x->dtype == DT_F64);
         } else {

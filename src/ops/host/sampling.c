@@ -215,11 +215,11 @@ static float fold_coordinate(float at, int64_t size, int mode) {
     return fminf(fmaxf(at, 0), length - 1);
 }
 
-static float pixel_or(const Tensor *images, int64_t b, float y, float x, int64_t channel,
-                      float fill) {
+static double pixel_or(const Tensor *images, int64_t b, float y, float x, int64_t channel,
+                       float fill) {
     const Size *in = images->shape.dims;
     bool inside = y >= 0 && y < (float)in[1] && x >= 0 && x < (float)in[2];
-    return inside ? (float)element_get(
+    return inside ? element_get(
                         images->dtype, images->data,
                         (size_t)(((b * in[1] + (int64_t)y) * in[2] + (int64_t)x) * in[3] + channel))
                   : fill;
@@ -256,14 +256,16 @@ static Status eval_projective_transform(Evaluation *e) {
                                   images->shape.dims[1], mode);
         float left = floorf(x), top = floorf(y);
         for (int64_t c = 0; c < dims[3]; c++) {
-            float value = bilinear ? 0 : pixel_or(images, b, roundf(y), roundf(x), c, fill);
+            double value = bilinear ? 0 : pixel_or(images, b, roundf(y), roundf(x), c, fill);
             for (int i = 0; bilinear && i < 2; i++) {
                 value += (i ? y - top : top + 1 - y) *
                          ((left + 1 - x) * pixel_or(images, b, top + (float)i, left, c, fill) +
                           (x - left) * pixel_or(images, b, top + (float)i, left + 1, c, fill));
             }
             element_set(out->dtype, out->data, (size_t)(pixel * dims[3] + c),
-                        depth == 0 ? fill : value);
+                        depth == 0 ? fill
+                        : bilinear ? (float)value
+                                   : value);
         }
     }
     return OK;

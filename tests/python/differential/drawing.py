@@ -48,8 +48,9 @@ class Case:
 class Program:
     """A function of several ops, for those that cannot run alone. It is traced on `inputs`."""
 
-    def __init__(self, function, *inputs, eager=True):
-        self.eager = eager  # else TensorFlow runs it in a new Session
+    def __init__(self, function, *inputs, eager=True, producer=None):
+        self.eager = eager  # else it is built as a TensorFlow 1 graph, and run in a new Session
+        self.producer = producer  # that graph's version, for deprecated ops
         self.function = function
         self.inputs = inputs
 

@@ -50,10 +50,11 @@ class Graph:
 
     def run_in_session(self):
         # Grappler takes longer than these graphs do.
-        config = tf.compat.v1.ConfigProto()
+        config = tf.compat.v1.ConfigProto(inter_op_parallelism_threads=-1)
         config.graph_options.rewrite_options.disable_meta_optimizer = True
-        with tf.Graph().as_default(), tf.compat.v1.Session(config=config) as session:
+        with tf.Graph().as_default() as graph:
             tf.import_graph_def(self.definition, name="")
+        with tf.compat.v1.Session(graph=graph, config=config) as session:
             return session.run(self.fetches, self.feeds)
 
 
@@ -169,12 +170,21 @@ class Traced:
             return tf.nest.flatten(self.program.function(*arguments))
 
         specs = [tf.TensorSpec(declared_shape(each, free), dtype_of(each)) for each in fed]
-        traced = tf.function(function, autograph=False).get_concrete_function(*specs)
-        definition = traced.graph.as_graph_def()
+        if self.program.eager:
+            traced = tf.function(function, autograph=False).get_concrete_function(*specs)
+            graph, arguments, results = traced.graph, traced.inputs, traced.outputs
+        else:
+            with tf.Graph().as_default() as graph:
+                if self.program.producer:  # importing an old graph makes this one as old
+                    old = tf.compat.v1.GraphDef(versions={"producer": self.program.producer})
+                    tf.import_graph_def(old)
+                arguments = [tf.compat.v1.placeholder(spec.dtype, spec.shape) for spec in specs]
+                results = function(*arguments)
+        definition = graph.as_graph_def(add_shapes=True)
         nodes = [*definition.node, *(n for f in definition.library.function for n in f.node_def)]
         assert any(node.op == self.op for node in nodes), f"the program has no {self.op}"
-        feeds = {t.name: array_of(each) for t, each in zip(traced.inputs, fed, strict=False)}
-        return Graph(definition, feeds, [tensor.name for tensor in traced.outputs])
+        feeds = {t.name: array_of(each) for t, each in zip(arguments, fed, strict=False)}
+        return Graph(definition, feeds, [tensor.name for tensor in results])
 
     def expected(self):
         if not self.program.eager:
@@ -205,7 +215,10 @@ def tensorflow_outcome(subject):
 def runnel_outcome(graph):
     try:
         model = runnel.load(
-            graph.definition.SerializeToString(), inputs=list(graph.feeds), outputs=graph.fetches
+            graph.definition.SerializeToString(),
+            inputs=list(graph.feeds),
+            outputs=graph.fetches,
+            threads=1,
         )
         outputs = model.run(graph.feeds)
     except runnel.Error as error:
