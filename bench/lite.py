@@ -48,9 +48,9 @@ def made_up(details: list[dict[str, Any]]) -> Feeds:
     return {d["name"]: (random.random(d["shape"]) * 100).astype(d["dtype"]) for d in details}
 
 
-def open_interpreter(kind: Any, path: pathlib.Path, threads: int) -> Callable[[], Any]:
+def open_interpreter(load: Any, path: pathlib.Path, threads: int) -> Callable[[], Any]:
     feeds, signature, resizes = read_case(path)
-    interpreter = kind(model_path=str(model_file(path)), num_threads=threads)
+    interpreter = load(model_path=str(model_file(path)), num_threads=threads)
     if signature:
         runner = interpreter.get_signature_runner(signature)
         return lambda: runner(**feeds)

@@ -173,7 +173,7 @@ class Interpreter:
             return self._resized.get(self._input_names[index], self._tensor(index).shape)
         name = self._output_names.get(index)
         if name is not None and name in self._results:
-            return self._results[name].shape
+            return tuple(self._results[name].shape)
         if name is not None and self._model is not None and self._resized:
             shape = self._model.outputs[name].shape
             if shape is not None and None not in shape:

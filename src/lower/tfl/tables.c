@@ -36,11 +36,11 @@ static float logistic(float x) {
 }
 
 static float logarithm(float x) {
-    return x > 0 ? logf(x) : -1e6F;
+    return x > 0 ? logf(x) : -INFINITY;
 }
 
 static float inverse_root(float x) {
-    return x > 0 ? 1 / sqrtf(x) : 1e6F;
+    return x > 0 ? 1 / sqrtf(x) : INFINITY;
 }
 
 static int32_t computed_entry(const void *context, int32_t stored) {

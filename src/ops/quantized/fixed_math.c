@@ -136,6 +136,12 @@ static int16_t sample_of(float value) {
     return (int16_t)fminf(fmaxf(value, INT16_MIN), INT16_MAX);
 }
 
+// An infinity stands for the end of the output's range.
+static float finite_value(float (*function)(float), float x, ShortScale output) {
+    float y = function(x);
+    return isinf(y) ? output.scale * (float)((y < 0 ? INT16_MIN : INT16_MAX) - output.zero) : y;
+}
+
 // Each sample is moved by half of the error that interpolation makes in the middle of its step.
 void fixed_sample(float (*function)(float), ShortScale input, ShortScale output,
                   int16_t table[513]) {
@@ -145,11 +151,12 @@ void fixed_sample(float (*function)(float), ShortScale input, ShortScale output,
                             output.scale * (float)(INT16_MIN - output.zero));
     float step = (last - first) / 512;
     for (int i = 0; i < 512; i++) {
-        float sample = roundf(function(first + (float)i * step) * factor);
-        float middle = roundf(function(first + (float)i * step + step / 2) * factor);
-        float interpolated =
-            roundf((function(first + (float)(i + 1) * step) * factor + sample) / 2);
+        float sample = roundf(finite_value(function, first + (float)i * step, output) * factor);
+        float middle =
+            roundf(finite_value(function, first + (float)i * step + step / 2, output) * factor);
+        float interpolated = roundf(
+            (finite_value(function, first + (float)(i + 1) * step, output) * factor + sample) / 2);
         table[i] = sample_of(sample - roundf((interpolated - middle) / 2));
     }
-    table[512] = sample_of(roundf(function(last) * factor));
+    table[512] = sample_of(roundf(finite_value(function, last, output) * factor));
 }

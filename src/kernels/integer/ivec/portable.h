@@ -9,7 +9,9 @@ typedef int16_t IvecPairs __attribute__((vector_size(IVEC_BYTES)));
 
 VEC_INLINE int16_t ivec_element(const void *from, IntegerType type, int index) {
     if (type == INTEGER_I16) {
-        return ((const int16_t *)from)[index];
+        int16_t element;
+        memcpy(&element, (const char *)from + sizeof element * index, sizeof element);
+        return element;
     }
     return (int16_t)(type == INTEGER_I8 ? ((const int8_t *)from)[index]
                                         : ((const uint8_t *)from)[index]);
