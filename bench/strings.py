@@ -6,24 +6,26 @@ import time
 import timeit
 from collections.abc import Callable, Iterator
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 import runnel
 import tensorflow as tf
 
-Job = tuple[str, Callable[[tf.Tensor], tf.Tensor], np.ndarray, object]
+Job = tuple[str, Callable[[tf.Tensor], tf.Tensor], NDArray[Any], object]
 
 
-def words(count: int, vocabulary: int) -> np.ndarray:
+def words(count: int, vocabulary: int) -> NDArray[Any]:
     numbers = np.random.default_rng(0).integers(0, vocabulary, count)
     return np.array([b"Word%d" % number for number in numbers], object)
 
 
 def example(i: int) -> bytes:
-    features = {
-        "x": {"float_list": {"value": [i] * 4}},
-        "w": {"bytes_list": {"value": [b"a", b"b"]}},
-    }
-    return bytes(tf.train.Example(features={"feature": features}).SerializeToString())
+    message = tf.train.Example()
+    message.features.feature["x"].float_list.value.extend([i] * 4)
+    message.features.feature["w"].bytes_list.value.extend([b"a", b"b"])
+    return bytes(message.SerializeToString())
 
 
 def parse(x: tf.Tensor) -> tf.Tensor:

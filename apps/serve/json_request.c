@@ -98,18 +98,28 @@ static inline bool is_digit(char letter) {
     return (unsigned)(letter - '0') < 10;
 }
 
-// Appends a run of digits to `*value`, which wraps past 19 of them. Takes eight at a time.
+// Eight digits, the first in the lowest byte.
+static inline uint64_t join_digits(uint64_t word) {
+    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ffu;
+    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffffu;
+    return (word * 10000 + (word >> 32)) & 0xffffffffu;
+}
+
+// Appends a run of digits to `*value`, which wraps past 19 of them. Takes eight at a time, and the
+// last few without a branch on how many they are.
 static inline const char *read_digits(const char *at, const char *end, uint64_t *value) {
+    static const uint32_t powers[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000};
     uint64_t sum = *value;
     for (uint64_t word; end - at >= 8; at += 8) {
         memcpy(&word, at, sizeof word);
         word = le64toh(word) ^ 0x3030303030303030u;
-        if ((word | (word + 0x0606060606060606u)) & 0xf0f0f0f0f0f0f0f0u) {
-            break;
+        uint64_t others = (word | (word + 0x0606060606060606u)) & 0xf0f0f0f0f0f0f0f0u;
+        if (others) {
+            int count = __builtin_ctzll(others) / 8;
+            *value = sum * powers[count] + join_digits(word << 8 << (56 - 8 * count));
+            return at + count;
         }
-        word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ffu;
-        word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffffu;
-        sum = sum * 100000000 + ((word * 10000 + (word >> 32)) & 0xffffffffu);
+        sum = sum * 100000000 + join_digits(word);
     }
     for (; is_digit(*at); at++) {
         sum = sum * 10 + (uint64_t)(*at - '0');
@@ -129,9 +139,8 @@ static double read_special(Reader *r, bool negative, const char *name) {
 
 // Without `exact` the result may be a unit off in the last place, which no narrower type shows.
 static inline double read_real(Reader *r, const char *name, bool exact) {
-    static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                    1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                    1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+    static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,
+                                    1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19};
     const char *start = r->at;
     bool negative = *start == '-';
     r->at += negative;
@@ -143,24 +152,20 @@ static inline double read_real(Reader *r, const char *name, bool exact) {
     for (; is_digit(*at); at++) {
         digits = digits * 10 + (uint64_t)(*at - '0');
     }
-    ptrdiff_t count = digits || at - r->at > 1 ? at - r->at : 0, decimals = 0;
+    ptrdiff_t count = at - r->at - (*r->at == '0'), decimals = 0;
     if (*at == '.') {
         const char *first = ++at;
-        while (count == 0 && *at == '0') {
-            at++;
-        }
-        const char *significant = at;
+
         at = read_digits(at, r->end, &digits);
         json_check(r, at > first, "expected a digit after the point");
         decimals = at - first;
-        count += at - significant;
+        count += decimals;
     }
-    if ((*at | 0x20) == 'e' || count > 18 || decimals >= (ptrdiff_t)COUNT_OF(powers) ||
-        (exact && digits >> 53)) {
+    if ((*at | 0x20) == 'e' || count >= (ptrdiff_t)COUNT_OF(powers) || (exact && digits >> 53)) {
         return strtod(start, (char **)&r->at);
     }
     r->at = at;
-    return copysign((double)(int64_t)digits / powers[decimals], 0.5 - negative);
+    return copysign((double)digits / powers[decimals], 0.5 - negative);
 }
 
 static void read_integer(Reader *r, const Growing *g, void *out) {

@@ -17,7 +17,10 @@ import urllib.error
 import urllib.request
 from collections.abc import Iterator
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 HERE = pathlib.Path(__file__).parent
 
@@ -32,7 +35,7 @@ def command(server: str, folder: pathlib.Path, port: int, runnel: pathlib.Path) 
     ]
 
 
-def check_answer(url: str, body: bytes, expected: np.ndarray) -> None:
+def check_answer(url: str, body: bytes, expected: NDArray[Any]) -> None:
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     for _ in range(600):
         with contextlib.suppress(urllib.error.URLError), opener.open(url, body, 60) as reply:

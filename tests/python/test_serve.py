@@ -458,3 +458,61 @@ def test_the_files_of_the_image_serve_in_a_chroot(root, build, models, tmp_path)
     server.command[:2] = "chroot", tmp_path, "/usr/bin/runnel-serve"
     with server:
         assert server.predict(instances=[[1, 2]]).json() == {"predictions": [[2, 4]]}
+
+
+def test_mutated_requests_get_answers(server):
+    random = np.random.default_rng(0)
+
+    def mutations(body):
+        for _ in range(150):
+            changed = bytearray(body)
+            at = random.integers(len(body))
+            changed[at : at + random.integers(3)] = bytes(
+                random.choice(list(body), random.integers(3)).tolist()
+            )
+            yield bytes(changed)
+
+    text = b'{"signature_name": "text", "instances": [{"words": "\\u00e9"}, {"b64": "AA=="}]}'
+    for body in (b'{"inputs": {"x": [[-1.25e3, 0.123456789012]], "y": [null, true]}}', text):
+        assert {server.post("m:predict", one).status_code for one in mutations(body)} == {200, 400}
+    predict = server.channel.unary_unary("/tensorflow.serving.PredictionService/Predict")
+    body = predict_request(x=np.float32([[1, 2]])).SerializeToString()
+    codes = {predict.future(one, timeout=30).code().name for one in mutations(body)}
+    assert (
+        {"OK", "INVALID_ARGUMENT"}
+        <= codes
+        <= {"OK", "INVALID_ARGUMENT", "NOT_FOUND", "UNIMPLEMENTED"}
+    )
+
+
+ROW_WISE = {
+    "dense": lambda x: tf.nn.softmax(tf.reshape(x, [-1, 12]) @ tf.ones([12, 5]) * 0.1),
+    "conv": lambda x: tf.reduce_max(tf.nn.conv1d(x, tf.ones([2, 4, 3]), 1, "SAME"), 1),
+    "attention": lambda x: tf.nn.softmax(tf.matmul(x, x, transpose_b=True)) @ x,
+    "moved": lambda x: tf.transpose(tf.cumsum(tf.transpose(x, [1, 0, 2]))[1:], [1, 0, 2]),
+}
+ROW_MIXING = {
+    "softmax": lambda x: tf.nn.softmax(x, 0),
+    "running": lambda x: tf.cumsum(x),
+    "first": lambda x: x - x[:1],
+    "count": lambda x: x * tf.cast(tf.shape(x)[0], tf.float32),
+    "place": lambda x: x[:, 0, 0] + tf.cast(tf.range(tf.shape(x)[0]), tf.float32),
+    "pairs": lambda x: tf.reduce_sum(tf.matmul(x[:, 0], x[:, 1], transpose_b=True), 1),
+    "refolded": lambda x: tf.reshape(tf.transpose(x, [1, 0, 2]), [-1, 3, 4]),
+    "rolled": lambda x: tf.roll(x, 1, 0),
+    "shifted": lambda x: tf.pad(x, [[1, 0], [0, 0], [0, 0]])[:-1],
+    "sorted": lambda x: tf.sort(x, 0),
+    "largest": lambda x: x / tf.reduce_max(x),
+}
+
+
+def test_only_independent_rows_are_batched(build, tmp_path):
+    spec = tf.TensorSpec([None, 3, 4])
+    functions = {
+        name: tf.function(f, [spec], autograph=False) for name, f in (ROW_WISE | ROW_MIXING).items()
+    }
+    tf.saved_model.save(tf.Module(), str(tmp_path), functions)
+    with Server(build, tmp_path, "--enable_batching") as server:
+        assert {name for name in functions if f'"{name}" runs unbatched' in server.log()} == set(
+            ROW_MIXING
+        )

@@ -67,6 +67,9 @@ static Value *lower_to_tensor(Builder *b, const Op *op) {
 
 static void lower_from_variant(Builder *b, const Op *op, Value **results) {
     const Type *values = op_result(op, op->result_count - 1)->type;
+    if (values->shape.rank == RANK_UNKNOWN) { // the usual case, which the op checks when it runs
+        values = type_with_shape(b->arena, values, SHAPE(SIZE_UNKNOWN));
+    }
     AttrList attrs = tf_attrs_typed(b, op, "Tsplits", 0, DT_I64);
     tf_set_results(op, results,
                    build_op(b, &ragged_from_variant_op, op_operands(op, 0),

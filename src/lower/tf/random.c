@@ -1,4 +1,6 @@
 // Random numbers. Every op is a key and a counter, from its seeds or its state, then one draw.
+#include "ops/host/random.h"
+#include "lower/resource.h"
 #include "lower/tf/host.h"
 
 #include <math.h>
@@ -98,12 +100,31 @@ static Value *lower_shuffle(Builder *b, const Op *op) {
         0, 0);
 }
 
+// A tf.random.Generator's variable holds a counter of 128 bits, then a key.
+static Value *lower_read_and_skip(Builder *b, const Op *op) {
+    require_philox(b, op_operand(op, 1));
+    Value *state = build_resource_read(b, op_operand(op, 0));
+    tf_check_dims(b, state, DIMS(build_size(b, 3)),
+                  "the state of a generator must have 3 elements");
+    Value *words = build_cast(b, state, DT_U64), *low = tf_take(b, words, 0, 0);
+    Value *moved = build_add(
+        b, low, tf_times(b, build_cast(b, op_operand(op, 2), DT_U64), RANDOM_BLOCKS_PER_ELEMENT));
+    Value *high =
+        build_add(b, tf_take(b, words, 0, 1), build_cast(b, build_less(b, moved, low), DT_U64));
+    build_resource_write(b, op_operand(op, 0),
+                         build_cast(b,
+                                    build_stack(b, VALUES(moved, high, tf_take(b, words, 0, 2)), 0),
+                                    value_dtype(state)));
+    return state;
+}
+
 const Lowering random_lowerings[] = {
     {"tf.Multinomial", lower_multinomial},
     {"tf.RandomShuffle", lower_shuffle},
     {"tf.RandomStandardNormal", lower_random, .variant = NORMAL},
     {"tf.RandomUniform", lower_random, .variant = UNIFORM},
     {"tf.RandomUniformInt", lower_random, .variant = RANGE},
+    {"tf.RngReadAndSkip", lower_read_and_skip},
     {"tf.StatelessMultinomial", lower_multinomial},
     {"tf.StatelessRandomGetAlg", lower_algorithm},
     {"tf.StatelessRandomGetKeyCounter", .many = lower_key_counter},

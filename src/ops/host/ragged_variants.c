@@ -115,6 +115,8 @@ static Status eval_ragged_from_variant(Evaluation *e) {
         const Tensor *values = component(list, inner, inner + 1, e->results[levels].dtype);
         Shape expected =
             shape_join(shape_head(&values->shape, shape.rank > 0), row ? &shape : declared, 1);
+        REQUIRE(values->shape.rank == shape.rank, RN_UNSUPPORTED,
+                "the values have %d axes, which the model does not declare", values->shape.rank);
         host_check(shape_compatible(&values->shape, &expected),
                    "the values of the rows differ in shape");
         if (rank > 0) {

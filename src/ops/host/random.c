@@ -1,10 +1,9 @@
 // Random numbers from the Philox generator, with TensorFlow's bits.
+#include "ops/host/random.h"
+
 #include "ops/host/host.h"
 
 #include <math.h>
-
-// TensorFlow sets this many blocks aside for each element that a stateful op draws.
-enum { RESERVED_PER_ELEMENT = 256 };
 
 typedef struct Philox {
     uint64_t key, counter[2];
@@ -88,7 +87,7 @@ static void draw_normal(Philox start, const Tensor *out, bool truncated) {
     for (size_t first = 0; first < count; first += group) {
         if (truncated) {
             p = start;
-            philox_skip(&p, first * RESERVED_PER_ELEMENT / 4);
+            philox_skip(&p, first * RANDOM_BLOCKS_PER_ELEMENT / 4);
         }
         for (size_t i = first; i < first + group && i < count;) {
             double pair[2];
@@ -172,7 +171,7 @@ static Status eval_random_reserve(Evaluation *e) {
              second = (uint64_t)op_int(e->op, "seed2", 0);
     *(uint64_t *)e->results[0].data = seed || second ? seed : hash_bytes(name.data, name.size, 0);
     memcpy(e->results[1].data, (uint64_t[]){*drawn, second}, 2 * sizeof(uint64_t));
-    *drawn += (uint64_t)operand_int(e, 0) * RESERVED_PER_ELEMENT;
+    *drawn += (uint64_t)operand_int(e, 0) * RANDOM_BLOCKS_PER_ELEMENT;
     return OK;
 }
 

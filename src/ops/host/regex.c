@@ -3,6 +3,7 @@
 #include "ops/bind.h"
 #include "ops/host/host.h"
 #include "ops/host/pattern.h"
+#include "ops/host/utf8.h"
 
 #include <stdlib.h>
 
@@ -21,14 +22,55 @@ static const Pattern *compile(Arena *arena, String source) {
     return pattern;
 }
 
+typedef struct Compiled {
+    const Pattern *pattern;
+    // A pattern that is one [class], as for stripping punctuation, is a table for ASCII text.
+    bool is_class, members[128];
+} Compiled;
+
+static bool is_one_class(String source) {
+    size_t at = 1;
+    for (; at < source.size && source.data[at] != ']'; at++) {
+        at += source.data[at] == '\\';
+    }
+    return at + 1 == source.size && source.data[0] == '[';
+}
+
 static Status prepare_pattern(Preparation *p, const void **prepared) {
-    Constant *source = value_constant(op_operand(p->op, 1));
-    *prepared = source ? compile(p->arena, *(const String *)constant_data(source)) : NULL;
+    Constant *constant = value_constant(op_operand(p->op, 1));
+    Compiled *c = NEW(p->arena, Compiled);
+    *prepared = c;
+    if (!constant) {
+        return OK;
+    }
+    String source = *(const String *)constant_data(constant);
+    c->pattern = compile(p->arena, source);
+    c->is_class = is_one_class(source);
+    for (size_t i = 0; c->is_class && i < COUNT_OF(c->members); i++) {
+        int outcome = pattern_matches(c->pattern, (String){&(char){(char)i}, 1});
+        TRY(outcome < 0 ? status_out_of_memory() : OK);
+        c->members[i] = outcome;
+    }
     return OK;
 }
 
 static const Pattern *pattern_of(Evaluation *e) {
-    return e->prepared ? e->prepared : compile(e->scratch, *operand_strings(e, 1));
+    const Compiled *c = e->prepared;
+    return c->pattern ? c->pattern : compile(e->scratch, *operand_strings(e, 1));
+}
+
+// `rewrite` is at most one byte.
+static String replace_members(Evaluation *e, const Compiled *c, String text, String rewrite) {
+    String changed;
+    char *bytes = host_new_string(e, text.size, &changed),
+         with = rewrite.size ? rewrite.data[0] : 0;
+    changed.size = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        bool member = c->members[(uint8_t)text.data[i]];
+        bytes[changed.size] = member ? with : text.data[i];
+        changed.size += !member || rewrite.size;
+    }
+    return changed;
 }
 
 static bool matched(Evaluation *e, int64_t row, int outcome) {
@@ -53,11 +95,18 @@ static Status eval_regex_full_match(Evaluation *e) {
 
 static Status eval_regex_replace(Evaluation *e) {
     const Pattern *pattern = pattern_of(e);
+    const Compiled *c = e->prepared;
+    String rewrite = *operand_strings(e, 2);
     bool all = op_bool(e->op, "replace_global", true);
+    bool by_table = c->is_class && all && rewrite.size <= 1 && !string_is(rewrite, "\\");
     String *out = e->results[0].data;
     for (int64_t i = 0, count = operand_count(e, 0); i < count; i++) {
         String text = operand_strings(e, 0)[i];
-        int outcome = pattern_replace(pattern, text, *operand_strings(e, 2), all, &text);
+        if (by_table && string_is_ascii(text)) {
+            out[i] = replace_members(e, c, text, rewrite);
+            continue;
+        }
+        int outcome = pattern_replace(pattern, text, rewrite, all, &text);
         if (outcome > 0) {
             arena_defer(e->lasting, free, (void *)text.data);
         }
