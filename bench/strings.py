@@ -5,13 +5,12 @@ import tempfile
 import time
 import timeit
 from collections.abc import Callable, Iterator
-
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 import runnel
 import tensorflow as tf
+from numpy.typing import NDArray
 
 Job = tuple[str, Callable[[tf.Tensor], tf.Tensor], NDArray[Any], object]
 
