@@ -58,12 +58,28 @@ DEFINE_KERNEL(gather) {
                          : gather_slices(call, 1, bytes);
 }
 
+// Histograms come here. Stops before the first index out of range, or the last pick, and returns it.
+VEC_INLINE ptrdiff_t scatter_add_floats(const IndexParams *p, void *const *buffers, ptrdiff_t pick) {
+    float *sums = buffers[0];
+    const void *indices = buffers[1];
+    const float *terms = buffers[2];
+    for (; pick + 1 < p->picks; pick++) {
+        uint64_t index = (uint64_t)index_read(indices, p->index_size, pick * p->index_stride);
+        if (index >= (uint64_t)p->limits[0]) {
+            break;
+        }
+        sums[index] += terms[pick];
+    }
+    return pick;
+}
+
 DEFINE_KERNEL(scatter) {
     const IndexParams p = *(const IndexParams *)call->params;
     size_t bytes = (size_t)p.width * p.element_size;
     bool adds_floats = p.width == 1 && p.kind == COMBINE_SUM && p.type == NUMBER_F32;
     bool adds_ints = p.width == 1 && p.kind == COMBINE_SUM && p.type == NUMBER_I32;
     for (ptrdiff_t pick = 0; pick < p.picks; pick++) {
+        pick = adds_floats && p.depth == 1 ? scatter_add_floats(&p, call->buffers, pick) : pick;
         ptrdiff_t slice = index_locate(call, &p, call->buffers[1], pick, p.depth);
         if (slice < 0 && p.drops_negative && call->culprit < 0) {
             continue;

@@ -16,7 +16,7 @@ typedef struct ResizeTap {
 } ResizeTap;
 
 // Buffers: x, result, the taps of each row, those of each column. One task for each result row.
-// `resize_filter` needs scratch for two rows of floats, each rounded up with RESIZE_SLACK.
+// `resize_filter` needs scratch for RESIZE_LINES rows of floats, each with RESIZE_SLACK more.
 typedef struct ResizeParams {
     int32_t element_size, channels, in_stride, out_stride;
     int32_t in_height, in_width, out_height, out_width;
@@ -24,4 +24,4 @@ typedef struct ResizeParams {
     int32_t interpolates; // two taps give first + (second - first) * the second's weight
 } ResizeParams;
 
-enum { RESIZE_SLACK = 16 };
+enum { RESIZE_LINES = 4, RESIZE_SLACK = 16 };

@@ -66,20 +66,20 @@ static void resize_blend(const ResizeParams *p, float *out, const float *first,
 
 DEFINE_KERNEL(resize_filter) {
     const ResizeParams *p = call->params;
-    ptrdiff_t length = (ptrdiff_t)p->out_width * p->channels + RESIZE_SLACK, held[2] = {-1, -1};
+    ptrdiff_t length = (ptrdiff_t)p->out_width * p->channels + RESIZE_SLACK, held[RESIZE_LINES] = {-1, -1, -1, -1};
     for (uint32_t task = call->begin; task < call->end; task++) {
         const ResizeTap *taps =
             (const ResizeTap *)call->buffers[2] + (ptrdiff_t)(task % p->out_height) * p->row_taps;
         float *out = (float *)call->buffers[1] + (ptrdiff_t)task * p->out_width * p->out_stride;
         const float *previous = NULL;
         for (int t = 0; t < p->row_taps && taps[t].index >= 0; t++) {
-            // Neighbouring rows take different halves of the scratch, where they stay for reuse.
+            // Neighbouring rows take different lines of the scratch, where they stay for reuse.
             ptrdiff_t row = (ptrdiff_t)(task / p->out_height) * p->in_height + taps[t].index;
-            float *line = (float *)call->scratch + (row & 1) * length;
-            if (held[row & 1] != row) {
+            float *line = (float *)call->scratch + (row % RESIZE_LINES) * length;
+            if (held[row % RESIZE_LINES] != row) {
                 const float *x = (const float *)call->buffers[0] + row * p->in_width * p->in_stride;
                 resize_line(p, call->buffers[3], x, line);
-                held[row & 1] = row;
+                held[row % RESIZE_LINES] = row;
             }
             if (!p->interpolates) {
                 resize_blend(p, out, t ? out : NULL, p->out_stride, line, taps[t].weight);

@@ -174,10 +174,11 @@ static Value *lower_band_part(Builder *b, const Op *op) {
         Value *count = tf_size_operand(b, op, 1 + side);
         Value *size = build_dim(b, x, side - 2);
         tf_check(b, build_less_equal(b, count, size), "the band is wider than the matrix");
-        Value *distance = build_sub(b, tf_positions(b, size, side, 2),
-                                    tf_positions(b, build_dim(b, x, -1 - side), !side, 2));
-        Value *near = build_or(b, tf_is_below(b, count, 0), build_less_equal(b, distance, count));
-        kept = build_and(b, kept, near);
+        Value *reach = build_select(b, tf_is_below(b, count, 0), size, count);
+        // In int32, for which the comparison of every pair has a vector kernel.
+        Value *first = build_cast(b, build_sub(b, tf_positions(b, size, side, 2), reach), DT_I32);
+        Value *other = build_cast(b, tf_positions(b, build_dim(b, x, -1 - side), !side, 2), DT_I32);
+        kept = build_and(b, kept, build_less_equal(b, first, other));
     }
     return tf_mask(b, kept, x);
 }
