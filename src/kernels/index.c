@@ -58,8 +58,10 @@ DEFINE_KERNEL(gather) {
                          : gather_slices(call, 1, bytes);
 }
 
-// Histograms come here. Stops before the first index out of range, or the last pick, and returns it.
-VEC_INLINE ptrdiff_t scatter_add_floats(const IndexParams *p, void *const *buffers, ptrdiff_t pick) {
+// Histograms come here. Stops before the first index out of range, or the last pick, and returns
+// it.
+VEC_INLINE ptrdiff_t scatter_add_floats(const IndexParams *p, void *const *buffers,
+                                        ptrdiff_t pick) {
     float *sums = buffers[0];
     const void *indices = buffers[1];
     const float *terms = buffers[2];

@@ -55,7 +55,7 @@ static const struct {
     [ISA_NEON] = {"neon", 4, 32, CPU_NEON, CPU_NEON_DOT, 512 << 10, true},
     [ISA_AVX2] = {"avx2", 8, 16, CPU_AVX2, CPU_ADD_PIPES, 512 << 10, true},
     [ISA_AVX512] = {"avx512", 16, 32, CPU_AVX2 | CPU_AVX512,
-                    CPU_AVX512_VNNI | CPU_AVX512_BF16 | CPU_ADD_PIPES, 1 << 20, false},
+                    CPU_AVX512_VNNI | CPU_AVX512_BF16 | CPU_ADD_PIPES, 1 << 20, true},
 };
 
 const char *isa_name(Isa isa) {

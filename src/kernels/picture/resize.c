@@ -66,7 +66,8 @@ static void resize_blend(const ResizeParams *p, float *out, const float *first,
 
 DEFINE_KERNEL(resize_filter) {
     const ResizeParams *p = call->params;
-    ptrdiff_t length = (ptrdiff_t)p->out_width * p->channels + RESIZE_SLACK, held[RESIZE_LINES] = {-1, -1, -1, -1};
+    ptrdiff_t length = (ptrdiff_t)p->out_width * p->channels + RESIZE_SLACK,
+              held[RESIZE_LINES] = {-1, -1, -1, -1};
     for (uint32_t task = call->begin; task < call->end; task++) {
         const ResizeTap *taps =
             (const ResizeTap *)call->buffers[2] + (ptrdiff_t)(task % p->out_height) * p->row_taps;

@@ -159,14 +159,15 @@ static bool bind_resize(Binder *binder) {
                            columns.count,
                            method == RESIZE_BILINEAR};
     bool filters = method != RESIZE_NEAREST;
-    bind_step(
-        binder,
-        &(StepSpec){filters ? KERNEL_resize_filter : KERNEL_resize_nearest, STEP_PARAMS(params),
-                    STEP_BUFFERS(x->ref, out->ref, bind_taps(binder, rows, to[1]),
-                                 bind_taps(binder, columns, to[2])),
-                    .tasks = to[0] * to[1],
-                    .scratch_bytes = filters * (to[2] * to[3] + RESIZE_SLACK) * RESIZE_LINES * sizeof(float),
-                    .cycles = (double)shape_count(&out->shape) * (double)rows.count / 4});
+    bind_step(binder,
+              &(StepSpec){filters ? KERNEL_resize_filter : KERNEL_resize_nearest,
+                          STEP_PARAMS(params),
+                          STEP_BUFFERS(x->ref, out->ref, bind_taps(binder, rows, to[1]),
+                                       bind_taps(binder, columns, to[2])),
+                          .tasks = to[0] * to[1],
+                          .scratch_bytes = filters * (to[2] * to[3] + RESIZE_SLACK) * RESIZE_LINES *
+                                           sizeof(float),
+                          .cycles = (double)shape_count(&out->shape) * (double)rows.count / 4});
     return true;
 }
 
