@@ -516,3 +516,37 @@ def test_only_independent_rows_are_batched(build, tmp_path):
         assert {name for name in functions if f'"{name}" runs unbatched' in server.log()} == set(
             ROW_MIXING
         )
+
+
+def test_a_batch_waits_for_its_last_row(build, models, tmp_path):
+    (tmp_path / "b").write_text(
+        "max_batch_size { value: 3 } batch_timeout_micros { value: 20000000 }"
+    )
+    flags = "--enable_batching", f"--batching_parameters_file={tmp_path / 'b'}"
+    with Server(build, models, *flags) as server, concurrent.futures.ThreadPoolExecutor(3) as pool:
+        calls = []
+        for i in range(3):
+            calls.append(pool.submit(server.predict, instances=[[i, 1]]))
+            if i == 0:
+                server.wait_for(lambda: server.metric("runnel_replicas_busy") == 1)
+        assert [call.result().json()["predictions"] for call in calls] == [
+            [[2 * i, 2]] for i in range(3)
+        ]
+        assert server.metric('runnel_batched_requests_total{model_name="m"}') == 3
+
+
+def test_a_version_may_be_a_tflite_file(build, tmp_path):
+    function = tf.function(lambda x: x + 1, autograph=False).get_concrete_function(
+        tf.TensorSpec([1, 2])
+    )
+    (tmp_path / "5").mkdir()
+    (tmp_path / "5/model.tflite").write_bytes(
+        tf.lite.TFLiteConverter.from_concrete_functions([function]).convert()
+    )
+    with Server(build, f"--model_base_path={tmp_path}") as server:
+        assert server.predict(signature_name="serving_default", instances=[[1, 2]]).json() == {
+            "predictions": [[2, 3]]
+        }
+        metadata = server.get("/v1/models/m/metadata").json()
+        assert metadata["model_spec"]["version"] == "5"
+        assert list(metadata["metadata"]["signature_def"]["signature_def"]) == ["serving_default"]
