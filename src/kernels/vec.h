@@ -47,6 +47,10 @@
 // leave it alone: their unrolled tiles would take minutes to compile.
 #if defined(VEC_PORTABLE16) || defined(__SANITIZE_ADDRESS__) || defined(VEC_SMALL_CODE)
 #define VEC_UNROLL
+#elif defined(__clang__)
+// With a count, Clang would unroll before inlining has made the length known.
+#define VEC_UNROLL VEC_PRAGMA(clang loop unroll(full))
+#pragma clang diagnostic ignored "-Wpass-failed"
 #else
 #define VEC_UNROLL VEC_PRAGMA(GCC unroll 32)
 #endif

@@ -147,3 +147,9 @@ def test_cortex_m_example(root, build, tmp_path):
     features = (np.arange(490) * 37 % 101).astype(np.int8).reshape(1, 49, 10, 1)
     (scores,) = model.run(dict.fromkeys(model.inputs, features)).values()
     assert " ".join(f"{score:+04}" for score in scores[0]) in printed
+
+
+def test_all_kernels_fit_in_one_file(root):
+    sources = "".join(f'#include "{path}"\n' for path in sorted(root.glob("src/kernels/**/*.c")))
+    flags = ["-DKERNEL_ISA=portable", "-DVEC_PORTABLE", f"-I{root}/src", "-Werror", "-fsyntax-only"]
+    subprocess.run(["cc", *flags, "-xc", "-"], input=sources, text=True, check=True)

@@ -174,7 +174,7 @@ VEC_INLINE void depthwise_outputs(const DepthwiseRun *run, int count, const VecI
     }
 }
 
-static void depthwise_any(const DepthwiseRun *shared) {
+static void integer_depthwise_any(const DepthwiseRun *shared) {
     const DepthwiseRun run = *shared;
     for (ptrdiff_t row = 0; row < run.rows; row++) {
         const VecInt *at = run.inputs + row * run.input_row;
@@ -219,7 +219,7 @@ static void depthwise_rows(const DepthwiseBlock *d, void *const *buffers, int32_
         if (is_small) {
             depthwise_six(&run);
         } else {
-            depthwise_any(&run);
+            integer_depthwise_any(&run);
         }
     }
 }

@@ -63,7 +63,7 @@ DEFINE_KERNEL(cumulate) {
 DEFINE_KERNEL(iota) {
     const AxisParams *p = call->params;
     Wide run[WIDE_RUN];
-    for (ptrdiff_t at = call->begin; at < call->end; at += WIDE_RUN) {
+    for (ptrdiff_t at = call->begin; at < (ptrdiff_t)call->end; at += WIDE_RUN) {
         ptrdiff_t count = call->end - at < WIDE_RUN ? call->end - at : WIDE_RUN;
         for (ptrdiff_t i = 0; i < count; i++) {
             run[i] = number_is_real(p->type) ? (Wide){.real = (double)(at + i)} : (Wide){at + i};

@@ -114,10 +114,10 @@ VEC_INLINE void norm_rows(const RowParams *p, const float *x, float *out, const 
 
 VEC_INLINE KernelFault normalize_tasks(const KernelCall *call, bool is_softmax) {
     const RowParams *p = call->params;
-    for (ptrdiff_t row = call->begin; row < call->end;) {
+    for (ptrdiff_t row = call->begin; row < (ptrdiff_t)call->end;) {
         const float *x = (const float *)call->buffers[0] + row * p->in_stride;
         float *out = (float *)call->buffers[1] + row * p->out_stride;
-        bool grouped = row + NORMALIZE_ROWS <= call->end;
+        bool grouped = row + NORMALIZE_ROWS <= (ptrdiff_t)call->end;
         if (is_softmax && grouped) {
             softmax_rows(p, x, out, NORMALIZE_ROWS);
         } else if (is_softmax) {

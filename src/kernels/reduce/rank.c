@@ -287,7 +287,7 @@ static const Candidate *rank_top(const TopParams *p, const char *x, Candidate *r
 DEFINE_KERNEL(top_k) {
     const TopParams *p = call->params;
     ptrdiff_t size = number_size(p->type);
-    for (ptrdiff_t row = call->begin; row < call->end; row++) {
+    for (ptrdiff_t row = call->begin; row < (ptrdiff_t)call->end; row++) {
         const char *x = (const char *)call->buffers[0] + row * p->size * size;
         const Candidate *top = rank_top(p, x, call->scratch);
         for (ptrdiff_t i = 0; i < p->k; i++) {

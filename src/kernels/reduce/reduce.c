@@ -87,7 +87,7 @@ VEC_INLINE void reduce_lanes(const KernelCall *call, Combine kind, bool is_real)
         is_real ? vec_splat((float)start.real) : (Vec)vec_int_splat((int32_t)start.integer);
     const float *x = call->buffers[0];
     float *out = call->buffers[1];
-    for (ptrdiff_t row = call->begin; p->inner == 1 && row < call->end; row++) {
+    for (ptrdiff_t row = call->begin; p->inner == 1 && row < (ptrdiff_t)call->end; row++) {
         Vec total = reduce_row(kind, is_real, identity, x + row * p->size, p->size);
         vec_store_part(out + row, p->divisor ? total / (float)p->divisor : total, 1);
     }

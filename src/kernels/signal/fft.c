@@ -234,7 +234,7 @@ DEFINE_KERNEL(fft) {
               out_floats = !p->real     ? 2 * length
                            : p->inverse ? length
                                         : 2 * (length / 2 + 1);
-    for (ptrdiff_t task = call->begin; task < call->end; task++) {
+    for (ptrdiff_t task = call->begin; task < (ptrdiff_t)call->end; task++) {
         ptrdiff_t first = task * p->group,
                   rows = p->rows - first < p->group ? p->rows - first : p->group;
         float *scratch = call->scratch;
