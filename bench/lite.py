@@ -182,6 +182,8 @@ def report(paths: list[pathlib.Path], threads: int, peer_python: str, rounds: in
         if chosen:
             mean = statistics.geometric_mean(ratios[path] for path in chosen)
             print(f"\nGeometric mean over {len(chosen)} models ({title}): {mean:.2f}")
+    if len(ratios) < len(paths):
+        sys.exit(f"{len(paths) - len(ratios)} of {len(paths)} models failed")
 
 
 def main() -> None:

@@ -28,16 +28,18 @@ static Value *columns(Builder *b, Value *x, int64_t first, int64_t count) {
     return build_slice_axis(b, x, 1, build_size(b, first), build_size(b, count));
 }
 
-// From offsets against anchors, each [y, x, height, width], to corners.
+// From offsets against anchors, each [y, x, height, width], to corners. The reference
+// works in doubles until it has the centres and half the sizes.
 static Value *decode_boxes(Builder *b, const Op *op) {
     Value *codes = tfl_floats(b, build_squeeze(b, tf_operand_of_rank(b, op, 0, 3), 1));
     Value *anchors = tfl_floats(b, tf_operand_of_rank(b, op, 2, 2));
-    float scales[] = {(float)op_float(op, "y_scale", 0), (float)op_float(op, "x_scale", 0),
-                      (float)op_float(op, "h_scale", 0), (float)op_float(op, "w_scale", 0)};
-    codes = build_div(b, columns(b, codes, 0, 4), build_tensor(b, DT_F32, SHAPE(4), scales));
+    double scales[] = {(float)op_float(op, "y_scale", 0), (float)op_float(op, "x_scale", 0),
+                       (float)op_float(op, "h_scale", 0), (float)op_float(op, "w_scale", 0)};
+    codes = build_div(b, build_cast(b, columns(b, codes, 0, 4), DT_F64),
+                      build_tensor(b, DT_F64, SHAPE(4), scales));
     // With the coordinates first, each step runs along all the anchors.
     codes = build_transpose(b, codes, INTS(1, 0));
-    anchors = build_transpose(b, anchors, INTS(1, 0));
+    anchors = build_transpose(b, build_cast(b, anchors, DT_F64), INTS(1, 0));
     Value *zero = build_size(b, 0);
     Value *two = build_size(b, 2);
     Value *sizes = build_slice_axis(b, anchors, 0, two, two);
@@ -46,6 +48,8 @@ static Value *decode_boxes(Builder *b, const Op *op) {
     Value *halves = build_mul(
         b, tf_times(b, build_unary(b, SCALAR_EXP, build_slice_axis(b, codes, 0, two, two)), 0.5),
         sizes);
+    centres = build_cast(b, centres, DT_F32);
+    halves = build_cast(b, halves, DT_F32);
     return build_transpose(
         b, build_concat(b, VALUES(build_sub(b, centres, halves), build_add(b, centres, halves)), 0),
         INTS(1, 0));
