@@ -21,7 +21,7 @@ enum {
 #endif
 
 #if defined(VEC_AVX2) || defined(VEC_AVX512)
-#define VEC_FETCH_TO_WRITE(address) __asm__("prefetchw %a0" : : "p"(address))
+#define VEC_FETCH_TO_WRITE(address) __asm__("prefetchw (%0)" : : "r"(address))
 #else
 #define VEC_FETCH_TO_WRITE(address) __builtin_prefetch(address, 1)
 #endif
