@@ -122,7 +122,8 @@ def branches(x):
         return count + 1, tf.cond(count % 2 == 0, lambda: y * 0.5, lambda: y * tf.reduce_min(x * x))
 
     count, y = tf.while_loop(lambda _, y: tf.reduce_max(tf.abs(y)) > 0.01, halve, [0, x])
-    return count, tf.switch_case(count % 4, [lambda: y, lambda: x + 1, lambda: -y])
+    chosen = tf.switch_case(count % 4, [lambda: y, lambda: x + 1, lambda: -y])
+    return count, chosen, tf.cond(count % 2 == 0, lambda: W["cell"], lambda: -W["cell"])
 
 
 def detections(x):

@@ -178,10 +178,13 @@ static Status eval_unsorted_segment_join(Evaluation *e) {
             end++;
         }
         for (int64_t column = 0; column < width; column++) {
+            // TensorFlow puts no separator after empty strings at the start.
+            int64_t kept = 0;
             for (int64_t i = start; i < end; i++) {
-                parts[i - start] = operand_strings(e, 0)[order[i] * width + column];
+                parts[kept] = operand_strings(e, 0)[order[i] * width + column];
+                kept += kept > 0 || parts[kept].size > 0 || i + 1 == end;
             }
-            out[id * width + column] = join(e, parts, end - start, separator);
+            out[id * width + column] = join(e, parts, kept, separator);
         }
     }
     return OK;

@@ -170,7 +170,12 @@ Value *lite_reshape(Builder *b, Value *x, Dims dims, const Type *type) {
     return lite_value(b, "tfl.reshape", VALUES(x, lite_sizes(b, dims)), NO_ATTRS, type);
 }
 
+// LiteRT folds a reshaped constant into memory that a branch or loop would then free a second time.
 Value *lite_copy(Builder *b, Value *x) {
+    if (value_constant(x) && CASTABLE & ONLY(value_dtype(x))) {
+        return lite_value(b, "tfl.broadcast_to", VALUES(x, lite_sizes(b, build_dims(b, x))),
+                          NO_ATTRS, x->type);
+    }
     return lite_reshape(b, x, build_dims(b, x), x->type);
 }
 
