@@ -293,6 +293,8 @@ static void check_isa(Trial *trial, Isa isa, const Tensor *expected) {
     Run run = {trial, arena_create(trial->arena)};
     run.weights = weights_create(run.arena);
     status_unwind_if(machine_choose(isa_name(isa), trial->precision, &run.machine));
+    // Only a matter of speed, so its kernels can be checked on any maker's processor.
+    run.machine.cpu.features |= isa >= ISA_AVX2 && trial->seed % 2 ? CPU_ADD_PIPES : 0;
     status_unwind_if(bind_block(&run, block));
     const void **whole = NEW_ARRAY(run.arena, const void *, 2 * count), **pieces = whole + count;
     Status status = run_steps(&run, false, count, whole);
