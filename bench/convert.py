@@ -8,16 +8,13 @@ import pathlib
 import sys
 
 import openvino
-import tensorflow as tf
 import tf2onnx
+from tf2onnx import tf_loader
 
 
 def to_onnx(model: pathlib.Path, signature: str, out: pathlib.Path) -> None:
-    loaded = tf.saved_model.load(str(model))
-    function = loaded.signatures[signature]
-    specs = function.structured_input_signature[1]
-    call = tf.function(lambda *values: function(**dict(zip(specs, values, strict=True))))
-    tf2onnx.convert.from_function(call, list(specs.values()), opset=17, output_path=str(out))
+    graph, inputs, outputs = tf_loader.from_saved_model(str(model), None, None, None, [signature])
+    tf2onnx.convert.from_graph_def(graph, None, inputs, outputs, 17, output_path=str(out))
 
 
 def to_openvino(model: pathlib.Path, _signature: str, out: pathlib.Path) -> None:

@@ -1,7 +1,9 @@
 // Inputs from a CSV file: by the names in its header, or else all its columns for one input.
 #include "cli/records.h"
 
+#include "api/examples.h"
 #include "base/checked.h"
+#include "base/wire.h"
 #include "cli/data/csv.h"
 
 #include <ctype.h>
@@ -13,6 +15,7 @@ enum { MAX_PREAMBLE = 20 };
 typedef struct Target {
     const rn_tensor_info *info;
     size_t input, column, width;
+    const Feature *feature; // where the column is one feature of the input's examples
 } Target;
 
 struct CsvInputs {
@@ -20,6 +23,7 @@ struct CsvInputs {
     Csv *csv;
     ARRAY(Target) targets;
     size_t column_count;
+    Features features; // of the input that the file is for
 };
 
 static int fold_letter(char letter) {
@@ -65,6 +69,15 @@ static Status match_header(Arena *arena, CsvInputs *c, const Loaded *loaded, con
         TRY(find_column(row, info->name, &column));
         if (column < row->count && row_width(info) <= 1 && (!file->info || info == file->info)) {
             ARRAY_PUSH(arena, c->targets, (Target){info, i, column, 1});
+        }
+    }
+    bool finds_features = c->targets.count == 0;
+    for (const Feature *feature = c->features.at;
+         finds_features && feature != c->features.at + c->features.count; feature++) {
+        size_t column = 0;
+        TRY(find_column(row, feature->name.data, &column));
+        if (column < row->count) {
+            ARRAY_PUSH(arena, c->targets, (Target){file->info, file->index, column, 1, feature});
         }
     }
     c->column_count = row->count;
@@ -139,6 +152,8 @@ Status csv_inputs_open(Arena *arena, const Loaded *loaded, const InputFile *file
                        CsvInputs **inputs) {
     CsvInputs *c = *inputs = NEW(arena, CsvInputs);
     c->path = file->path;
+    c->features =
+        file->info ? signature_features(arena, loaded->signature, file->index) : c->features;
     TRY(csv_open(arena, file->path, &c->csv));
     TRY(find_targets(arena, c, loaded, file), "%s", file->path);
     return OK;
@@ -149,23 +164,52 @@ static DType stored_type(const Target *target) {
     return target->info->scale_count ? DT_F32 : (DType)target->info->dtype;
 }
 
+typedef union Element {
+    String string;
+    double number[2];
+} Element;
+
+static Status read_field(CsvInputs *c, const CsvRow *row, size_t column, DType dtype,
+                         Element *element) {
+    element->string = column < row->count ? row->fields[column] : (String){"", 0};
+    TRY(dtype == DT_STRING ? OK : csv_read_number(c->csv, element->string, dtype, element, 0),
+        "column %zu", column + 1);
+    return OK;
+}
+
+// An empty field is a feature that the example lacks.
+static Status read_example(CsvInputs *c, const CsvRow *row, Text *examples) {
+    Text out = {.arena = examples->arena};
+    size_t opened = example_open(&out);
+    for (const Target *target = c->targets.at; target < c->targets.at + c->targets.count;
+         target++) {
+        Element element;
+        if (target->column < row->count && row->fields[target->column].size) {
+            TRY(read_field(c, row, target->column, target->feature->dtype, &element));
+            example_put(&out, target->feature->name,
+                        &(Tensor){target->feature->dtype, SCALAR_SHAPE, &element});
+        }
+    }
+    wire_close(&out, opened);
+    text_append(examples, &(String){out.data, out.size}, sizeof(String));
+    return OK;
+}
+
 static Status read_row(CsvInputs *c, const CsvRow *row, Text *elements) {
     REQUIRE(row->count <= c->column_count, RN_INVALID_ARGUMENT, "it has %zu values, not %zu",
             row->count, c->column_count);
+    if (c->targets.at->feature) {
+        return read_example(c, row, elements);
+    }
     for (size_t i = 0; i < c->targets.count; i++) {
         const Target *target = &c->targets.at[i];
         DType dtype = stored_type(target);
         for (size_t column = target->column; column < target->column + target->width; column++) {
-            String field = column < row->count ? row->fields[column] : (String){"", 0};
-            union {
-                String string;
-                double number[2];
-            } element;
+            Element element;
+            TRY(read_field(c, row, column, dtype, &element));
             if (dtype == DT_STRING) {
-                element.string =
-                    (String){arena_copy(elements[i].arena, field.data, field.size), field.size};
-            } else {
-                TRY(csv_read_number(c->csv, field, dtype, &element, 0), "column %zu", column + 1);
+                element.string.data =
+                    arena_copy(elements[i].arena, element.string.data, element.string.size);
             }
             text_append(&elements[i], &element, dtype_size(dtype));
         }
@@ -176,6 +220,9 @@ static Status read_row(CsvInputs *c, const CsvRow *row, Text *elements) {
 // A row of the file is a row of the input; failing that, the file is one matrix, as in [1, ?, 4].
 static Shape shape_for(const Target *target, int64_t rows) {
     Shape shape = info_shape(target->info);
+    if (shape.rank == RANK_UNKNOWN && target->info->dtype == RN_STRING && target->width == 1) {
+        return SHAPE(rows);
+    }
     if (shape.rank > 0 && row_width(target->info) == target->width) {
         shape.dims[0] = rows;
         return shape;
@@ -209,7 +256,7 @@ Status csv_inputs_next(CsvInputs *c, Arena *arena, int64_t most, Tensor *read, i
         TRY(read_row(c, ahead, elements), "%s: line %jd", c->path, (intmax_t)ahead->line);
         csv_skip(c->csv, 1);
     }
-    for (size_t i = 0; *rows && i < c->targets.count; i++) {
+    for (size_t i = 0; i < c->targets.count && elements[i].size; i++) {
         const Target *target = &c->targets.at[i];
         read[target->input] =
             (Tensor){stored_type(target), shape_for(target, *rows), elements[i].data};

@@ -5,7 +5,8 @@
 #include "base/wire.h"
 
 // Features that the model does not read are left out, as its parser would skip them.
-static Status write_example(Arena *arena, Features features, const json_t *object, String *example) {
+static Status write_example(Arena *arena, Features features, const json_t *object,
+                            String *example) {
     REQUIRE(json_is_record(object), RN_INVALID_ARGUMENT, "it is not an object of features");
     Text out = {.arena = arena};
     size_t opened = example_open(&out);
@@ -15,42 +16,53 @@ static Status write_example(Arena *arena, Features features, const json_t *objec
         found += value != NULL;
         if (value && !json_is_null(value)) {
             Tensor values;
-            TRY(json_to_tensor(arena, value, feature->dtype, &values), "feature \"%s\"", feature->name.data);
+            TRY(json_to_tensor(arena, value, feature->dtype, &values), "feature \"%s\"",
+                feature->name.data);
             example_put(&out, feature->name, &values);
         }
     }
-    REQUIRE(found || json_object_size(object) == 0, RN_INVALID_ARGUMENT, "it has none of the model's features, such as \"%s\"", features.at->name.data);
+    REQUIRE(found || json_object_size(object) == 0, RN_INVALID_ARGUMENT,
+            "it has none of the model's features, such as \"%s\"", features.at->name.data);
     wire_close(&out, opened);
     *example = (String){out.data, out.size};
     return OK;
 }
 
-static Status read_examples(Arena *arena, const rn_tensor_info *info, Features features, const json_t *value, Tensor *tensor) {
+static Status read_examples(Arena *arena, const rn_tensor_info *info, Features features,
+                            const json_t *value, Tensor *tensor) {
     bool is_list = json_is_array(value);
     Size count = is_list ? (Size)json_array_size(value) : 1;
-    Shape shape = info->rank == 0 && !is_list ? SCALAR_SHAPE : info->rank == 2 ? SHAPE(count, 1) : SHAPE(count);
+    Shape shape = info->rank == 0 && !is_list ? SCALAR_SHAPE
+                  : info->rank == 2           ? SHAPE(count, 1)
+                                              : SHAPE(count);
     *tensor = tensor_create(arena, DT_STRING, &shape);
     for (Size i = 0; i < count; i++) {
-        TRY(write_example(arena, features, is_list ? json_array_get(value, i) : value, (String *)tensor->data + i), "example %jd", (intmax_t)i);
+        TRY(write_example(arena, features, is_list ? json_array_get(value, i) : value,
+                          (String *)tensor->data + i),
+            "example %jd", (intmax_t)i);
     }
     return OK;
 }
 
-static Status read_one(Arena *arena, const rn_signature *signature, size_t index, const json_t *value, Tensor *read) {
+static Status read_one(Arena *arena, const rn_signature *signature, size_t index,
+                       const json_t *value, Tensor *read) {
     const rn_tensor_info *info = rn_signature_input(signature, index);
     bool has_records = json_is_record(json_is_array(value) ? json_array_get(value, 0) : value);
     Features features = has_records ? signature_features(arena, signature, index) : (Features){0};
     // Real numbers for a quantised input are quantised later, with a note.
     DType dtype = info->scale_count && json_has_real(value) ? DT_F32 : (DType)info->dtype;
-    TRY(features.count ? read_examples(arena, info, features, value, &read[index]) : json_to_tensor(arena, value, dtype, &read[index]),
+    TRY(features.count ? read_examples(arena, info, features, value, &read[index])
+                       : json_to_tensor(arena, value, dtype, &read[index]),
         "input \"%s\"", info->name);
     return OK;
 }
 
-Status records_read_json(Arena *arena, const Loaded *loaded, const InputFile *file, const json_t *value, Tensor *read) {
+Status records_read_json(Arena *arena, const Loaded *loaded, const InputFile *file,
+                         const json_t *value, Tensor *read) {
     const rn_signature *signature = loaded->signature;
     size_t index = file->index;
-    bool is_example = json_is_record(value) && file->info && !json_object_get(value, file->info->name) &&
+    bool is_example = json_is_record(value) && file->info &&
+                      !json_object_get(value, file->info->name) &&
                       signature_features(arena, signature, index).count;
     if (is_example || !json_is_record(value)) {
         TRY(file->info ? OK : rn_signature_find_input(signature, NULL, &index));

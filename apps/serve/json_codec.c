@@ -1,52 +1,27 @@
 // TensorFlow Serving's REST bodies.
+#include "api/examples.h"
 #include "base/notation.h"
 #include "cli/data/json.h"
 #include "formats/protobuf/message.h"
 #include "formats/tensorflow/model.pb-c.h"
 #include "serve/json_request.h"
 
-// The field of a Feature that holds this value: bytes, floats or integers.
-static uint32_t feature_kind(const json_t *value) {
-    return json_is_real(value) ? 2 : json_is_integer(value) ? 3 : 1;
-}
-
 static void put_feature(Call *call, Text *out, const char *name, const json_t *feature) {
-    static const DType dtypes[] = {[1] = DT_STRING, DT_F32, DT_I64};
-    if (json_is_array(feature) && json_array_size(feature) == 0) {
-        return;
-    }
-    uint32_t kind =
-        json_has_real(feature)
-            ? 2
-            : feature_kind(json_is_array(feature) ? json_array_get(feature, 0) : feature);
+    const json_t *first = json_is_array(feature) ? json_array_get(feature, 0) : feature;
+    DType dtype = json_has_real(feature) ? DT_F32 : json_is_integer(first) ? DT_I64 : DT_STRING;
     Tensor values;
-    Status status = json_to_tensor(call->arena, feature, dtypes[kind], &values);
+    Status status = json_to_tensor(call->arena, feature, dtype, &values);
     status_unwind_if(status ? status_wrap(status, "feature \"%s\"", name) : OK);
     call_check(values.shape.rank <= 1, "feature \"%s\" must be a value or a flat list", name);
-    size_t list = wire_open(out, kind);
-    for (int64_t i = 0; i < tensor_count(&values); i++) {
-        if (values.dtype == DT_STRING) {
-            wire_put_bytes(out, 1, ((const String *)values.data)[i]);
-        } else if (values.dtype == DT_F32) {
-            wire_put_number(out, 1, WIRE_FIXED32, ((const uint32_t *)values.data)[i]);
-        } else {
-            wire_put_number(out, 1, WIRE_VARINT, ((const uint64_t *)values.data)[i]);
-        }
-    }
-    wire_close(out, list);
+    example_put(out, string_from(name), &values);
 }
 
 static String example_from_json(Call *call, json_t *object) {
     call_check(json_is_object(object), "an example must be an object of features");
     Text out = {call->arena};
-    size_t features = wire_open(&out, 1);
+    size_t features = example_open(&out);
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
-        size_t entry = wire_open(&out, 1);
-        wire_put_bytes(&out, 1, string_from(json_object_iter_key(at)));
-        size_t value = wire_open(&out, 2);
         put_feature(call, &out, json_object_iter_key(at), json_object_iter_value(at));
-        wire_close(&out, value);
-        wire_close(&out, entry);
     }
     wire_close(&out, features);
     return (String){out.data, out.size};

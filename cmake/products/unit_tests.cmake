@@ -26,3 +26,8 @@ foreach(source ${unit_tests})
   add_dependencies(unit_tests ${name})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+target_compile_definitions(test_allocation PRIVATE SOURCE_FOLDER="${CMAKE_SOURCE_DIR}")
+foreach(function calloc posix_memalign vasprintf free mmap munmap)
+  target_link_options(test_allocation PRIVATE LINKER:--wrap=${function})
+endforeach()

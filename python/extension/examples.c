@@ -24,7 +24,8 @@ static PyObject *feature_at(const void *features, size_t index) {
 
 static Status list_features(void *context) {
     Request *request = context;
-    REQUIRE((size_t)request->input < request->signature->input_count, RN_NOT_FOUND, "there is no such input");
+    REQUIRE((size_t)request->input < request->signature->input_count, RN_NOT_FOUND,
+            "there is no such input");
     request->arena = arena_create(NULL);
     Features features = signature_features(request->arena, request->signature, request->input);
     request->result = tuple_from(features.count, feature_at, features.at);
@@ -52,15 +53,19 @@ static Status write_example(void *context) {
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(request->pairs); i++) {
         const char *name = NULL;
         PyArrayObject *array = NULL;
-        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(request->pairs, i), "sO!", &name, &PyArray_Type, &array)) {
+        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(request->pairs, i), "sO!", &name, &PyArray_Type,
+                              &array)) {
             return OK; // with Python's error
         }
-        rn_dtype dtype = PyArray_ISFLOAT(array) ? RN_FLOAT32 : PyArray_ISINTEGER(array) ? RN_INT64 : RN_STRING;
+        rn_dtype dtype = PyArray_ISFLOAT(array)     ? RN_FLOAT32
+                         : PyArray_ISINTEGER(array) ? RN_INT64
+                                                    : RN_STRING;
         rn_tensor values;
         PyObject *holder = tensor_from_array((PyObject *)array, dtype, &values);
         REQUIRE(holder, RN_INVALID_ARGUMENT, "feature \"%s\" cannot be read", name);
         arena_defer(request->arena, drop_reference, holder);
-        example_put(&out, string_from(name), &(Tensor){(DType)dtype, SHAPE(PyArray_SIZE(array)), (void *)values.data});
+        example_put(&out, string_from(name),
+                    &(Tensor){(DType)dtype, SHAPE(PyArray_SIZE(array)), (void *)values.data});
     }
     wire_close(&out, opened);
     request->result = PyBytes_FromStringAndSize(out.data, (Py_ssize_t)out.size);
@@ -70,5 +75,7 @@ static Status write_example(void *context) {
 PyObject *weights_example(WeightsObject *self, PyObject *arguments) {
     (void)self;
     Request request = {0};
-    return PyArg_ParseTuple(arguments, "O!", &PyTuple_Type, &request.pairs) ? answer(write_example, &request) : NULL;
+    return PyArg_ParseTuple(arguments, "O!", &PyTuple_Type, &request.pairs)
+               ? answer(write_example, &request)
+               : NULL;
 }

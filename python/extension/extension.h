@@ -71,3 +71,7 @@ PyObject *outline_of_tflite(PyObject *module, PyObject *arguments);
 PyObject *text_from_model(const char *text);
 PyObject *tuple_from(size_t count, PyObject *(*item)(const void *context, size_t index),
                      const void *context);
+
+// Methods of Weights, for inputs that take tf.Examples.
+PyObject *weights_features(WeightsObject *self, PyObject *arguments);
+PyObject *weights_example(WeightsObject *self, PyObject *arguments);

@@ -167,6 +167,8 @@ static PyObject *weights_labels(WeightsObject *self, PyObject *unused) {
 static PyMethodDef weights_methods[] = {
     {"describe", (PyCFunction)weights_describe, METH_VARARGS,
      "A signature's key, inputs and outputs."},
+    {"features", (PyCFunction)weights_features, METH_VARARGS, "The features that an input holds."},
+    {"example", (PyCFunction)weights_example, METH_VARARGS, "A tf.Example of names and arrays."},
     {"keys", (PyCFunction)weights_keys, METH_NOARGS, "The keys of the signatures."},
     {"labels", (PyCFunction)weights_labels, METH_NOARGS, "The class labels."},
     {0},

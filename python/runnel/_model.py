@@ -2,13 +2,16 @@
 
 import operator
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from runnel import _runnel
 from runnel._arrays import Array, TensorInfo, convert, numpy_dtype
 from runnel._custom_ops import CustomOp, custom_op_arguments
+from runnel._origin import Origin, origin_of
+from runnel._predict import predict
 from runnel._runnel import Error
 
 Path = str | os.PathLike[str]
@@ -22,14 +25,22 @@ def _quoted(names: Iterable[Any]) -> str:
     return ", ".join(f'"{name}"' for name in names) or "none"
 
 
+class _Loaded(NamedTuple):
+    name: str
+    weights: _runnel.Weights
+    origin: Origin
+
+
 class Model(_runnel.Runner):
     """One signature of a loaded model, on one state. Many threads may call it at once."""
 
-    def __init__(
-        self, name: str, weights: _runnel.Weights, state: _runnel.State, key: str | None
-    ) -> None:
+    def __init__(self, loaded: "_Loaded", state: _runnel.State, key: str | None) -> None:
         super().__init__(state, key)
-        self._name, self._weights, self._state, self._key = name, weights, state, key
+        self._loaded, self._state, self._key = loaded, state, key
+        self._name, self._weights = loaded.name, loaded.weights
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _open, (self._loaded.origin, self._key)
 
     def _tensors(self, side: int) -> dict[str, TensorInfo]:
         infos = {}
@@ -51,7 +62,7 @@ class Model(_runnel.Runner):
     @cached_property
     def signatures(self) -> Mapping[str, "Model"]:
         """Every signature by key, on the same weights and state."""
-        return _Signatures(self._name, self._weights, self._state)
+        return _Signatures(self._loaded, self._state)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -68,12 +79,50 @@ class Model(_runnel.Runner):
 
     def session(self) -> "Model":
         """The same weights, with state of its own."""
-        return Model(self._name, self._weights, _runnel.State(self._weights), self._key)
+        return Model(self._loaded, _runnel.State(self._weights), self._key)
+
+    def predict(self, x: Any, batch_size: int = 32, verbose: bool | int | str = "auto") -> Any:
+        """Run the rows of `x` in batches. One output comes as an array, several as a dict.
+
+        A progress bar shows on a terminal, unless `verbose` says otherwise.
+        """
+        shows = sys.stderr.isatty() if verbose == "auto" else bool(verbose)
+        outputs = predict(self.run, self._by_name(x), batch_size, shows)
+        return next(iter(outputs.values())) if len(outputs) == 1 else outputs
+
+    @cached_property
+    def features(self) -> dict[str, dict[str, TensorInfo]]:
+        """For each input that takes tf.Examples, the features that the model reads."""
+        listed = (self._weights.features(self._key, i) for i in range(len(self.inputs)))
+        return {
+            name: {key: TensorInfo(key, numpy_dtype(dtype), None) for key, dtype in features}
+            for name, features in zip(self.inputs, listed, strict=True)
+            if features
+        }
+
+    def _example(self, given: Mapping[str, Any], features: dict[str, TensorInfo]) -> bytes:
+        if given and features.keys().isdisjoint(given):
+            raise Error(f"an example has none of the model's features: {_quoted(features)}")
+        present = [info for key, info in features.items() if given.get(key) is not None]
+        return self._weights.example(tuple((f.name, convert(given[f.name], f)) for f in present))
+
+    def _with_examples(self, value: Any, info: TensorInfo) -> Any:
+        """The value, with each dict of features serialised."""
+        rows = value if isinstance(value, (list, tuple)) else [value]
+        if (
+            not rows
+            or not all(isinstance(row, Mapping) for row in rows)
+            or info.name not in self.features
+        ):
+            return value
+        examples = [self._example(row, self.features[info.name]) for row in rows]
+        return examples[0] if rows is not value and info.shape == () else examples
 
     def _by_name(self, given: Any) -> Mapping[str, Any]:
         if given is None:
             given = {}
-        if not isinstance(given, Mapping):
+        is_example = isinstance(given, Mapping) and self.inputs.keys().isdisjoint(given)
+        if not isinstance(given, Mapping) or (given and is_example and len(self.features) == 1):
             if len(self.inputs) != 1:
                 raise Error(f"name the inputs; the model has {_quoted(self.inputs)}")
             return dict.fromkeys(self.inputs, given)
@@ -89,7 +138,10 @@ class Model(_runnel.Runner):
         inputs = self.inputs
         try:
             named = self._by_name(given)
-            return {name: convert(named[name], info) for name, info in inputs.items()}
+            return {
+                name: convert(self._with_examples(named[name], info), info)
+                for name, info in inputs.items()
+            }
         except Error as error:
             raise Error(f"{self._name}: {error}") from None
 
@@ -108,15 +160,15 @@ class _NoSignature(Error, KeyError):
 
 
 class _Signatures(Mapping[str, Model]):
-    def __init__(self, name: str, weights: _runnel.Weights, state: _runnel.State) -> None:
-        self._parts = name, weights, state
-        self._models: dict[str, Model | None] = dict.fromkeys(weights.keys())
+    def __init__(self, loaded: _Loaded, state: _runnel.State) -> None:
+        self._parts = loaded, state
+        self._models: dict[str, Model | None] = dict.fromkeys(loaded.weights.keys())
 
     def __getitem__(self, key: str) -> Model:
         model = self._models.get(key)
         if model is None:
             try:
-                self._parts[1].describe(key)
+                self._parts[0].weights.describe(key)
             except Error as error:
                 raise (error if key in self else _NoSignature(str(error))) from None
             model = self._models[key] = Model(*self._parts, key)
@@ -174,7 +226,7 @@ def load_arguments(
 
 
 def load(
-    path: Path | bytes,
+    path: Path | bytes | Any,
     signature: str | None = None,
     tags: str | Iterable[str] | None = None,
     inputs: Iterable[str] | None = None,
@@ -190,25 +242,30 @@ def load(
 ) -> Model:
     """Load a SavedModel, GraphDef, .tflite or .mlir file; `bytes` is such a file in memory.
 
+    Where TensorFlow is installed, a live Keras model or tf.function loads too.
     `inputs` and `outputs` name tensors, inner ones too, in place of a signature. `shapes` fixes
     free sizes, or resizes a .tflite input. `plain` skips optimisation and tuned kernels.
     `composites` and `custom_ops` define ops, by files and by functions.
     """
-    arguments = load_arguments(
-        path,
-        signature,
-        tags,
-        inputs,
-        outputs,
-        shapes,
-        threads,
-        isa,
-        precision,
-        composites,
-        plain,
-        custom_ops,
-    )
+    options = {
+        "signature": signature,
+        "tags": tags if isinstance(tags, str) else _names(tags),
+        "inputs": _names(inputs),
+        "outputs": _names(outputs),
+        "shapes": shapes,
+        "threads": threads,
+        "isa": isa,
+        "precision": precision,
+        "composites": tuple(composites),
+        "plain": plain,
+        "custom_ops": custom_ops,
+    }
+    return _open(origin_of(path, options), None)
+
+
+def _open(origin: Origin, key: str | None) -> Model:
+    arguments = load_arguments(origin.source, **origin.options)
     weights = _runnel.Weights(*arguments)
     source, is_path = arguments[:2]
     name = os.fsdecode(source) if is_path else "the model in memory"
-    return Model(name, weights, _runnel.State(weights), None)
+    return Model(_Loaded(name, weights, origin), _runnel.State(weights), key)

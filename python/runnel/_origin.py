@@ -50,7 +50,11 @@ def _keras_function(model: Any, tf: Any) -> Any:
     if not inputs:
         raise Error("the Keras model has no inputs yet: load a tf.function with an input_signature")
     specs = [tf.TensorSpec(x.shape, x.dtype, x.name.split(":")[0]) for x in inputs]
-    structure = model.input if len(inputs) > 1 or isinstance(getattr(model, "input", None), dict) else specs[0]
+    structure = (
+        model.input
+        if len(inputs) > 1 or isinstance(getattr(model, "input", None), dict)
+        else specs[0]
+    )
 
     def call(*values: Any) -> Any:
         return model(tf.nest.pack_sequence_as(structure, values), training=False)

@@ -19,12 +19,14 @@ static const Attr *listed(const Op *op, const char *name, size_t index) {
 Features features_in(Arena *arena, const Op *function, int argument) {
     Features features = {0};
     Table seen = {.arena = arena};
-    FOR_EACH_OP(op, op_body(function, 0)) {
-        if (op->name->def != &parse_features_op || op_bool(op, "sequence", false) || !comes_from(op_operand(op, 0), argument)) {
+    FOR_EACH_OP (op, op_body(function, 0)) {
+        if (op->name->def != &parse_features_op || op_bool(op, "sequence", false) ||
+            !comes_from(op_operand(op, 0), argument)) {
             continue;
         }
         for (size_t i = 0; i < op_require_attr(op, "keys", ATTR_ARRAY)->array.count; i++) {
-            Feature feature = {listed(op, "keys", i)->string, listed(op, "types", i)->type->dtype, SHAPE(SIZE_UNKNOWN)};
+            Feature feature = {listed(op, "keys", i)->string, listed(op, "types", i)->type->dtype,
+                               SHAPE(SIZE_UNKNOWN)};
             if (listed(op, "layouts", i)->integer == FEATURE_DENSE) {
                 feature.shape = listed(op, "shapes", i)->type->shape;
             }
@@ -75,7 +77,9 @@ size_t example_open(Text *out) {
 
 static void put_list(Text *out, const Tensor *values) {
     DType dtype = values->dtype;
-    size_t list = wire_open(out, dtype == DT_STRING ? BYTES_LIST : dtype == DT_F32 ? FLOAT_LIST : INT64_LIST);
+    size_t list = wire_open(out, dtype == DT_STRING ? BYTES_LIST
+                                 : dtype == DT_F32  ? FLOAT_LIST
+                                                    : INT64_LIST);
     for (int64_t i = 0; i < tensor_count(values); i++) {
         if (dtype == DT_STRING) {
             wire_put_bytes(out, LIST_VALUE, ((const String *)values->data)[i]);

@@ -1,7 +1,7 @@
 // What `runnel inspect` finds out about a signature, by taking copies of it through the compiler.
 #pragma once
 
-#include "api/model.h"
+#include "api/examples.h"
 #include "passes/lower/lower.h"
 #include "plan/bound.h"
 

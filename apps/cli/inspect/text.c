@@ -138,6 +138,19 @@ static void print_plan(const Survey *survey) {
     }
 }
 
+static void print_features(const Survey *survey) {
+    const rn_signature *signature = survey->signature;
+    for (size_t i = 0; survey->simplified && i < signature->input_count; i++) {
+        Features features =
+            features_in(signature->model->arena, survey->simplified, signature->argument_of[i]);
+        for (size_t j = 0; j < features.count; j++) {
+            fputs("    feature ", stdout);
+            put_text(features.at[j].name.data, 0);
+            printf("  %s\n", describe(features.at[j].dtype, &features.at[j].shape).text);
+        }
+    }
+}
+
 void report_text(const rn_model *model, const Survey *surveys, bool with_plan) {
     for (const Survey *survey = surveys; survey < surveys + model->signature_count; survey++) {
         const rn_signature *signature = survey->signature;
@@ -148,6 +161,7 @@ void report_text(const rn_model *model, const Survey *surveys, bool with_plan) {
         int width = widest_name(signature->inputs, signature->input_count, 0);
         width = widest_name(signature->outputs, signature->output_count, width);
         print_tensors("input", signature->inputs, signature->input_count, width);
+        print_features(survey);
         print_tensors("output", signature->outputs, signature->output_count, width);
         print_figures(survey);
         print_exits(survey);

@@ -1,0 +1,151 @@
+"""`runnel run` and `runnel bench`: files in, files out, and what they say of bad ones."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+import runnel
+import tensorflow as tf
+
+ROWS = np.arange(21, dtype=np.float32).reshape(7, 3) / 4 - 1
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    def typed(**specs):
+        return tf.function(input_signature=[tf.TensorSpec(*s, n) for n, s in specs.items()])
+
+    features = {
+        "size": tf.io.FixedLenFeature([], tf.float32, -1),
+        "name": tf.io.FixedLenFeature([], tf.string),
+    }
+    module = tf.Module()
+    module.total = tf.Variable(0.0)
+    signatures = {
+        "serving_default": typed(x=([None, 3], tf.float32))(lambda x: {"y": 2 * x}),
+        "named": typed(age=([None], tf.int64), city=([None], tf.string))(
+            lambda age, city: {"next": age + 1, "city": city}
+        ),
+        "add": typed(n=([], tf.float32))(lambda n: {"total": module.total.assign_add(n)}),
+        "parse": typed(examples=([None], tf.string))(
+            lambda examples: tf.io.parse_example(examples, features)
+        ),
+    }
+    folder = tmp_path_factory.mktemp("cli") / "model"
+    tf.saved_model.save(module, str(folder), signatures)
+    return folder
+
+
+def test_a_picture_gets_top_scores(cli, root):
+    digits = root / "examples/digits"
+    lines = cli("run", digits / "model", "-i", digits / "seven.png").stdout.splitlines()
+    assert "top scores" in lines[1] and lines[2].endswith("class 7") and len(lines) == 7
+
+
+def test_a_folder_of_pictures_is_named_row_by_row(cli, root):
+    digits = root / "examples/digits"
+    row = json.loads(cli("run", digits / "model", "-i", digits, "--batch", 4).stdout)
+    assert row["file"] == "seven.png" and np.argmax(row["digit"]) == 7
+
+
+@pytest.mark.parametrize("batch", [[], ["--batch", 3]])
+@pytest.mark.parametrize("rows", [ROWS, np.asfortranarray(ROWS), ROWS.astype(">f8")])
+def test_npy_in_any_order(cli, model, tmp_path, rows, batch):
+    np.save(tmp_path / "x.npy", rows)
+    cli("run", model, "-i", tmp_path / "x.npy", "-o", tmp_path / "out.npz", *batch)
+    np.testing.assert_array_equal(np.load(tmp_path / "out.npz")["y"], 2 * ROWS)
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["out.npz", "x.npy"]
+
+
+def test_floats_are_printed_short_and_exact(cli, model, tmp_path):
+    rng = np.random.default_rng(0)
+    rows = (rng.standard_normal((3000, 3)) * 10.0 ** rng.integers(-9, 9, (3000, 3))).astype("f4")
+    np.savez(tmp_path / "in.npz", x=rows)
+    printed = json.loads(cli("run", model, "-i", tmp_path / "in.npz", "--json").stdout)["y"]
+    np.testing.assert_array_equal(np.float32(printed), 2 * rows)
+    (tmp_path / "in.json").write_text("[[0.05, 1.5, -1e-9]]")
+    assert "[[0.1, 3.0, -2e-09]]" in cli("run", model, "-i", tmp_path / "in.json", "--json").stdout
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "age,city\n31,Oslo\n4,=1+1\n",
+        "\ufeffPeople\r\n\r\nCity;AGE;note\r\nOslo;31;x\r\n;;\r\n=1+1;4,0;\r\n",
+    ],
+)
+def test_csv_columns_match_inputs_and_never_become_formulas(cli, model, tmp_path, text):
+    (tmp_path / "in.csv").write_bytes(text.encode())
+    cli(
+        "run",
+        model,
+        "--signature",
+        "named",
+        "-i",
+        tmp_path / "in.csv",
+        "--batch",
+        1,
+        "-o",
+        tmp_path / "out.csv",
+    )
+    rows = list(csv.reader((tmp_path / "out.csv").read_text().splitlines()))
+    assert rows == [["city", "next"], ["Oslo", "32"], ["'=1+1", "5"]]
+
+
+def test_a_bad_row_names_its_line_and_leaves_the_old_output(cli, model, tmp_path):
+    (tmp_path / "in.csv").write_text("a,b,c\n1,2,3\n\n4,five,6\n")
+    (tmp_path / "out.csv").write_text("old")
+    done = cli(
+        "run", model, "-i", tmp_path / "in.csv", "--batch", 1, "-o", tmp_path / "out.csv", status=1
+    )
+    assert 'line 4: column 2: "five"' in done.stderr
+    assert (tmp_path / "out.csv").read_text() == "old" and len(list(tmp_path.iterdir())) == 2
+
+
+def test_features_stand_for_examples(cli, model, tmp_path):
+    records = [{"name": "a", "size": 2.5}, {"name": "b"}]
+    want = {"name": ["a", "b"], "size": [2.5, -1]}
+    (tmp_path / "in.json").write_text(json.dumps(records))
+    (tmp_path / "in.csv").write_text("Name,size\na,2.5\nb,\n")
+    for file in ("in.json", "in.csv"):
+        done = cli("run", model, "--signature", "parse", "-i", tmp_path / file, "--json")
+        assert json.loads(done.stdout) == want
+    assert runnel.load(model, "parse")(records)["size"].tolist() == want["size"]
+    assert "feature size  float32[]" in cli("inspect", model).stdout
+
+
+@pytest.mark.parametrize("compression", ["", "GZIP"])
+def test_tfrecords(cli, model, tmp_path, compression):
+    with tf.io.TFRecordWriter(str(tmp_path / "in.tfrecord"), compression) as writer:
+        for name in (b"a", b"b", b"c"):
+            example = tf.train.Example()
+            example.features.feature["name"].bytes_list.value.append(name)
+            writer.write(example.SerializeToString())
+    done = cli("run", model, "--signature", "parse", "-i", tmp_path / "in.tfrecord", "--batch", 2)
+    assert [json.loads(line)["name"] for line in done.stdout.splitlines()] == ["a", "b", "c"]
+
+
+def test_a_stream_keeps_state_past_a_bad_line(cli, model):
+    done = cli("run", model, "--signature", "add", "--stream", input='2\n[1]\n{"n": 3}\n', status=1)
+    first, fault, last = map(json.loads, done.stdout.splitlines())
+    assert (first, fault["line"], last) == ({"total": 2}, 2, {"total": 5})
+
+
+def test_faults_and_wrong_calls(cli, model, tmp_path):
+    np.save(tmp_path / "x.npy", ROWS[0])
+    message = cli("run", model, "-i", tmp_path / "x.npy", status=1).stderr
+    assert 'input "x" wants float32[?,3], but' in message and "x.npy holds float32[3]" in message
+    assert 'input "x" is missing' in cli("run", model, status=1).stderr
+    for words in (["run"], ["run", model, "--fast"], ["run", model, "--threads", "x"], ["walk"]):
+        assert "--help" in cli(*words, status=2).stderr
+
+
+def test_bench_profiles_and_traces(cli, root, tmp_path):
+    words = ["--seconds", 0, "--profile", "--json", "--trace", tmp_path / "trace.json"]
+    report = json.loads(cli("bench", root / "examples/digits/model", *words).stdout)
+    assert any("conv2d" in step["node"] and step["operations"] > 0 for step in report["steps"])
+    phases = [
+        event["ph"] for event in json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    ]
+    assert phases.count("X") == len(report["steps"]) and phases.count("b") == phases.count("e") > 0

@@ -1,0 +1,129 @@
+"""The Python package: conversions, state, threads, limits on calls, and its conveniences."""
+
+import multiprocessing
+import os
+import pickle
+import shutil
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import runnel
+import tensorflow as tf
+import tf_keras
+
+
+def function(body, **specs):
+    return tf.function(body, input_signature=[tf.TensorSpec(*s, n) for n, s in specs.items()])
+
+
+@pytest.fixture(scope="module")
+def digits(root):
+    return runnel.load(root / "examples/digits/model", threads=2)
+
+
+@pytest.fixture(scope="module")
+def pictures():
+    return np.random.default_rng(0).uniform(0, 255, (70, 8, 8, 1)).astype(np.float32)
+
+
+@pytest.fixture(scope="module")
+def endless():
+    body = lambda n: tf.while_loop(lambda i: i != n, lambda i: [(i + 1) % 7], [0])[0]  # noqa: E731
+    return runnel.load(function(body, n=([], tf.int32)))
+
+
+def test_the_demo_model_matches_tensorflow(root, digits, pictures):
+    want = tf.saved_model.load(root / "examples/digits/model").serve(pictures)["digit"]
+    np.testing.assert_allclose(digits(image=pictures)["digit"], want, atol=2e-4)
+    assert "image: float32[?,8,8,1]" in repr(digits)
+
+
+def test_any_layout_of_floats_gives_the_same_bits(digits, pictures):
+    want = digits(pictures)["digit"]
+    forms = [pictures.tolist(), np.asfortranarray(pictures), memoryview(pictures)]
+    for given in [*forms, pictures.astype(">f4"), pictures.astype("f8"), tf.constant(pictures)]:
+        np.testing.assert_array_equal(digits.run({"image": given})["digit"], want)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"image": np.zeros((1, 8, 8, 1), np.int32)}, r"wants float32\[\?,8,8,1\].*int32"),
+        ({"image": np.zeros((8, 8), np.float32)}, r"wants float32\[\?,8,8,1\].*float32\[8,8\]"),
+        ({"image": np.full((1, 8, 8, 1), 1e300)}, "overflows float32"),
+        ({"picture": 1}, 'no input "picture"; the model has "image"'),
+        ({}, 'input "image" is missing'),
+    ],
+)
+def test_a_wrong_input_says_what_is_wanted(digits, given, message):
+    with pytest.raises(runnel.Error, match=message):
+        digits.run(given)
+
+
+def test_an_unknown_signature_lists_those_that_exist(digits):
+    with pytest.raises(runnel.Error, match='"other"; the model has "serving_default"'):
+        digits.signatures["other"]
+
+
+def test_threads_take_turns_at_state_and_sessions_have_their_own():
+    total = tf.Variable(0)
+    model = runnel.load(function(lambda n: {"total": total.assign_add(n)}, n=([], tf.int32)))
+    with ThreadPoolExecutor(4) as pool:
+        seen = sorted(int(result["total"]) for result in pool.map(model, [1] * 400))
+    assert seen == list(range(1, 401))
+    assert model.session()(5)["total"] == 5
+    model.reset()
+    assert model(2)["total"] == 2
+
+
+def test_many_threads_and_shapes_get_the_same_bits(digits, pictures):
+    want = [digits(pictures[:n])["digit"] for n in range(40)]
+    with ThreadPoolExecutor(4) as pool:
+        for n, got in enumerate(pool.map(lambda n: digits(pictures[: n % 40]), range(200))):
+            np.testing.assert_array_equal(got["digit"], want[n % 40])
+
+
+def test_a_call_can_be_stopped_and_the_model_stays_usable(endless):
+    with pytest.raises(runnel.Error, match="longer than its limit"):
+        endless.run(9, timeout=0.05)
+    threading.Timer(0.2, endless.cancel).start()
+    with pytest.raises(runnel.Error, match="cancelled"):
+        endless.run(9, timeout=60)
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        endless.run(9, timeout=60)
+    signal.signal(signal.SIGINT, before)
+    assert list(endless(3).values()) == [3]
+
+
+def test_a_pickle_carries_the_model(root, digits, pictures, tmp_path):
+    folder = shutil.copytree(root / "examples/digits/model", tmp_path / "model")
+    model = runnel.load(folder)
+    stored = pickle.dumps(model)
+    shutil.rmtree(folder)
+    np.testing.assert_array_equal(pickle.loads(stored).predict(pictures), digits.predict(pictures))
+    with pytest.raises(runnel.Error, match="has changed"):
+        pickle.dumps(model)
+
+
+def test_a_model_with_workers_survives_fork(digits, pictures):
+    want = digits(pictures)["digit"]
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: os._exit(7 if np.array_equal(digits(pictures)["digit"], want) else 1)
+    )
+    child.start()
+    child.join(60)
+    assert child.exitcode == 7
+
+
+@pytest.mark.parametrize("keras", [tf_keras, tf.keras], ids=["keras2", "keras3"])
+def test_a_live_keras_model_predicts_in_batches(keras, capsys):
+    live = keras.Sequential([keras.Input((5,)), keras.layers.Dense(3, "tanh")])
+    rows = np.random.default_rng(0).standard_normal((50, 5)).astype(np.float32)
+    got = runnel.load(live).predict(rows, batch_size=16, verbose=True)
+    np.testing.assert_allclose(got, live(rows), atol=2e-4)
+    assert "50/50 rows" in capsys.readouterr().err
