@@ -116,6 +116,14 @@ PACKAGES = {name: importlib.import_module(name) for name in ("tf_keras", "keras"
 QUICK = {"Conv2DTranspose", "LayerNormalization", "MultiHeadAttention"}
 
 
+# What Keras itself cannot export.
+BROKEN = {
+    ("tf_keras", "SpectralNormalization"): "building it fails where Keras 3 is installed",
+    ("keras", "Equalization"): "a functional model of it has a cycle",
+    ("keras", "AugMix"): "exporting it takes minutes",
+}
+
+
 def sample(kind, batch, random):
     if kind == IDS:
         return random.integers(0, 10, (batch, 5))
@@ -161,6 +169,8 @@ def export(keras, name, folder, random):
     ],
 )
 def test_layer_matches_tensorflow(package, name, tmp_path):
+    if (package, name) in BROKEN:
+        pytest.skip(BROKEN[package, name])
     random = np.random.default_rng(0)
     serve = export(PACKAGES[package], name, tmp_path, random)
     model = runnel.load(tmp_path, signature="serve")
