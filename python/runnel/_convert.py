@@ -40,7 +40,7 @@ def _calibration(data: Any) -> tuple[tuple[str, str, Any], ...]:
     if not arrays:
         raise _runnel.Error("the calibration data is empty")
     return tuple(
-        (name, array.dtype.name, np.require(array, array.dtype.newbyteorder("="), "CA"))
+        (name, array.dtype.name, np.require(array, array.dtype.newbyteorder("="), ("C", "A")))
         for name, array in arrays.items()
     )
 
