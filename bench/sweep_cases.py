@@ -31,7 +31,7 @@ def numbers(dtype: str, *shape: int | str, low: float = 0.1, high: float = 0.9) 
     """Uniform numbers; integers lie in [1, 100). "n" in the shape is the side, "q" a quarter."""
 
     def make(n: int) -> Any:
-        sizes = [{"n": n, "q": n // 4}.get(str(size), size) for size in shape or ("n", "n")]
+        sizes = [int({"n": n, "q": n // 4}.get(str(size), size)) for size in shape or ("n", "n")]
         if dtype == "bool":
             return RANDOM.random(sizes) < 0.5
         bounds = (low, high) if "float" in dtype else (1, 100)

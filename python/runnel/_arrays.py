@@ -103,7 +103,7 @@ def convert(value: Any, info: TensorInfo) -> Array:
         given = _describe(array.dtype, array.shape)
         raise Error(f'input "{info.name}" wants {wanted}, but was given {given}')
     with np.errstate(over="ignore"):
-        cast = np.require(array, info.dtype, "CAE")
+        cast = np.require(np.asarray(array), info.dtype, ["C", "A"])
     if _overflows(array, cast):
         raise Error(f'input "{info.name}" holds a value that overflows {info.dtype.name}')
     return cast

@@ -45,7 +45,7 @@ class Model(_runnel.Runner):
     def _tensors(self, side: int) -> dict[str, TensorInfo]:
         infos = {}
         for name, dtype, shape, scales, points, axis in self._weights.describe(self._key)[1:][side]:
-            sizes = shape and tuple(None if size < 0 else size for size in shape)
+            sizes = None if shape is None else tuple(None if n < 0 else n for n in shape)
             infos[name] = TensorInfo(name, numpy_dtype(dtype), sizes, scales, points, axis)
         return infos
 

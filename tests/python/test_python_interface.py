@@ -36,7 +36,8 @@ def endless():
 
 
 def test_the_demo_model_matches_tensorflow(root, digits, pictures):
-    want = tf.saved_model.load(root / "examples/digits/model").serve(pictures)["digit"]
+    saved = tf.saved_model.load(root / "examples/digits/model")
+    want = saved.serve(pictures)["digit"]
     np.testing.assert_allclose(digits(image=pictures)["digit"], want, atol=2e-4)
     assert "image: float32[?,8,8,1]" in repr(digits)
 
