@@ -27,7 +27,9 @@ foreach(source ${unit_tests})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
-target_compile_definitions(test_allocation PRIVATE SOURCE_FOLDER="${CMAKE_SOURCE_DIR}")
-foreach(function calloc posix_memalign vasprintf free mmap munmap)
-  target_link_options(test_allocation PRIVATE LINKER:--wrap=${function})
+# Routes the library's allocations through the test that fails them.
+target_compile_definitions(test_allocations PRIVATE
+                           SAMPLE_MODEL="${CMAKE_SOURCE_DIR}/examples/digits/model")
+foreach(function malloc calloc posix_memalign free mmap munmap)
+  target_link_options(test_allocations PRIVATE LINKER:--wrap=${function})
 endforeach()

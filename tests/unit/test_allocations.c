@@ -7,11 +7,11 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { MAX_LIVE = 4096, MAX_ELEMENTS = 4096 };
+enum { MAX_LIVE = 4096, MAX_ELEMENTS = 4096, PAGE = 4096 };
 
 static long countdown; // to the allocation that fails; never reaches zero from below
 static void *live[MAX_LIVE];
-static size_t live_count;
+static size_t live_count, mapped_pages;
 
 static bool must_fail(void) {
     return --countdown == 0;
@@ -37,6 +37,7 @@ void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
 int __real_posix_memalign(void **pointer, size_t alignment, size_t size);
 void *__real_mmap(void *at, size_t size, int protection, int flags, int file, off_t offset);
+int __real_munmap(void *at, size_t size);
 void __real_free(void *pointer);
 
 void *__wrap_malloc(size_t size) {
@@ -54,7 +55,16 @@ int __wrap_posix_memalign(void **pointer, size_t alignment, size_t size) {
 }
 
 void *__wrap_mmap(void *at, size_t size, int protection, int flags, int file, off_t offset) {
-    return must_fail() ? MAP_FAILED : __real_mmap(at, size, protection, flags, file, offset);
+    if (must_fail()) {
+        return MAP_FAILED;
+    }
+    mapped_pages += (size + PAGE - 1) / PAGE;
+    return __real_mmap(at, size, protection, flags, file, offset);
+}
+
+int __wrap_munmap(void *at, size_t size) {
+    mapped_pages -= (size + PAGE - 1) / PAGE;
+    return __real_munmap(at, size);
 }
 
 void __wrap_free(void *pointer) {
@@ -94,6 +104,11 @@ static Status use(const char *path, rn_model **model, rn_session **session) {
         }
         TRY(rn_session_run(*session, signature, &input, outputs));
     }
+    // A session keeps the last call's outputs too, so it is warm after two calls.
+    TRY(rn_session_run(*session, signature, &input, outputs));
+    long before = countdown;
+    TRY(rn_session_run(*session, signature, &input, outputs));
+    assert_true(!path || countdown == before);
     return OK;
 }
 
@@ -113,6 +128,7 @@ static void fail_each_allocation(void **path) {
         rn_session_free(session);
         rn_model_free(model);
         assert_int_equal(live_count, 0);
+        assert_int_equal(mapped_pages, 0);
     }
     assert_true(failures > 10);
     printf("%ld allocations failed in turn\n", failures);
