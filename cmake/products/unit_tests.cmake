@@ -27,6 +27,9 @@ foreach(source ${unit_tests})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+if(RUNNEL_EMULATED)
+  return()
+endif()
 # Routes the library's allocations through the test that fails them.
 target_compile_definitions(test_allocations PRIVATE
                            SAMPLE_MODEL="${CMAKE_SOURCE_DIR}/examples/digits/model")
