@@ -376,11 +376,20 @@ static void siblings(Trial *trial) {
 
 #define TRIALS(X)                                                                                  \
     X(long_winograd, 16)                                                                           \
-    X(sparse_convolutions, 4) X(leaky_epilogues, 6) X(fast_products, 20) X(siblings, 20)           \
-        X(chains, 6) X(small_dots, 300) X(large_dots, 32) X(badly_scaled_dots, 3)                  \
-            X(direct_convolutions, 120) X(paired_convolutions, 6) X(depthwise_convolutions, 200)   \
-                X(winograd_convolutions, 50) X(badly_scaled_winograd, 6)                           \
-                    X(transposed_convolutions, 80)
+    X(sparse_convolutions, 4)                                                                      \
+    X(leaky_epilogues, 6)                                                                          \
+    X(fast_products, 20)                                                                           \
+    X(siblings, 20)                                                                                \
+    X(chains, 6)                                                                                   \
+    X(small_dots, 300)                                                                             \
+    X(large_dots, 32)                                                                              \
+    X(badly_scaled_dots, 3)                                                                        \
+    X(direct_convolutions, 120)                                                                    \
+    X(paired_convolutions, 6)                                                                      \
+    X(depthwise_convolutions, 200)                                                                 \
+    X(winograd_convolutions, 50)                                                                   \
+    X(badly_scaled_winograd, 6)                                                                    \
+    X(transposed_convolutions, 80)
 #define DEFINE_TEST(body, count)                                                                   \
     static void test_##body(void **state) {                                                        \
         (void)state;                                                                               \
