@@ -34,8 +34,8 @@ def numbers(dtype: str, *shape: int | str, low: float = 0.1, high: float = 0.9) 
         sizes = [int({"n": n, "q": n // 4}.get(str(size), size)) for size in shape or ("n", "n")]
         if dtype == "bool":
             return RANDOM.random(sizes) < 0.5
-        bounds = (low, high) if "float" in dtype else (1, 100)
-        return RANDOM.uniform(*bounds, sizes).astype(dtype)
+        start, end = (low, high) if "float" in dtype else (1.0, 100.0)
+        return RANDOM.uniform(start, end, sizes).astype(dtype)
 
     return make
 

@@ -1,5 +1,12 @@
 // Reading and writing the variables of a session.
+#include "ops/bind.h"
 #include "ops/build.h"
+
+// Streaming models touch a dozen variables in a call of microseconds.
+static Status prepare_name(Preparation *p, const void **name) {
+    *name = &op_require_attr(p->op, "name", ATTR_STRING)->string;
+    return OK;
+}
 
 static Status infer_read(Inference *in) {
     op_require_attr(in->op, "name", ATTR_STRING);
@@ -8,7 +15,7 @@ static Status infer_read(Inference *in) {
 }
 
 static Status eval_read(Evaluation *e) {
-    String name = op_string(e->op, "name", "");
+    String name = *(const String *)e->prepared;
     const Tensor *value = state_variable(e->state, name);
     REQUIRE(value, RN_INVALID_ARGUMENT, "variable \"%.*s\" has no value yet", STRING_ARGS(name));
     const Type *type = e->op->results[0].type;
@@ -30,17 +37,17 @@ static Status infer_write(Inference *in) {
 }
 
 static Status eval_write(Evaluation *e) {
-    state_assign(e->state, op_string(e->op, "name", ""), &e->operands[0]);
+    state_assign(e->state, *(const String *)e->prepared, &e->operands[0]);
     return OK;
 }
 
 static const OpDef read_op = {
     "rn.variable_read",  OP_DYNAMIC | OP_READS_STATE, .results = 1,
-    .infer = infer_read, .eval = eval_read,
+    .infer = infer_read, .eval = eval_read,           .prepare = prepare_name,
 };
 static const OpDef write_op = {
     "rn.variable_write", OP_WRITES_STATE | OP_ANY_RANK, .operands = 1, .infer = infer_write,
-    .eval = eval_write,
+    .eval = eval_write,  .prepare = prepare_name,
 };
 
 const OpDef *const variable_ops[] = {&read_op, &write_op, NULL};
