@@ -1,5 +1,5 @@
 // The ops that round floats as quantisation would, and their gradients.
-#include "lower/tf/common.h"
+#include "lower/tf/fake_quant.h"
 
 #include "ops/trained_range.h"
 
@@ -115,8 +115,7 @@ static Value *read_bound(Builder *b, const Op *op, Reduction side, Value *x) {
     return given_bound(b, op, side == REDUCE_MIN ? 1 : 2, x);
 }
 
-// The scale that takes `bound` to `level`, or the largest number if their signs differ.
-static Value *side_scale(Builder *b, Value *bound, double level) {
+Value *tf_side_scale(Builder *b, Value *bound, double level) {
     Value *scale = build_div(b, build_scalar_like(b, bound, level), bound);
     Value *largest = build_scalar_like(b, bound, value_dtype(bound) == DT_F64 ? DBL_MAX : FLT_MAX);
     return build_select(b, tf_is_above(b, tf_times(b, bound, level), 0), scale, largest);
@@ -135,8 +134,8 @@ static Value *lower_quantize_and_dequantize(Builder *b, const Op *op) {
 
     Value *min = read_bound(b, op, REDUCE_MIN, x);
     Value *max = read_bound(b, op, REDUCE_MAX, x);
-    Value *from_min = side_scale(b, min, lowest);
-    Value *from_max = side_scale(b, max, highest);
+    Value *from_min = tf_side_scale(b, min, lowest);
+    Value *from_max = tf_side_scale(b, max, highest);
     Value *min_rules = build_less(b, from_min, from_max);
     Value *step = build_select(b, min_rules, tf_over(b, min, lowest), tf_over(b, max, highest));
     if (op_bool(op, "range_given", version == 3)) {

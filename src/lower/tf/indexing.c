@@ -46,6 +46,24 @@ static Value *lower_gather_nd(Builder *b, const Op *op) {
     return build_gather_nd(b, x, indices);
 }
 
+// Strings add by joining, so each slice of x is a segment.
+static Value *combine(Builder *b, Reduction kind, Value *x, Value *indices, Value *updates) {
+    if (kind != REDUCE_SUM || value_dtype(x) != DT_STRING) {
+        return build_scatter(b, kind, x, indices, updates);
+    }
+    Dims dims = build_dims(b, x);
+    int64_t depth = tf_static_dim(b, indices, -1);
+    build_require(b, depth <= dims.rank, "the indices are longer than the tensor's rank");
+    Value *count = build_dims_product(b, dims, 0, (int)depth);
+    Value *slices = build_reshape(b, build_iota(b, DT_I64, count), dims_range(dims, 0, (int)depth));
+    Value *ids = build_gather_nd(b, slices, indices);
+    tf_check_dims(b, updates,
+                  dims_join(build_dims(b, ids), dims_range(dims, (int)depth, dims.rank)),
+                  "the updates do not suit the indices");
+    Value *joined = tf_apply(b, "tf.UnsortedSegmentJoin", VALUES(updates, ids, count), NO_ATTRS);
+    return build_add(b, x, build_reshape(b, joined, dims));
+}
+
 static Value *scatter(Builder *b, const Op *op, Value *x, Value *indices, Value *updates) {
     Reduction kind = (Reduction)lowering_variant(op);
     if (kind == REDUCE_SUM && value_dtype(x) == DT_BOOL) {
@@ -57,11 +75,11 @@ static Value *scatter(Builder *b, const Op *op, Value *x, Value *indices, Value 
     }
     tf_static_dim(b, indices, -1);
     if (!ignores_bad_indices(op)) {
-        return build_scatter(b, kind, x, indices, updates);
+        return combine(b, kind, x, indices, updates);
     }
     Dims dims = build_dims(b, x);
     indices = divert_bad_indices(b, &x, indices);
-    return build_slice(b, build_scatter(b, kind, x, indices, updates),
+    return build_slice(b, combine(b, kind, x, indices, updates),
                        dims_repeat(build_size(b, 0), dims.rank), dims, (Ints){0});
 }
 
@@ -78,6 +96,22 @@ static Value *lower_scatter_nd(Builder *b, const Op *op) {
     Value *updates = op_operand(op, 1);
     Dims dims = build_unpack_dims(b, tf_operand_of_rank(b, op, 2, 1));
     return scatter(b, op, tf_zeros(b, value_dtype(updates), dims), indices_of(b, op, 0), updates);
+}
+
+// Unlike other scatters, these count rows round the first axis.
+static Value *scatter_rows(Builder *b, const Op *op, Value *updates) {
+    Value *x = tf_operand_of_min_rank(b, op, 0, 1);
+    Value *rows = build_cast(b, tf_operand_of_rank(b, op, 1, 1), DT_I64);
+    rows = build_binary(b, SCALAR_FLOOR_MOD, rows, build_dim(b, x, 0));
+    return build_scatter(b, (Reduction)lowering_variant(op), x, build_expand(b, rows, 1), updates);
+}
+
+static Value *lower_inplace(Builder *b, const Op *op) {
+    return scatter_rows(b, op, op_operand(op, 2));
+}
+
+static Value *lower_inplace_sub(Builder *b, const Op *op) {
+    return scatter_rows(b, op, tf_number_minus(b, 0, op_operand(op, 2)));
 }
 
 // The coordinates of flat indices, with the axis of the coordinates first.
@@ -107,6 +141,9 @@ const Lowering tf_indexing_lowerings[] = {
     {"tf.TensorScatterSub", lower_tensor_scatter_sub, .variant = REDUCE_SUM},
     {"tf.TensorScatterMin", lower_tensor_scatter, .variant = REDUCE_MIN},
     {"tf.TensorScatterMax", lower_tensor_scatter, .variant = REDUCE_MAX},
+    {"tf.InplaceUpdate", lower_inplace, .variant = REDUCE_REPLACE},
+    {"tf.InplaceAdd", lower_inplace, .variant = REDUCE_SUM},
+    {"tf.InplaceSub", lower_inplace_sub, .variant = REDUCE_SUM},
     {"tf.UnravelIndex", lower_unravel_index},
     {0},
 };

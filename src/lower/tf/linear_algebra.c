@@ -1,4 +1,4 @@
-// Factorisations, inverses, determinants and solving, and the CTC decoders.
+// Factorisations, inverses, determinants and solving, and CTC.
 #include "lower/tf/host.h"
 
 #include <float.h>
@@ -161,6 +161,7 @@ const Lowering tf_linear_algebra_lowerings[] = {
     {"tf.MatrixTriangularSolve", lower_triangular_solve},
     {"tf.MatrixDeterminant", lower_determinant},
     {"tf.LogMatrixDeterminant", .many = lower_log_determinant},
+    {"tf.CTCLoss", .host = &ctc_loss_op},
     {"tf.CTCGreedyDecoder", .host = &ctc_decode_op},
     {"tf.CTCBeamSearchDecoder", .host = &ctc_decode_op},
     {0},

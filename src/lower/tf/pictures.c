@@ -1,11 +1,22 @@
-// Decoding and sampling pictures, and suppressing boxes.
+// Decoding, encoding and sampling pictures, and suppressing boxes.
 #include "lower/tf/host.h"
 
 #include <math.h>
 
 static Value *lower_decode(Builder *b, const Op *op) {
-    return build_value(b, &decode_picture_op, VALUES(op_operand(op, 0)),
+    return build_value(b, &decode_picture_op, op_operands(op, 0),
                        tf_attrs_typed(b, op, "dtype", 0, DT_U8));
+}
+
+static Value *lower_decode_image(Builder *b, const Op *op) {
+    AttrList attrs = tf_attrs_with(b, tf_attrs_typed(b, op, "dtype", 0, DT_U8), "expand_animations",
+                                   attr_bool(op_bool(op, "expand_animations", true)));
+    return build_value(b, &decode_picture_op, VALUES(op_operand(op, 0)), attrs);
+}
+
+static Value *lower_decode_gif(Builder *b, const Op *op) {
+    return build_value(b, &decode_picture_op, VALUES(op_operand(op, 0)),
+                       ATTRS({"channels", attr_int(b->arena, 3)}, {"frames", attr_bool(true)}));
 }
 
 static Value *lower_decode_and_crop(Builder *b, const Op *op) {
@@ -16,6 +27,12 @@ static Value *lower_decode_and_crop(Builder *b, const Op *op) {
              "crop_window is empty");
     return build_slice(b, picture, DIMS(window.at[0], window.at[1], build_size(b, 0)),
                        DIMS(window.at[2], window.at[3], build_dim(b, picture, 2)), (Ints){0});
+}
+
+static Value *lower_encode_jpeg(Builder *b, const Op *op) {
+    Value *quality =
+        op->operand_count > 1 ? op_operand(op, 1) : build_size(b, op_int(op, "quality", 95));
+    return build_value(b, &encode_jpeg_op, VALUES(op_operand(op, 0), quality), op->attrs);
 }
 
 static Value *lower_jpeg_shape(Builder *b, const Op *op) {
@@ -63,9 +80,13 @@ const Lowering picture_lowerings[] = {
     {"tf.CropAndResize", lower_crop_and_resize},
     {"tf.DecodeAndCropJpeg", lower_decode_and_crop},
     {"tf.DecodeBmp", lower_decode},
-    {"tf.DecodeImage", lower_decode},
+    {"tf.DecodeGif", lower_decode_gif},
+    {"tf.DecodeImage", lower_decode_image},
     {"tf.DecodeJpeg", lower_decode},
     {"tf.DecodePng", lower_decode},
+    {"tf.EncodeJpeg", lower_encode_jpeg},
+    {"tf.EncodeJpegVariableQuality", lower_encode_jpeg},
+    {"tf.EncodePng", .host = &encode_png_op},
     {"tf.ExtractJpegShape", lower_jpeg_shape},
     {"tf.ImageProjectiveTransformV2", lower_projective},
     {"tf.ImageProjectiveTransformV3", lower_projective},

@@ -131,3 +131,63 @@ double special_zeta(double s, double q) {
     }
     return sum;
 }
+
+double special_scaled_bessel_i(int order, double x) {
+    if (x < 0) {
+        return (order ? -1 : 1) * special_scaled_bessel_i(order, -x);
+    }
+    // The power series, or the asymptotic one once its least term is lost in rounding.
+    bool is_far = x > 20;
+    double term = is_far ? 1 / sqrt(2 * M_PI * x) : exp(-x) * (order ? x / 2 : 1), sum = term;
+    for (int k = 1; fabs(term) > sum * DBL_EPSILON; k++) {
+        term *= is_far ? ((2 * k - 1) * (2 * k - 1) - 4 * order) / (8 * k * x)
+                       : x * x / (4 * k * (k + order));
+        sum += term;
+    }
+    return sum;
+}
+
+// The integral of exp(x - x cosh t) cosh(order t) from 0 on. The trapezoid rule converges
+// geometrically on it.
+double special_scaled_bessel_k(int order, double x) {
+    if (!(x > 0) || isinf(x)) {
+        return x <= 0 ? INFINITY : x > 0 ? 0 : NAN;
+    }
+    double step = fmin(0.2, 0.5 / sqrt(x)), term = 1, sum = 0.5;
+    for (int n = 1; n < MAX_TERMS && term > sum * DBL_EPSILON; n++) {
+        double t = n * step, half = sinh(t / 2), decay = -2 * (x * half * half);
+        term = (exp(decay + order * t) + exp(decay - order * t)) / 2;
+        sum += term;
+    }
+    return sum * step;
+}
+
+// 1 + d1 / (1 + d2 / ...), by Lentz's method.
+static double beta_fraction(double a, double b, double x) {
+    double c = 1, d = 0, value = 1;
+    for (int n = 1; n < MAX_TERMS; n++) {
+        int m = n / 2;
+        double numerator =
+            (n % 2 ? -(a + m) * (a + b + m) : m * (b - m)) * x / ((a + n - 1) * (a + n));
+        d = 1 / (1 + numerator * d);
+        c = 1 + numerator / c;
+        value *= c * d;
+        if (!(fabs(c * d - 1) > DBL_EPSILON)) {
+            break;
+        }
+    }
+    return value;
+}
+
+double special_betainc(double a, double b, double x) {
+    if (!(a > 0 && b > 0 && x >= 0 && x <= 1)) {
+        return NAN;
+    }
+    if (x == 0 || x == 1) {
+        return x;
+    }
+    double scale = exp(a * log(x) + b * log1p(-x) + special_lgamma(a + b) - special_lgamma(a) -
+                       special_lgamma(b));
+    return x < (a + 1) / (a + b + 2) ? scale / (a * beta_fraction(a, b, x))
+                                     : 1 - scale / (b * beta_fraction(b, a, 1 - x));
+}

@@ -11,3 +11,8 @@ double special_ndtri(double p);
 double special_zeta(double s, double q);
 // Unlike lgamma(), this writes no global.
 double special_lgamma(double x);
+// The modified Bessel functions of order 0 or 1, as I(x) / exp(|x|) and K(x) * exp(x).
+double special_scaled_bessel_i(int order, double x);
+double special_scaled_bessel_k(int order, double x);
+// The regularised incomplete beta function.
+double special_betainc(double a, double b, double x);

@@ -1,5 +1,5 @@
 // Decoding the output of a network that was trained with connectionist temporal classification.
-#include "ops/host/host.h"
+#include "ops/host/ctc.h"
 
 #include <math.h>
 
@@ -19,6 +19,21 @@ static void add_label(Arena *arena, Paths *paths, int64_t sequence, int64_t plac
 static double logit(const Evaluation *e, int64_t time, int64_t sequence, int64_t label) {
     return element_get(e->operands[0].dtype, e->operands[0].data,
                        (time * operand_dim(e, 0, 1) + sequence) * operand_dim(e, 0, 2) + label);
+}
+
+double log_add(double a, double b) {
+    return fmax(a, b) == -INFINITY ? -INFINITY : fmax(a, b) + log1p(exp(-fabs(a - b)));
+}
+
+void ctc_likelihoods(const Evaluation *e, int64_t time, int64_t sequence, double *likelihoods) {
+    int64_t classes = operand_dim(e, 0, 2);
+    double sum = -INFINITY;
+    for (int64_t label = 0; label < classes; label++) {
+        sum = log_add(sum, logit(e, time, sequence, label));
+    }
+    for (int64_t label = 0; label < classes; label++) {
+        likelihoods[label] = logit(e, time, sequence, label) - sum;
+    }
 }
 
 static double decode_greedily(Evaluation *e, int64_t sequence, int64_t length, Paths *paths) {
@@ -61,10 +76,6 @@ typedef struct Beam {
     ARRAY(Prefix *) alive; // the likeliest first
     int64_t width;
 } Beam;
-
-static double log_add(double a, double b) {
-    return fmax(a, b) == -INFINITY ? -INFINITY : fmax(a, b) + log1p(exp(-fabs(a - b)));
-}
 
 static bool has_room_for(const Beam *beam, double total) {
     return total > -INFINITY && ((int64_t)beam->alive.count < beam->width ||
@@ -159,13 +170,7 @@ static void search(Evaluation *e, int64_t sequence, int64_t length, Paths *paths
     Prefix root = {NULL, -1, NO_MASS, {0, 0, -INFINITY}};
     admit(&beam, &root);
     for (int64_t time = 0; time < length; time++) {
-        double sum = -INFINITY;
-        for (int64_t label = 0; label < classes; label++) {
-            sum = log_add(sum, logit(e, time, sequence, label));
-        }
-        for (int64_t label = 0; label < classes; label++) {
-            likelihoods[label] = logit(e, time, sequence, label) - sum;
-        }
+        ctc_likelihoods(e, time, sequence, likelihoods);
         advance(&beam, likelihoods, classes - 1, step);
         arena_reset(step);
         host_poll(e);

@@ -13,6 +13,8 @@ extern const OpDef search_sorted_op, dense_bincount_op, sparse_bincount_op, ragg
 extern const OpDef cross_op, row_splits_op;
 // ctc.c
 extern const OpDef ctc_decode_op;
+// ctc_loss.c
+extern const OpDef ctc_loss_op;
 // decoding.c
 extern const OpDef encode_base64_op, decode_base64_op, decode_raw_op, decode_csv_op;
 // examples.c
@@ -26,6 +28,8 @@ extern const OpDef string_to_hash_bucket_op, string_to_hash_bucket_fast_op,
 extern const OpDef lu_op, triangular_solve_op, cholesky_op, qr_op;
 // numbers.c
 extern const OpDef string_to_number_op, as_string_op, string_format_op;
+// picture_writers.c
+extern const OpDef encode_png_op, encode_jpeg_op;
 // pictures.c
 extern const OpDef decode_picture_op, picture_shape_op;
 // ragged.c
@@ -47,6 +51,8 @@ extern const OpDef sparse_to_dense_op, sparse_reshape_op, sparse_fill_empty_rows
     sparse_group_op;
 // sparse_segments.c
 extern const OpDef sparse_segment_op;
+// special_functions.c
+extern const OpDef bessel_op, betainc_op;
 // spectral.c
 extern const OpDef eigh_op, svd_op;
 // splitting.c

@@ -1,36 +1,26 @@
 // decode_picture(contents) {channels, dtype, ratio, dct_method, fancy_upscaling,
-// try_recover_truncated}: a JPEG, PNG or BMP file, whichever it is, as [height, width, channels].
+// try_recover_truncated, frames}: a JPEG, PNG, BMP or GIF file, whichever it is, as [height, width,
+// channels]. With `frames` an axis of them comes first; without, an animation gives its first.
+// Given a crop window as a second operand, only its columns of a JPEG file need hold pixels.
 // picture_shape(contents) {output_type} reads only a JPEG file's header.
-#include "ops/host/host.h"
+#include "ops/host/picture.h"
 
-#ifdef RUNNEL_MINIMAL
-#define PICTURE_OP(op, flags, operand_count, result_count) ABSENT_OP(op, "picture decoders")
-#else
-#define PICTURE_OP HOST_OP
-
+#ifndef RUNNEL_MINIMAL
 #include <inttypes.h>
 #include <stdio.h>
 
 #include <jerror.h>
 #include <jpeglib.h>
-#include <spng.h>
+#include <png.h>
 
-enum { MAX_PICTURE_BYTES = 1 << 29 }; // TensorFlow's limit
-
-// Pixels of 8 or 16 bits, in scratch memory.
-typedef struct Picture {
-    int64_t height, width, channels;
-    DType dtype;
-    uint8_t *data;
-} Picture;
-
-static void picture_allocate(Evaluation *e, Picture *p) {
+void picture_allocate(Evaluation *e, Picture *p) {
     host_check(p->height > 0 && p->width > 0 && p->height <= MAX_PICTURE_BYTES &&
                    p->width <= MAX_PICTURE_BYTES &&
-                   p->height * p->width * p->channels < MAX_PICTURE_BYTES,
+                   p->height * p->width * p->channels < MAX_PICTURE_BYTES / (p->later_frames + 1),
                "a picture of %" PRId64 " by %" PRId64 " pixels is empty or too large", p->width,
                p->height);
-    p->data = host_scratch(e, p->height * p->width * p->channels, dtype_size(p->dtype));
+    p->data = host_scratch(e, (p->later_frames + 1) * p->height * p->width * p->channels,
+                           dtype_size(p->dtype));
 }
 
 typedef struct Jpeg {
@@ -61,7 +51,7 @@ static void jpeg_progress(j_common_ptr info) {
     host_poll(jpeg->e);
 }
 
-static void jpeg_release(void *info) {
+void jpeg_release(void *info) {
     jpeg_destroy(info);
 }
 
@@ -89,6 +79,17 @@ static void inks_to_rgb(const uint8_t *inks, uint8_t *rgb, int64_t width, bool i
     }
 }
 
+// Decodes only the blocks that a window touches, and returns their first column. Colours at their
+// edges are upsampled without the blocks beside them, in TensorFlow too.
+static int64_t jpeg_narrow(j_decompress_ptr info, const int32_t *window) {
+    host_check(window[1] >= 0 && window[3] > 0 &&
+                   (int64_t)window[1] + window[3] <= info->output_width,
+               "crop_window is empty or outside the picture");
+    JDIMENSION first = (JDIMENSION)window[1], width = (JDIMENSION)window[3];
+    jpeg_crop_scanline(info, &first, &width);
+    return first;
+}
+
 static Picture decode_jpeg(Evaluation *e, String file, int64_t channels) {
     static const char *const methods[] = {"", "INTEGER_FAST", "INTEGER_ACCURATE", NULL};
     const Op *op = e->op;
@@ -109,80 +110,108 @@ static Picture decode_jpeg(Evaluation *e, String file, int64_t channels) {
     picture_allocate(e, &p);
     bool recover = op_bool(op, "try_recover_truncated", false);
     jpeg_start_decompress(info);
+    int64_t first = 0;
+    if (op->operand_count > 1) {
+        first = jpeg_narrow(info, e->operands[1].data);
+        memset(p.data, 0, (size_t)(p.height * p.width * channels));
+    }
     uint8_t *line = inks ? host_scratch(e, p.width, 4) : NULL;
     for (int64_t y = 0; y < p.height; y++) {
-        uint8_t *row = p.data + y * p.width * channels;
+        uint8_t *row = p.data + (y * p.width + first) * channels;
         jpeg_read_scanlines(info, inks ? &line : &row, 1);
         host_check(!jpeg->cut_short || recover, "the JPEG file is cut short");
         if (inks) {
-            inks_to_rgb(line, row, p.width, info->saw_Adobe_marker);
+            inks_to_rgb(line, row, info->output_width, info->saw_Adobe_marker);
         }
     }
     return p;
 }
 
+typedef struct Png {
+    png_structp reader;
+    png_infop info;
+    String rest;
+} Png;
+
+static void png_fault(png_structp reader, const char *message) {
+    (void)reader;
+    status_unwind(fail(RN_INVALID_ARGUMENT, "the PNG file is damaged: %s", message));
+}
+
+static void png_note(png_structp reader, const char *message) {
+    (void)reader;
+    (void)message;
+}
+
+static void png_take(png_structp reader, png_bytep out, size_t size) {
+    String *rest = png_get_io_ptr(reader);
+    host_check(size <= rest->size, "the PNG file is cut short");
+    copy_bytes(out, rest->data, size);
+    *rest = string_part(*rest, size, rest->size);
+}
+
 static void png_release(void *context) {
-    spng_ctx_free(context);
+    Png *png = context;
+    png_destroy_read_struct(&png->reader, &png->info, NULL);
 }
 
-static void png_check(int error) {
-    host_check(!error, "the PNG file is damaged: %s", spng_strerror(error));
-}
-
-// From RGBA to fewer channels, in place. Grey has the weights and rounding of libpng.
-static void drop_channels(Picture *p, int64_t channels) {
-    bool wide = p->dtype == DT_U16;
-    uint16_t *words = (uint16_t *)(void *)p->data;
-    for (int64_t i = 0, count = p->height * p->width; i < count && channels < 4; i++) {
-        uint32_t pixel[4];
-        for (int c = 0; c < 4; c++) {
-            pixel[c] = wide ? words[4 * i + c] : p->data[4 * i + c];
-        }
-        if (channels < 3) {
-            pixel[0] =
-                (9797 * pixel[0] + 19234 * pixel[1] + 3737 * pixel[2] + (wide ? 16384 : 0)) >> 15;
-            pixel[1] = pixel[3];
-        }
-        for (int c = 0; c < channels; c++) {
-            if (wide) {
-                words[i * channels + c] = (uint16_t)pixel[c];
-            } else {
-                p->data[i * channels + c] = (uint8_t)pixel[c];
-            }
-        }
+static Png *png_open(Evaluation *e, String file) {
+    Png *png = NEW(e->scratch, Png);
+    png->rest = file;
+    arena_defer(e->scratch, png_release, png);
+    png->reader = png_create_read_struct(PNG_LIBPNG_VER_STRING, NULL, png_fault, png_note);
+    png->info = png_create_info_struct(png->reader);
+    if (!png->info) {
+        status_unwind(status_out_of_memory());
     }
-    p->channels = channels;
+    png_set_read_fn(png->reader, &png->rest, png_take);
+    png_read_info(png->reader, png->info);
+    return png;
+}
+
+// Asks for the picture's channels and type. As in TensorFlow, an added alpha is the largest sample
+// of the file's depth, and grey is mixed in linear light where the file states a gamma.
+static void png_convert(const Png *png, const Picture *p) {
+    png_structp reader = png->reader;
+    int depth = png_get_bit_depth(reader, png->info);
+    bool has_colour = png_get_color_type(reader, png->info) & PNG_COLOR_MASK_COLOR;
+    png_set_expand(reader);
+    if (p->channels % 2) {
+        png_set_strip_alpha(reader);
+    } else {
+        png_set_add_alpha(reader, (1U << depth) - 1, PNG_FILLER_AFTER);
+    }
+    if (has_colour && p->channels < 3) {
+        png_set_rgb_to_gray(reader, PNG_ERROR_ACTION_NONE, 0.299, 0.587);
+    } else if (!has_colour && p->channels >= 3) {
+        png_set_gray_to_rgb(reader);
+    }
+    (p->dtype == DT_U16 ? png_set_swap : png_set_strip_16)(reader);
 }
 
 static Picture decode_png(Evaluation *e, String file, int64_t channels) {
-    spng_ctx *context = spng_ctx_new(0);
-    if (!context) {
-        status_unwind(status_out_of_memory());
-    }
-    arena_defer(e->scratch, png_release, context);
-    struct spng_ihdr header;
-    struct spng_trns transparency;
-    png_check(spng_set_chunk_limits(context, MAX_PICTURE_BYTES / 16, MAX_PICTURE_BYTES / 16));
-    png_check(spng_set_png_buffer(context, file.data, file.size));
-    png_check(spng_get_ihdr(context, &header));
+    const Png *png = png_open(e, file);
+    png_structp reader = png->reader;
     if (channels == 0) {
-        bool alpha = header.color_type == SPNG_COLOR_TYPE_INDEXED
-                         ? !spng_get_trns(context, &transparency)
-                         : header.color_type & SPNG_COLOR_TYPE_GRAYSCALE_ALPHA;
-        channels = (header.color_type & SPNG_COLOR_TYPE_TRUECOLOR ? 3 : 1) + alpha;
+        channels = png_get_color_type(reader, png->info) == PNG_COLOR_TYPE_PALETTE
+                       ? 3 + (png_get_valid(reader, png->info, PNG_INFO_tRNS) != 0)
+                       : png_get_channels(reader, png->info);
     }
-    bool wide = header.bit_depth == 16, rgb = !wide && channels == 3;
-    Picture p = {header.height, header.width, rgb ? 3 : 4, wide ? DT_U16 : DT_U8};
+    bool wide = png_get_bit_depth(reader, png->info) == 16 && e->results[0].dtype != DT_U8;
+    Picture p = {png_get_image_height(reader, png->info), png_get_image_width(reader, png->info),
+                 channels, wide ? DT_U16 : DT_U8};
     picture_allocate(e, &p);
-    png_check(spng_decode_image(context, p.data,
-                                (size_t)(p.height * p.width * p.channels) * dtype_size(p.dtype),
-                                wide  ? SPNG_FMT_RGBA16
-                                : rgb ? SPNG_FMT_RGB8
-                                      : SPNG_FMT_RGBA8,
-                                rgb ? 0 : SPNG_DECODE_TRNS));
-    if (!rgb) {
-        drop_channels(&p, channels);
+    png_convert(png, &p);
+    int passes = png_set_interlace_handling(reader);
+    png_read_update_info(reader, png->info);
+    size_t stride = (size_t)(p.width * channels) * dtype_size(p.dtype);
+    host_check(png_get_rowbytes(reader, png->info) == stride,
+               "this PNG file does not give %" PRId64 " channels", channels);
+    for (int64_t row = 0; row < passes * p.height; row++) {
+        png_read_row(reader, p.data + row % p.height * stride, NULL);
+        host_poll(e);
     }
+    png_read_end(reader, NULL);
     return p;
 }
 
@@ -222,13 +251,18 @@ static Picture decode_bmp(Evaluation *e, String file, int64_t channels) {
 
 static Status infer_decode_picture(Inference *in) {
     host_match(in, "contents:string[]");
+    if (in->op->operand_count > 1) {
+        host_match_operand(in, 1, "crop_window:i32[4]");
+    }
     int64_t channels = op_int(in->op, "channels", 0);
     DType dtype = op_dtype(in->op, "dtype", DT_U8);
     host_check(channels >= 0 && channels <= 4, "channels must be from 0 to 4");
     host_check(dtype == DT_U8 || dtype == DT_U16 || dtype == DT_F32,
                "dtype must be uint8, uint16 or float32");
+    Shape shape = SHAPE(SIZE_UNKNOWN, SIZE_UNKNOWN, channels ? channels : SIZE_UNKNOWN);
     host_set_result(in, 0, dtype,
-                    SHAPE(SIZE_UNKNOWN, SIZE_UNKNOWN, channels ? channels : SIZE_UNKNOWN));
+                    op_bool(in->op, "frames", false) ? shape_join(SHAPE(SIZE_UNKNOWN), &shape, 0)
+                                                     : shape);
     return OK;
 }
 
@@ -236,15 +270,33 @@ static bool starts_with(String file, const char *magic) {
     return file.size >= strlen(magic) && memcmp(file.data, magic, strlen(magic)) == 0;
 }
 
+static Picture decode_animation(Evaluation *e, String file, int64_t channels) {
+    host_check(channels == 0 || channels == 3, "a GIF file gives 3 channels");
+    if (op_bool(e->op, "expand_animations", false)) {
+        status_unwind(fail(RN_UNSUPPORTED, "a GIF file would give a result of another rank than "
+                                           "other files do; set expand_animations to false"));
+    }
+    Picture p = decode_gif(e, file);
+    host_check(!p.later_frames || op_attr(e->op, "frames") || op_attr(e->op, "expand_animations"),
+               "the GIF file is an animation, but the op takes one picture");
+    return p;
+}
+
 static Status eval_decode_picture(Evaluation *e) {
     String file = *operand_strings(e, 0);
     int64_t channels = op_int(e->op, "channels", 0);
     bool jpeg = starts_with(file, "\xff\xd8\xff"), png = starts_with(file, "\x89PNG");
-    REQUIRE(!starts_with(file, "GIF8"), RN_UNSUPPORTED, "GIF files are not supported");
-    host_check(jpeg || png || starts_with(file, "BM"), "\"%s\" is not a JPEG, PNG or BMP file",
-               excerpt(file).text);
-    Picture p = (jpeg ? decode_jpeg : png ? decode_png : decode_bmp)(e, file, channels);
-    void *out = eval_result(e, 0, SHAPE(p.height, p.width, p.channels));
+    bool gif = starts_with(file, "GIF8");
+    host_check(jpeg || png || gif || starts_with(file, "BM"),
+               "\"%s\" is not a JPEG, PNG, BMP or GIF file", excerpt(file).text);
+    Picture p = (jpeg  ? decode_jpeg
+                 : png ? decode_png
+                 : gif ? decode_animation
+                       : decode_bmp)(e, file, channels);
+    Shape shape = SHAPE(p.height, p.width, p.channels);
+    void *out = eval_result(
+        e, 0,
+        op_bool(e->op, "frames", false) ? shape_join(SHAPE(p.later_frames + 1), &shape, 0) : shape);
     DType dtype = e->results[0].dtype;
     if (dtype == p.dtype) {
         memcpy(out, p.data, tensor_bytes(&e->results[0]));
@@ -256,7 +308,7 @@ static Status eval_decode_picture(Evaluation *e) {
         if (dtype == DT_F32) {
             ((float *)out)[i] = (float)value * (png ? 1.0f / 65535 : 1.0f / 255 / 256);
         } else {
-            element_set_int(dtype, out, i, dtype == DT_U8 ? value >> 8 : value);
+            ((uint16_t *)out)[i] = (uint16_t)value;
         }
     }
     return OK;
@@ -279,7 +331,7 @@ static Status eval_picture_shape(Evaluation *e) {
 }
 #endif
 
-PICTURE_OP(decode_picture, OP_DYNAMIC, 1, 1);
+PICTURE_OP(decode_picture, OP_DYNAMIC, VARIADIC, 1);
 PICTURE_OP(picture_shape, 0, 1, 1);
 
 const OpDef *const pictures_ops[] = {&decode_picture_op, &picture_shape_op, NULL};

@@ -1,4 +1,4 @@
-"""Rows for linear algebra and the CTC decoders."""
+"""Rows for linear algebra and CTC."""
 
 import numpy as np
 import tensorflow as tf
@@ -100,3 +100,22 @@ def ctc(d):
         top_paths=d.integer(1, 2),
     )
     return d.inputs(logits, d.tensor(tf.int32, [batch], 1, steps + d.chance(0.1)), **attrs)
+
+
+@row("CTCLoss")
+def ctc_loss(d):
+    steps, batch, classes = d.integer(4, 12), d.integer(1, 3), d.integer(2, 6)
+    logits = d.tensor(d.dtype(), [steps, batch, classes], -2, 2)
+    indices = np.array([(i, j) for i in range(batch) for j in range(d.integer(1, 4))], np.int64)
+    labels = d.tensor(tf.int32, [len(indices)], 0, classes - 2)
+    if indices[-1, 1] and d.chance(0.3):
+        labels[-1] = d.choice(-1, classes - 1, classes)
+    lengths = d.tensor(tf.int32, [batch], d.choice(0, 4, 4), steps + d.chance(0.1))
+    flags = "preprocess_collapse_repeated ctc_merge_repeated ignore_longer_outputs_than_inputs"
+    attrs = {flag: d.chance() for flag in flags.split()}
+
+    def function(*operands):
+        # TensorFlow adds probabilities in float32, whatever the type.
+        return [tf.cast(y, tf.float32) for y in tf.raw_ops.CTCLoss(**d.inputs(*operands, **attrs))]
+
+    return Program(function, logits, indices, labels, lengths)

@@ -211,3 +211,18 @@ def gradient(d):
 @row("CheckNumerics", "CheckNumericsV2")
 def check_numerics(d):
     return d.inputs(d.tensor(d.dtype(among=FLOATS), d.shape(), special=True), message="checked")
+
+
+@row(*(f"Bessel{name}" for name in names("I0 I0e I1 I1e J0 J1 K0 K0e K1 K1e Y0 Y1")))
+def bessel(d):
+    reach = d.choice(1, 9, 40)
+    x = d.tensor(d.dtype(), d.shape(), d.choice(-reach, 0), reach)
+    # At the pole of Y1, TensorFlow gives NaN in float32.
+    return d.inputs(np.where(x == 0, np.ones_like(x), x) if d.op == "BesselY1" else x)
+
+
+@row("Betainc", slack=4)
+def betainc(d):
+    dtype, shape, reach = d.dtype(), d.shape(), d.choice(2, 9)
+    bounds = (-0.2, reach), (-0.2, reach), (-0.1, 1.1)
+    return d.inputs(*(d.tensor(dtype, d.choice(shape, shape, []), *each) for each in bounds))

@@ -1,11 +1,10 @@
 """Rows for signals, picture files, sampling, boxes and random numbers."""
 
-import struct
-
 import numpy as np
 import tensorflow as tf
 
 from .drawing import COMPLEX, INDICES, Case, Program, Sized, row
+from .picture_files import PNG_FORMATS, PNG_GAMMAS, bitmap, gif, png
 from .rows_text import one
 
 
@@ -75,13 +74,6 @@ def jpeg(d, pixels):
     return tf.io.encode_jpeg(pixels, **options).numpy()
 
 
-def bitmap(pixels):
-    height, width, channels = pixels.shape
-    rows = b"".join(row.tobytes() + bytes(-width * channels % 4) for row in pixels)
-    header = struct.pack("<IIIIiiHH24x", 54 + len(rows), 0, 54, 40, width, height, 1, 8 * channels)
-    return b"BM" + header + rows
-
-
 @row("DecodeJpeg", "DecodeAndCropJpeg", "ExtractJpegShape")
 def decode_jpeg(d):
     pixels = photo(d, d.choice(1, 3, 3))
@@ -102,23 +94,54 @@ def decode_jpeg(d):
 
 @row("DecodePng")
 def decode_png(d):
-    pixels = photo(d, d.integer(1, 4))
-    pixels = pixels.astype(np.uint16) * 251 if d.chance(0.3) else pixels
+    contents = png(d, d.choice(*PNG_FORMATS), gamma=d.choice(*PNG_GAMMAS), transparent=d.chance())
     attrs = {"channels": d.choice(0, 1, 3, 4), "dtype": d.choice(tf.uint8, tf.uint8, tf.uint16)}
-    return d.inputs(one(tf.io.encode_png(pixels).numpy()), **attrs)
+    return d.inputs(one(contents), **attrs)
 
 
 @row("DecodeBmp")
 def decode_bmp(d):
-    return d.inputs(one(bitmap(photo(d, d.choice(1, 3, 4)))), channels=d.choice(0, 3, 4))
+    contents = bitmap(photo(d, d.choice(1, 3, 4)), top_down=d.chance())
+    return d.inputs(one(contents), channels=d.choice(0, 3, 4))
+
+
+@row("DecodeGif")
+def decode_gif(d):
+    contents = gif(d) if d.chance(0.8) else jpeg(d, photo(d, d.choice(1, 3)))
+    cut = d.choice(None, None, None, -1, 20) if contents.startswith(b"GIF") else None
+    return d.inputs(one(contents[:cut]))
 
 
 @row("DecodeImage")
 def decode_image(d):
     pixels = photo(d, 3)
-    contents = d.choice(jpeg(d, pixels), tf.io.encode_png(pixels).numpy(), bitmap(pixels), b"text")
+    files = jpeg(d, pixels), png(d, d.choice(*PNG_FORMATS)), bitmap(pixels), gif(d), b"text"
     attrs = {"channels": d.choice(0, 3), "dtype": d.choice(tf.uint8, tf.uint16, tf.float32)}
-    return d.inputs(one(contents), expand_animations=False, **attrs)
+    return d.inputs(one(d.choice(*files)), expand_animations=False, **attrs)
+
+
+@row("EncodePng")
+def encode_png(d):
+    pixels = photo(d, d.integer(1, 5))
+    pixels = pixels.astype(np.uint16) * 251 if d.chance(0.3) else pixels
+    pixels = np.stack([pixels, pixels[::-1]]) if d.chance(0.3) else pixels
+    return d.inputs(pixels, compression=d.integer(-1, 9))
+
+
+@row("EncodeJpeg", "EncodeJpegVariableQuality")
+def encode_jpeg(d):
+    pixels, quality = photo(d, d.choice(1, 3, 3)), d.integer(0, 101)
+    if d.op != "EncodeJpeg":
+        return d.inputs(pixels, d.either(quality))
+    return d.inputs(
+        pixels,
+        format=d.choice("", "", "rgb"),
+        quality=quality,
+        density_unit=d.choice("in", "cm"),
+        x_density=d.choice(300, 72),
+        xmp_metadata=d.choice("", "<x/>"),
+        **{flag: d.chance() for flag in ("progressive", "optimize_size", "chroma_downsampling")},
+    )
 
 
 def pictures(d, dtype):
@@ -136,6 +159,23 @@ def crop_and_resize(d):
         method=d.choice("bilinear", "nearest"),
         extrapolation_value=d.choice(0.0, -7.0),
     )
+
+
+@row("ExtractGlimpse", "ExtractGlimpseV2")
+def glimpse(d):
+    op, images = getattr(tf.raw_ops, d.op), pictures(d, tf.float32) + 1
+    noise = d.choice("zero", "zero", "uniform", "gaussian")
+    attrs = {"centered": d.chance(), "normalized": d.chance()}
+    offsets = d.tensor(tf.float32, [2, 2], *((-1, 1) if attrs["normalized"] else (-4, 6)))
+
+    def function(x, size, at):
+        plain = op(input=x, size=size, offsets=at, uniform_noise=False, noise="zero", **attrs)
+        y = op(input=x, size=size, offsets=at, uniform_noise=False, noise=noise, **attrs)
+        # Noise is random, but stays within the values of the picture.
+        low, high = (f(x, [1, 2, 3], keepdims=True) for f in (tf.reduce_min, tf.reduce_max))
+        return plain, tf.where(plain > 0, y, 0), (y >= low) & (y <= high)
+
+    return Program(function, images, d.either([d.integer(1, 7), d.integer(1, 7)]), offsets)
 
 
 @row("ScaleAndTranslate", slack=4, spoil=False)

@@ -443,7 +443,7 @@ def gather_nd(d):
     *["TensorScatterSub", "TensorScatterMin", "TensorScatterMax"],
 )
 def scatter(d):
-    dtype = d.dtype(among=EVERY_TYPE if "Update" in d.op else EVERY_TYPE[:-1])
+    dtype = d.dtype()
     shape, outer = d.shape(1, 3, empty=False), d.shape(1, 2)
     indices, inner = coordinates(d, shape, outer)
     updates = d.tensor(dtype, [*outer, *inner])
@@ -499,3 +499,11 @@ def matrix_diagonals(d):
 def band_part(d):
     x, dtype = anything(d, 2, empty=False), index_type(d)
     return d.inputs(x, *(d.either(d.integer(-1, size), dtype) for size in x.shape[-2:]))
+
+
+@row("InplaceUpdate", "InplaceAdd", "InplaceSub")
+def inplace(d):
+    dtype = d.dtype(among=EVERY_TYPE if "Update" in d.op else EVERY_TYPE[1:-1])
+    shape, count = d.shape(1, 3, empty=False), d.size()
+    rows = d.tensor(tf.int32, [count], -6, 6)
+    return d.inputs(d.tensor(dtype, shape), rows, d.tensor(dtype, [count, *shape[1:]]))
