@@ -165,6 +165,16 @@ def gradient_of_branch(x, n):
 
 
 @program
+def gradient_of_nested_branches(x, n):
+    def inner():
+        y = tf.sin(x)
+        return tf.cond(n > 4, lambda: y * tf.exp(y), lambda: tf.tanh(y)) * y
+
+    first = tf.cond(n > 2, inner, lambda: tf.exp(x))
+    return with_gradient(tf.cond(n > 0, lambda: tf.sigmoid(first), lambda: first * x), x)
+
+
+@program
 def gradient_of_scan(x, n):
     return with_gradient(tf.scan(cell, x, zero_state(x)), x)
 
@@ -217,8 +227,7 @@ def compare(function, shape, calls):
                     np.testing.assert_allclose(actual[name], expected, rtol=1e-4, atol=1e-5)
 
 
-# TensorFlow 1's gradient of a branch outside any loop is refused.
-FORMS = [(name, v) for name in PROGRAMS for v in (1, 2) if (name, v) != ("gradient_of_branch", 1)]
+FORMS = [(name, version) for name in PROGRAMS for version in (1, 2)]
 
 
 @pytest.mark.parametrize(("name", "version"), FORMS)
@@ -250,3 +259,11 @@ def test_index_past_a_list_is_an_error():
 
     with control_flow(2), pytest.raises(runnel.Error, match="range|outside|fit"):
         compare(past, [None, 2, 3], [(3, 2, 4)])
+
+
+def test_gradient_never_draws_a_branchs_random_numbers_again():
+    def noisy(x, n):
+        return with_gradient(tf.cond(n > 2, lambda: x * tf.random.uniform([3]), lambda: x), x)
+
+    with control_flow(1), pytest.raises(runnel.Error, match="stateful"):
+        compare(noisy, [3, 2, 3], [(3, 2, 4)])

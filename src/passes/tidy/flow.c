@@ -57,7 +57,7 @@ Status flow_order(Flow *flow, Items roots, Items *order) {
 
 // ---- Scopes ----
 
-static Construct *leader(Construct *construct) {
+Construct *flow_leader(Construct *construct) {
     while (construct && construct->same) {
         if (construct->same->same) {
             construct->same = construct->same->same;
@@ -95,8 +95,8 @@ Scope flow_scope_of(const Flow *flow, const Value *value) {
 // Makes two scopes of one depth the same, if they are under the same conditions.
 static bool unite(const Flow *flow, Scope a, Scope b) {
     for (;; a = a.construct->item.scope, b = b.construct->item.scope) {
-        a.construct = leader(a.construct);
-        b.construct = leader(b.construct);
+        a.construct = flow_leader(a.construct);
+        b.construct = flow_leader(b.construct);
         if (a.side != b.side || a.construct == b.construct) {
             return a.side == b.side;
         }
@@ -145,7 +145,7 @@ static Status construct_place(Construct *construct, Scope scope) {
 }
 
 static Construct *construct_around(Scope scope, ConstructKind kind) {
-    return scope.construct && scope.construct->kind == kind ? leader(scope.construct) : NULL;
+    return scope.construct && scope.construct->kind == kind ? flow_leader(scope.construct) : NULL;
 }
 
 // ---- Placing nodes, inputs first ----
@@ -312,7 +312,7 @@ static Status place_sinks(Flow *flow, Construct *frame) {
 // ---- From edges between nodes to needs between the items of each scope ----
 
 static void add_member(Flow *flow, Item *item) {
-    Construct *construct = leader(item->scope.construct);
+    Construct *construct = flow_leader(item->scope.construct);
     Items *members = construct ? &construct->members[item->scope.side] : &flow->members;
     ARRAY_PUSH(flow->arena, *members, item);
 }
@@ -323,13 +323,13 @@ static bool closes(const Item *node) {
 }
 
 static void add_need(Flow *flow, Item *user, Item *need) {
-    need = closes(need) ? &leader(need->construct)->item : need;
+    need = closes(need) ? &flow_leader(need->construct)->item : need;
     while (op_code(user->op) == OP_EXECUTOR_TRIGGER &&
            depth_of(need->scope) > depth_of(user->scope)) {
-        need = &leader(need->scope.construct)->item;
+        need = &flow_leader(need->scope.construct)->item;
     }
     while (depth_of(user->scope) > depth_of(need->scope)) {
-        user = &leader(user->scope.construct)->item;
+        user = &flow_leader(user->scope.construct)->item;
     }
     if (depth_of(user->scope) == depth_of(need->scope)) {
         ARRAY_PUSH(flow->arena, user->needs, need);
@@ -337,7 +337,7 @@ static void add_need(Flow *flow, Item *user, Item *need) {
 }
 
 static void link_node(Flow *flow, Item *node) {
-    Construct *construct = leader(node->construct);
+    Construct *construct = flow_leader(node->construct);
     Item *user = node;
     if (op_code(node->op) == OP_EXECUTOR_SOURCE) {
         return;
@@ -435,9 +435,9 @@ static Status find_nodes(Flow *flow, Op *fetch, Table *frames, Items *reached) {
     return OK;
 }
 
-Status flow_analyse(Arena *arena, Op *graph, Flow *flow) {
-    Op *fetch = region_terminator(graph, 0);
-    *flow = (Flow){arena, fetch->block};
+// Gives up, and says so, where it had to change the graph.
+static Status analyse(Flow *flow, Op *fetch, bool *changed) {
+    Arena *arena = flow->arena;
     Table frames = {.arena = arena};
     Items reached = {0};
     Items order = {0};
@@ -453,6 +453,10 @@ Status flow_analyse(Arena *arena, Op *graph, Flow *flow) {
     for (size_t i = 0; i < order.count; i++) {
         TRY(place(flow, order.at[i]));
         order.at[i]->needs.count = 0;
+    }
+    TRY(flow_separate(flow, order, changed));
+    if (*changed) {
+        return OK;
     }
     for (size_t i = 0; i < frames.entries.count; i++) {
         TRY(place_sinks(flow, frames.entries.at[i].value));
@@ -472,4 +476,18 @@ Status flow_analyse(Arena *arena, Op *graph, Flow *flow) {
         }
     }
     return OK;
+}
+
+Status flow_analyse(Arena *arena, Op *graph, Flow *flow) {
+    Op *fetch = region_terminator(graph, 0);
+    int *examined = NEW(arena, int);
+    for (;;) {
+        bool changed = false;
+        *flow = (Flow){arena_create(arena), fetch->block, .examined = examined};
+        TRY(analyse(flow, fetch, &changed));
+        if (!changed) {
+            return OK;
+        }
+        arena_free(flow->arena);
+    }
 }

@@ -24,7 +24,8 @@ struct Item {
     const Value *origin; // the value that its node only passes on, if any
     Item *sink;          // of a NextIteration.Source
     bool is_reached, is_open;
-    size_t stamp, cursor; // for flow_order()
+    size_t stamp, cursor;    // for flow_order()
+    bool is_late, is_copied; // for flow_separate()
 };
 
 typedef enum ConstructKind {
@@ -42,6 +43,7 @@ struct Construct {
     Item *chooser;  // a Switch, or the frame's LoopCond
     Items enters, merges, exits;
     Construct *body;
+    bool has_merged, is_examined; // for flow_separate()
 };
 
 typedef struct Flow {
@@ -49,10 +51,16 @@ typedef struct Flow {
     Block *block;
     Items members; // of the outermost scope
     size_t stamp;
+    int *examined; // how many conditionals flow_separate() has looked into
 } Flow;
 
 // Finds the structure of what the graph's fetch reaches. Each node's `mark` becomes its Item.
 MUST_CHECK Status flow_analyse(Arena *arena, Op *graph, Flow *flow);
+// Splits one conditional that needs its own result, if there is one, by changing the graph. `order`
+// has the placed nodes, inputs first.
+MUST_CHECK Status flow_separate(Flow *flow, Items order, bool *changed);
+// The construct that stands for all those that are one with this.
+Construct *flow_leader(Construct *construct);
 // The roots and all that they need, each after its needs.
 MUST_CHECK Status flow_order(Flow *flow, Items roots, Items *order);
 // The node that gives a value; NULL for a value from outside the graph.
