@@ -4,6 +4,7 @@
 #include "formats/recognise.h"
 #include "ir/text/text.h"
 #include "ops/check.h"
+#include "passes/lower/lower.h"
 #include "passes/rewrite/rule.h"
 
 #include <errno.h>
@@ -124,7 +125,17 @@ static Status lower_one(void *context) {
     return pipeline_run(&attempt->job->context, STAGE_LOWER, attempt->function);
 }
 
-// Where lowering was not asked for, a function that cannot be lowered is printed as it is.
+static void note_unknown_ops(Job *job, Op *function) {
+    Status unknown = unsupported_report(job->context.scratch, function);
+    if (unknown) {
+        cli_note("@%s is lowered in part: %s", op_string(function, "sym_name", "").data,
+                 rn_status_message(unknown));
+    }
+    rn_status_free(unknown);
+}
+
+// Where lowering was not asked for, unknown ops pass through it, and a function that still cannot
+// be lowered is printed as it is.
 static Status lower_what_can_be(Job *job) {
     FOR_EACH_OP (function, module_body(job->model.module)) {
         if (op_code(function) != OP_FUNC || !function->regions->first ||
@@ -137,6 +148,7 @@ static Status lower_what_can_be(Job *job) {
         Status status = status_protect(lower_one, &(Attempt){job, function});
         if (rn_status_code(status) != RN_UNSUPPORTED) {
             TRY(status);
+            note_unknown_ops(job, function);
             continue;
         }
         cli_note("@%s is left as it is: %s", op_string(function, "sym_name", "").data,
@@ -163,6 +175,7 @@ static Status run_stages_before(Job *job, int end) {
 }
 
 static Status run_request(Job *job, Request request) {
+    job->context.keeps_unknown_ops = request.pass != pass_find(string_from("lower"));
     if (!request.pass) {
         job->has_run[request.stage] = false;
         return run_stages_before(job, (int)request.stage + 1);

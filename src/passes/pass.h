@@ -14,6 +14,7 @@ typedef struct PassContext {
     void (*after_pass)(struct PassContext *context, const char *pass, int64_t nanoseconds);
     void (*rule_fired)(struct PassContext *context, const char *rule, const Op *op);
     void *observer;
+    bool keeps_unknown_ops; // lowering passes them through: such a function prints, but cannot run
 } PassContext;
 
 typedef enum Stage {

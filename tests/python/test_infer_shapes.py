@@ -1,11 +1,17 @@
-"""`infer-shapes` beside TensorFlow's own pass, on TensorFlow's test file."""
+"""The types that passes give, beside TensorFlow's own passes, on TensorFlow's test files."""
 
 import re
+from collections import defaultdict
 
 import tensorflow as tf
 
 LEFT_OUT = re.compile(r"Xla|TPU|stablehlo|mhlo")
 CAST = re.compile(r"tensor\.cast (\S+) : (.+) to (.+)")
+LIST = re.compile(r"tensor<!tf_type\.variant<(tensor<[^<>]*>), tensor<\S+xi1>>>")
+DECOMPOSITIONS = [
+    ("decompose_optionals", "tf-decompose-optionals", "decompose-optionals"),
+    ("tensor_list_ops_decomposition", "tf-tensor-list-ops-decomposition", "decompose-lists"),
+]
 
 
 def split_list(text):
@@ -20,13 +26,22 @@ def split_list(text):
     return [part.strip() for part in parts if part.strip()]
 
 
+def functions(text):
+    """The text of each function, by its name."""
+    parts = re.split(r"\n\s*func\.func ", text)[1:]
+    return {re.search(r'@("[^"]*"|[^(]*)', part)[1]: part for part in parts}
+
+
+def in_scope(text):
+    return [name for name, function in functions(text).items() if not LEFT_OUT.search(function)]
+
+
 def result_types(text):
-    """For each function that is in scope, the types that it returns."""
+    """For each function, the types that it returns."""
     found = {}
-    for function in re.split(r"\n\s*func\.func ", text)[1:]:
+    for name, function in functions(text).items():
         returned = re.findall(r"\n\s*(?:func\.)?return(?: [^:\n]*: (.*))?", function)
-        if returned and not LEFT_OUT.search(function):
-            name = re.search(r'@("[^"]*"|[^(]*)', function)[1]
+        if returned:
             found[name] = split_list(re.sub(r" loc\(.*", "", returned[0]))
     return found
 
@@ -42,16 +57,67 @@ def facts(spelling):
     return stated
 
 
+def is_as_exact(ours, theirs, name):
+    """Fails where the types contradict one another."""
+    pairs = list(zip(map(facts, ours), map(facts, theirs), strict=True))
+    for mine, other in pairs:
+        assert all(mine[key] == other[key] for key in mine.keys() & other.keys()), name
+    return all(other.keys() <= mine.keys() for mine, other in pairs)
+
+
 def test_result_types_are_as_exact_as_tensorflows(shared, cli):
     text = (shared / "mlir/tensorflow/shape_inference.mlir").read_text()
     text = CAST.sub(r'"tf.Cast"(\1) : (\2) -> \3', text)
-    theirs = result_types(tf.mlir.experimental.run_pass_pipeline(text, "tf-shape-inference"))
+    inferred = tf.mlir.experimental.run_pass_pipeline(text, "tf-shape-inference")
+    theirs = result_types(inferred)
     ours = result_types(cli("opt", "-", "--passes", "infer-shapes", input=text).stdout)
-    vaguer = []
-    for name, types in theirs.items():
-        for mine, other in zip(map(facts, ours[name]), map(facts, types), strict=True):
-            assert all(mine[key] == other[key] for key in mine.keys() & other.keys()), name
-            if other.keys() - mine.keys() and name not in vaguer:
-                vaguer.append(name)
-    print(f"{len(theirs) - len(vaguer)} of {len(theirs)} are as exact; not {vaguer}")
-    assert len(vaguer) <= len(theirs) / 10, vaguer
+    names = [name for name in in_scope(inferred) if name in theirs]
+    vaguer = [name for name in names if not is_as_exact(ours[name], theirs[name], name)]
+    print(f"{len(names) - len(vaguer)} of {len(names)} are as exact; not {vaguer}")
+    assert len(vaguer) <= len(names) / 10, vaguer
+
+
+def compare_decomposed(ours, theirs, name):
+    """How our results stand to TensorFlow's. Fails where they contradict one another."""
+    outcome, lengths = "as exact" if ours else "no results", 0
+    for mine, other in zip(ours, theirs[: len(ours)], strict=True):
+        if "variant" not in mine or "variant" in other:
+            assert re.search(r"\w+>", mine)[0].split("x")[-1] in other, name
+            outcome = outcome if is_as_exact([mine], [other], name) else "vaguer"
+        elif LIST.fullmatch(mine):
+            # TensorFlow gives a buffer of the list's capacity, and the length as a further result.
+            assert LIST.fullmatch(mine)[1] == re.sub(r"<\d+x", "<", other), name
+            outcome, lengths = "returns a list", lengths + 1
+        else:
+            assert mine == "tensor<!tf_type.variant<tensor<i1>>>", name
+            outcome = "returns an empty optional"
+    assert len(theirs) == len(ours) + lengths, name
+    return outcome
+
+
+def test_decomposed_types_beside_tensorflows(shared, cli):
+    outcomes = defaultdict(list)
+    for file, their_pass, our_pass in DECOMPOSITIONS:
+        for text in (shared / f"mlir/tensorflow/{file}.mlir").read_text().split("// -----"):
+            printed = cli("opt", "-", "--passes", our_pass, input=text).stdout
+            assert not re.search(r'"tf\.\w*(TensorList|Optional)', printed), printed
+            if "expected-error" in text:
+                continue
+            text = re.sub(r"//.*", "", text)
+            theirs = result_types(tf.mlir.experimental.run_pass_pipeline(text, their_pass))
+            ours = result_types(printed)
+            # The input sets the scope, since TensorFlow's pass brings in XLA ops of its own.
+            for name in in_scope(text):
+                if name in ours:
+                    outcomes[compare_decomposed(ours[name], theirs[name], name)].append(name)
+                else:
+                    assert functions(text)[name].startswith("private"), name
+                    outcomes["inlined"].append(name)
+    print(dict(outcomes))
+    assert {outcome: len(names) for outcome, names in outcomes.items()} == {
+        "as exact": 10,
+        "no results": 16,
+        "inlined": 6,
+        "returns a list": 6,
+        "returns an empty optional": 1,
+    }, outcomes

@@ -4,10 +4,17 @@
 
 // ---- Types ----
 
+// A list that comes from outside has TensorFlow's type, whose one subtype fits its elements.
+static ListType list_operand(const Inference *in) {
+    const Type *type = in->operands[0];
+    bool is_declared = type->part_count == 1 && !type_is_optional(type);
+    return is_declared ? (ListType){type->parts[0], SIZE_UNKNOWN} : list_type_of(type);
+}
+
 // The list's type once an element of this type is in it.
 static Status infer_with_element(Inference *in, const Type *item, Size length) {
     TRY(infer_variant_operand(in, 0));
-    ListType list = list_type_of(in->operands[0]);
+    ListType list = list_operand(in);
     if (list.element) {
         const Type *both = NULL;
         if (list.element->dtype == item->dtype) {
@@ -96,7 +103,7 @@ static Status infer_resize(Inference *in) {
     TRY(infer_variant_operand(in, 0));
     TRY(infer_integer_operand(in, 1, 0));
     TRY(infer_declared_shape(in, 2, &shape));
-    ListType list = list_type_of(in->operands[0]);
+    ListType list = list_operand(in);
     const Type *refined = list.element ? type_refine(in->arena, list.element, &shape) : NULL;
     list.element = refined ? refined : list.element;
     list.length = infer_length(in, 1);
@@ -107,7 +114,7 @@ static Status infer_resize(Inference *in) {
 static Status infer_select(Inference *in) {
     TRY(infer_variant_operand(in, 0));
     TRY(infer_integer_operand(in, 1, 1));
-    ListType list = list_type_of(in->operands[0]);
+    ListType list = list_operand(in);
     list.length = in->operands[1]->shape.dims[0];
     infer_list_result(in, list);
     return OK;

@@ -68,12 +68,32 @@ static void rebind_operands(Op *op, Values values) {
     }
 }
 
+// A copy of an op that has no lowering, whose results have the types that it declares.
+static Values keep_unknown(Builder *b, const Op *op, Values operands) {
+    const Type **types = NEW_ARRAY(b->arena, const Type *, op->result_count);
+    for (int i = 0; i < op->result_count; i++) {
+        const Value *result = op_result(op, i);
+        bool is_usable = result->type->kind == TYPE_TENSOR && value_dtype(result) != DT_OPAQUE &&
+                         value_rank(result) != RANK_UNKNOWN;
+        if (result->uses && !is_usable) {
+            build_fail(b, RN_UNSUPPORTED, "its output %d is not a tensor of known rank", i);
+        }
+        types[i] = is_usable ? type_with_symbols(b->module, result->type) : result->type;
+    }
+    Op *copy = op_create(
+        b->module, &(OpSpec){op->name, op->location, operands, types, op->result_count, op->attrs});
+    op_insert(copy, b->block, b->before);
+    return op_results(copy);
+}
+
 static void lower_plain(Walk *walk) {
     Op *op = walk->op;
     Values operands = lowered_operands(walk->lowerer, op);
     Values results;
     if (op_def(op)) {
         results = build_like(walk->b, op, operands);
+    } else if (walk->lowerer->keeps_unknown_ops && !op->region_count && !op_can_be_lowered(op)) {
+        results = keep_unknown(walk->b, op, operands);
     } else {
         walk->lent = op_operands(op, 0);
         rebind_operands(op, operands);
@@ -156,7 +176,8 @@ Status lower_function(PassContext *context, Op *function) {
     REQUIRE(body->last && op_code(body->last) == OP_RETURN && !body->next, RN_UNSUPPORTED,
             "a function must be one block that ends with a return");
     Arena *scratch = context->scratch;
-    Lowerer lowerer = {scratch, {.arena = scratch}, {.arena = scratch}, BUDGET_BASE};
+    Lowerer lowerer = {
+        scratch, {.arena = scratch}, {.arena = scratch}, BUDGET_BASE, context->keeps_unknown_ops};
     TRY(thread_arrays(scratch, function));
     TRY(op_walk(function, add_budget, &lowerer));
 

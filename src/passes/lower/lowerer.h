@@ -11,6 +11,7 @@ typedef struct Lowerer {
     ValueMap values; // from source values to their latest lowering
     Table varying;   // for each loop seen, which axes of its carried values are known to change
     int64_t budget;  // of ops still to lower, which bounds the attempts on nested loops
+    bool keeps_unknown_ops;
 } Lowerer;
 
 typedef enum ControlKind {
@@ -24,6 +25,8 @@ typedef enum ControlKind {
 ControlKind control_kind(const Op *op);
 // The op's name without its dialect, where that is TensorFlow's.
 const char *op_source_name(const Op *op);
+// Whether it is a core op, or has a lowering that is no refusal.
+bool op_can_be_lowered(const Op *op);
 const Value *skip_identities(const Value *value);
 // The type with a new symbol for each unknown size.
 const Type *type_with_symbols(Module *module, const Type *type);

@@ -2,17 +2,18 @@
 #include "lower/lowering.h"
 #include "passes/lower/lowerer.h"
 
+bool op_can_be_lowered(const Op *op) {
+    return op_def(op) || (lowering_find(op) && !lowering_find(op)->refusal);
+}
+
 static Status count_op(Op *op, void *context) {
     Table *kinds = context;
     bool ends_region = !op->next && op->result_count == 0 && control_kind(op_parent(op));
-    if (op_def(op) || control_kind(op) || ends_region || op_code(op) == OP_RETURN ||
+    if (op_can_be_lowered(op) || control_kind(op) || ends_region || op_code(op) == OP_RETURN ||
         op_code(op) == OP_FUNC) {
         return OK;
     }
     const Lowering *lowering = lowering_find(op);
-    if (lowering && !lowering->refusal) {
-        return OK;
-    }
     TableEntry *entry = table_entry(kinds, KEY_OF(op->name));
     if (!entry->value) {
         UnsupportedOp *kind = entry->value = NEW(kinds->arena, UnsupportedOp);

@@ -4,7 +4,7 @@
 // RUN: sh -c '%opt %s --passes nonsense 2> /dev/null; test $? = 2'
 // RUN: %opt - < /dev/null | %check --check-prefix EMPTY %s
 
-// CHECK: @unknown is left as it is: {{.*}}Mystery
+// CHECK: @unknown is lowered in part: {{.*}}Mystery
 // CHECK: rule times_one at scale
 // CHECK: ms canonicalize
 // AFTER: // After lower
