@@ -142,9 +142,7 @@ static Status read_file(Invocation *call, const Loaded *loaded, const InputFile 
 
 static Tensor make_up(Arena *arena, const rn_tensor_info *info) {
     Shape shape = info->rank < 0 ? SHAPE(1) : info_shape(info);
-    for (int i = 0; i < shape.rank; i++) {
-        shape.dims[i] = shape.dims[i] < 0 ? 1 : shape.dims[i];
-    }
+    shape_fix_free_sizes(&shape);
     Tensor tensor = tensor_create(arena, (DType)info->dtype, &shape);
     uint32_t state = 1;
     for (int64_t i = 0, count = tensor_count(&tensor); i < count; i++) {

@@ -45,9 +45,7 @@ static const Routine *routine_for_one_row(Arena *arena, const rn_signature *sign
     for (size_t i = 0; i < signature->input_count; i++) {
         const Type *type = signature->input_types[i];
         Shape shape = type->shape.rank == RANK_UNKNOWN ? SHAPE(1) : type->shape;
-        for (int axis = 0; axis < shape.rank; axis++) {
-            shape.dims[axis] = shape.dims[axis] < 0 ? 1 : shape.dims[axis];
-        }
+        shape_fix_free_sizes(&shape);
         Tensor *argument = &arguments[signature->argument_of[i]];
         *argument = tensor_create(arena, type->dtype, &shape);
         memset(argument->data, 0, tensor_bytes(argument));

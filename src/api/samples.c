@@ -129,9 +129,7 @@ Samples samples_make_up(Arena *arena, const Op *function) {
     Samples samples = samples_create(arena, function);
     for (size_t i = 0; i < samples.input_count; i++) {
         Type type = *op_body(function, 0)->arguments.at[i]->type;
-        for (int axis = 0; axis < type.shape.rank; axis++) {
-            type.shape.dims[axis] = type.shape.dims[axis] < 0 ? 1 : type.shape.dims[axis];
-        }
+        shape_fix_free_sizes(&type.shape);
         Tensor tensor = tensor_create(arena, type.dtype, &type.shape);
         memset(tensor.data, 0, tensor_bytes(&tensor));
         for (int64_t j = 0, count = tensor_count(&tensor); dtype_is_float(type.dtype) && j < count;

@@ -73,6 +73,17 @@ void shape_push(Shape *shape, Size size) {
     shape->dims[shape->rank++] = size;
 }
 
+bool shape_fix_free_sizes(Shape *shape) {
+    bool any = false;
+    for (int i = 0; i < shape->rank; i++) {
+        if (shape->dims[i] < 0) {
+            shape->dims[i] = 1;
+            any = true;
+        }
+    }
+    return any;
+}
+
 void shape_strides(const Shape *shape, int64_t strides[MAX_RANK]) {
     int64_t stride = 1;
     for (int i = shape->rank - 1; i >= 0; i--) {

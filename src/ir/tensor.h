@@ -30,6 +30,8 @@ int64_t shape_count(const Shape *shape);
 MUST_CHECK Status shape_check(const Shape *shape);
 // Unwinds past MAX_RANK.
 void shape_push(Shape *shape, Size size);
+// Takes each free size as 1; returns whether there was any. An unknown rank stays so.
+bool shape_fix_free_sizes(Shape *shape);
 // Row-major strides in elements.
 void shape_strides(const Shape *shape, int64_t strides[MAX_RANK]);
 

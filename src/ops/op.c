@@ -209,9 +209,7 @@ Status op_evaluate(const Op *op, const Tensor *operands, Arena *arena, Tensor *r
 static Type with_unit_free_sizes(const Type *type) {
     Type fixed = *type;
     fixed.shape.rank = fixed.shape.rank == RANK_UNKNOWN ? 0 : fixed.shape.rank;
-    for (int axis = 0; axis < fixed.shape.rank; axis++) {
-        fixed.shape.dims[axis] = fixed.shape.dims[axis] < 0 ? 1 : fixed.shape.dims[axis];
-    }
+    shape_fix_free_sizes(&fixed.shape);
     return fixed;
 }
 

@@ -221,10 +221,7 @@ static bool take_free_sizes_as_one(Op *function) {
     for (size_t i = 0; i < body->arguments.count; i++) {
         Value *argument = body->arguments.at[i];
         Shape shape = *value_shape(argument);
-        for (int axis = 0; axis < shape.rank; axis++) {
-            any = any || shape.dims[axis] < 0;
-            shape.dims[axis] = shape.dims[axis] < 0 ? 1 : shape.dims[axis];
-        }
+        any |= shape_fix_free_sizes(&shape);
         argument->type = type_with_shape(function->module->arena, argument->type, shape);
     }
     return any;
