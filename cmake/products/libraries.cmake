@@ -4,6 +4,12 @@ file(CONFIGURE OUTPUT ${GENERATED}/empty.c CONTENT "typedef int runnel_empty;\n"
 file(CONFIGURE OUTPUT ${GENERATED}/runnel.map CONTENT "{ global: rn_*; local: *; };\n")
 target_link_libraries(runnel_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,runnel_internal>)
 target_link_options(runnel_shared PRIVATE LINKER:--version-script=${GENERATED}/runnel.map)
+# Pointers in tables take a bit each to relocate, in place of 24 bytes.
+include(CheckLinkerFlag)
+check_linker_flag(C LINKER:--fatal-warnings,-z,pack-relative-relocs packs_relocations)
+if(packs_relocations)
+  target_link_options(runnel_shared PRIVATE LINKER:-z,pack-relative-relocs)
+endif()
 set_target_properties(runnel_shared PROPERTIES OUTPUT_NAME runnel VERSION ${PROJECT_VERSION}
                                                SOVERSION ${PROJECT_VERSION_MAJOR})
 

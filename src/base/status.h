@@ -17,10 +17,13 @@
 typedef rn_status *Status;
 #define OK ((Status)NULL)
 
-MUST_CHECK Status fail(rn_code code, const char *format, ...) PRINTF_LIKE(2, 3);
+// Marks the paths that lead to a fault, which the compiler then keeps small and out of the way.
+#define RARE __attribute__((cold))
+
+RARE MUST_CHECK Status fail(rn_code code, const char *format, ...) PRINTF_LIKE(2, 3);
 MUST_CHECK Status vfail(rn_code code, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 // Takes a fault, and returns it as "context: message".
-MUST_CHECK Status status_wrap(Status status, const char *format, ...) PRINTF_LIKE(2, 3);
+RARE MUST_CHECK Status status_wrap(Status status, const char *format, ...) PRINTF_LIKE(2, 3);
 // Needs no memory itself.
 MUST_CHECK Status status_out_of_memory(void);
 
@@ -49,7 +52,7 @@ MUST_CHECK Status status_clone(Status status);
 
 // Returns what `body` returns, or the fault that unwound out of it.
 MUST_CHECK Status status_protect(Status (*body)(void *context), void *context);
-_Noreturn void status_unwind(Status status);
+RARE _Noreturn void status_unwind(Status status);
 
 static inline void status_unwind_if(Status status) {
     if (status) {

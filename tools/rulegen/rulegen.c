@@ -13,6 +13,7 @@
 #include "passes/rewrite/limits.h"
 
 enum { MAX_NAME = 64, MAX_DEFINITIONS = 64, MAX_RULES = 512, MAX_SOURCE = 1 << 20 };
+enum { MAX_PATTERNS = 4096, MAX_PATTERN_TEXT = 4 * MAX_NAME + 16 * MAX_PATTERN_PARTS };
 
 typedef struct Name {
     char text[MAX_NAME];
@@ -21,6 +22,7 @@ typedef struct Name {
 typedef struct Generator {
     const char *path, *source, *at;
     FILE *out;
+    char patterns[MAX_PATTERNS][MAX_PATTERN_TEXT];
     int pattern_count;
     // The variables of the rule being read. Slot 0 is `root`.
     Name variables[MAX_RULE_VARIABLES];
@@ -162,17 +164,29 @@ static void add_part(Generator *g, Parts *parts, int pattern) {
     parts->at[parts->count++] = pattern;
 }
 
+// Equal patterns are written once.
 PRINTF_LIKE(3, 4) static int write_pattern(Generator *g, Parts parts, const char *fields, ...) {
+    if (g->pattern_count == MAX_PATTERNS) {
+        reject(g, "too many patterns");
+    }
+    char *text = g->patterns[g->pattern_count];
     va_list arguments;
     va_start(arguments, fields);
-    fprintf(g->out, "static const Pattern p%d = {", g->pattern_count);
-    vfprintf(g->out, fields, arguments);
+    int length = vsnprintf(text, MAX_PATTERN_TEXT, fields, arguments);
     va_end(arguments);
     for (int i = 0; i < parts.count; i++) {
-        fprintf(g->out, "%s&p%d", i == 0 ? ", .parts = (const Pattern *const[]){" : ", ",
-                parts.at[i]);
+        length += snprintf(text + length, (size_t)(MAX_PATTERN_TEXT - length), "%s&p%d%s",
+                           i == 0 ? ", .parts = (const Pattern *const[]){" : ", ", parts.at[i],
+                           i == parts.count - 1 ? "}" : "");
     }
-    fprintf(g->out, "%s, .part_count = %d};\n", parts.count > 0 ? "}" : "", parts.count);
+    for (int i = 0; i < g->pattern_count; i++) {
+        if (strcmp(g->patterns[i], text) == 0) {
+            return i;
+        }
+    }
+    // One that was read only as a definition stays unused.
+    fprintf(g->out, "__attribute__((unused)) static const Pattern p%d = {%s, .part_count = %d};\n",
+            g->pattern_count, text, parts.count);
     return g->pattern_count++;
 }
 
@@ -343,9 +357,7 @@ static void read_definition(Generator *g) {
     expect(g, "=");
     g->definitions[g->definition_count].text = g->at;
     // Read here only to check it and to find its end.
-    fputs("#if 0\n", g->out);
     read_pattern(g);
-    fputs("#endif\n", g->out);
     g->definition_count++;
 }
 

@@ -17,10 +17,10 @@ static void print_kernels(Text *text, const Printout *printout) {
     text_puts(text, "\n#define KERNEL_LINKAGE static __attribute__((unused))\n"
                     "#pragma GCC diagnostic ignored \"-Wunused-function\"\n"
                     "#pragma GCC diagnostic ignored \"-Wmissing-field-initializers\"\n\n");
-    Table seen = {.arena = printout->arena};
-    print_kernel_source(text, &seen, "kernels/plan.h");
+    KernelSources sources = kernel_sources_open(printout->arena);
+    print_kernel_source(text, &sources, "kernels/plan.h");
     for (size_t i = 0; i < listing->kernels.count; i++) {
-        print_kernel_source(text, &seen, kernel_source_path(listing->kernels.at[i]));
+        print_kernel_source(text, &sources, kernel_source_path(listing->kernels.at[i]));
     }
     text_printf(text, "\nstatic Kernel *const %s_kernels[] = {\n", printout->name);
     for (size_t i = 0; i < listing->kernels.count; i++) {

@@ -39,8 +39,14 @@ MUST_CHECK Status printout_write(const Printout *printout, const char *folder);
 
 // ---- Within the printer ----
 
-// Appends a file under src/ with the files that it includes, except those in `seen`.
-void print_kernel_source(Text *text, Table *seen, const char *path);
+typedef struct KernelSources {
+    const char *all;
+    Table seen;
+} KernelSources;
+
+KernelSources kernel_sources_open(Arena *arena);
+// Appends a file under src/ with the files that it includes, except those already printed.
+void print_kernel_source(Text *text, KernelSources *sources, const char *path);
 const char *kernel_source_path(KernelId kernel);
 // Text from the model, made harmless within any comment.
 void print_commented(Text *text, const char *string);
