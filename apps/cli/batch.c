@@ -18,6 +18,38 @@ typedef struct Job {
     int64_t rows, start_ns, shown_ns;
 } Job;
 
+// Fills up the last batch for an input that takes just `most` rows, with copies of its last row.
+static void pad(Batch *batch, const rn_tensor_info *info, Tensor *input) {
+    if (info->rank < 1 || info->dims[0] != batch->most || batch->rows == batch->most ||
+        input->shape.rank != info->rank || input->shape.dims[0] != batch->rows) {
+        return;
+    }
+    Shape shape = input->shape;
+    shape.dims[0] = batch->most;
+    Tensor full = tensor_create(batch->arena, input->dtype, &shape);
+    size_t row_bytes = tensor_bytes(input) / (size_t)batch->rows;
+    char *at = mempcpy(full.data, input->data, tensor_bytes(input));
+    for (int64_t row = batch->rows; row < batch->most; row++) {
+        at = mempcpy(at, at - row_bytes, row_bytes);
+    }
+    *input = full;
+    batch->is_padded = true;
+}
+
+static Status unpad(const Job *job, const Batch *batch, Tensor *outputs) {
+    for (size_t i = 0; i < rn_signature_output_count(job->loaded->signature); i++) {
+        Shape *shape = &outputs[i].shape;
+        REQUIRE(shape->rank > 0 && shape->dims[0] == batch->most, RN_INVALID_ARGUMENT,
+                "the last batch is short, and output \"%s\" is not one row for each input row",
+                rn_signature_output(job->loaded->signature, i)->name);
+        shape->dims[0] = batch->rows;
+    }
+    cli_note(
+        "the model takes %jd rows at a time, so the last %jd ran beside copies of the last one",
+        (intmax_t)batch->most, (intmax_t)batch->rows);
+    return OK;
+}
+
 // The next rows of every file, which must run out together.
 static Status read_batch(Job *job, Batch *batch) {
     for (size_t i = 0; i < job->file_count; i++) {
@@ -36,6 +68,7 @@ static Status read_batch(Job *job, Batch *batch) {
                 REQUIRE(!batch->inputs[j].data, RN_INVALID_ARGUMENT, "input \"%s\" is given twice",
                         info->name);
                 batch->inputs[j] = part.inputs[j];
+                pad(batch, info, &batch->inputs[j]);
                 TRY(input_fit(batch->arena, info, job->files[i].path, &batch->inputs[j],
                               &job->noted[j]));
             }
@@ -68,6 +101,7 @@ static Status run_all(Job *job, Arena *scratch, int64_t size, Sink *sink) {
         Tensor *outputs = NULL;
         TRY(cli_run(job->loaded, scratch, batch.inputs, &outputs), "rows %jd to %jd",
             (intmax_t)job->rows + 1, (intmax_t)(job->rows + batch.rows));
+        TRY(batch.is_padded ? unpad(job, &batch, outputs) : OK);
         TRY(sink_add(sink, scratch, outputs, batch.names));
         job->rows += batch.rows;
         show_progress(job, batch.progress);

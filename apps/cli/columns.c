@@ -1,4 +1,4 @@
-// Inputs from a CSV file: by the names in its header, or else all its columns for one input.
+// Inputs from a CSV file: by the names in its header, or else its columns in order for one input.
 #include "cli/records.h"
 
 #include "api/examples.h"
@@ -7,15 +7,18 @@
 #include "cli/data/csv.h"
 
 #include <ctype.h>
+#include <strings.h>
 
 // Lines above the header, such as a title, that are looked through.
 enum { MAX_PREAMBLE = 20 };
 
-// A run of columns that feeds one input.
+// The columns that feed one input.
 typedef struct Target {
     const rn_tensor_info *info;
-    size_t input, column, width;
+    size_t input;
     const Feature *feature; // where the column is one feature of the input's examples
+    ARRAY(size_t) columns;
+    void *values; // room for one row's
 } Target;
 
 struct CsvInputs {
@@ -23,6 +26,7 @@ struct CsvInputs {
     Csv *csv;
     ARRAY(Target) targets;
     size_t column_count;
+    bool has_total;
     Features features; // of the input that the file is for
 };
 
@@ -61,6 +65,33 @@ static size_t row_width(const rn_tensor_info *info) {
     return (size_t)int_max(info->rank < 0 ? 0 : shape_product(&shape, 1, shape.rank), 0);
 }
 
+static void add_target(Arena *arena, CsvInputs *c, Target target, size_t column) {
+    ARRAY_PUSH(arena, target.columns, column);
+    ARRAY_PUSH(arena, c->targets, target);
+}
+
+// A row is the header if it has any of the names that --columns lists.
+static Status match_listed(Arena *arena, CsvInputs *c, const InputFile *file, const CsvRow *row) {
+    Target target = {file->info, file->index};
+    const char *missing = NULL;
+    for (char *rest = arena_printf(arena, "%s", file->columns); rest;) {
+        const char *name = strsep(&rest, ",");
+        size_t column = 0;
+        TRY(find_column(row, name += strspn(name, " "), &column));
+        if (column < row->count) {
+            ARRAY_PUSH(arena, target.columns, column);
+        } else {
+            missing = name;
+        }
+    }
+    if (target.columns.count) {
+        REQUIRE(!missing, RN_INVALID_ARGUMENT, "line %jd: no column is named \"%s\"",
+                (intmax_t)row->line, missing);
+        ARRAY_PUSH(arena, c->targets, target);
+    }
+    return OK;
+}
+
 static Status match_header(Arena *arena, CsvInputs *c, const Loaded *loaded, const InputFile *file,
                            const CsvRow *row) {
     for (size_t i = 0; i < rn_signature_input_count(loaded->signature); i++) {
@@ -68,7 +99,7 @@ static Status match_header(Arena *arena, CsvInputs *c, const Loaded *loaded, con
         size_t column = 0;
         TRY(find_column(row, info->name, &column));
         if (column < row->count && row_width(info) <= 1 && (!file->info || info == file->info)) {
-            ARRAY_PUSH(arena, c->targets, (Target){info, i, column, 1});
+            add_target(arena, c, (Target){info, i}, column);
         }
     }
     bool finds_features = c->targets.count == 0;
@@ -77,10 +108,9 @@ static Status match_header(Arena *arena, CsvInputs *c, const Loaded *loaded, con
         size_t column = 0;
         TRY(find_column(row, feature->name.data, &column));
         if (column < row->count) {
-            ARRAY_PUSH(arena, c->targets, (Target){file->info, file->index, column, 1, feature});
+            add_target(arena, c, (Target){file->info, file->index, feature}, column);
         }
     }
-    c->column_count = row->count;
     return OK;
 }
 
@@ -103,6 +133,34 @@ static bool numbers_columns(Arena *arena, const CsvRow *rows, size_t count) {
     return counts;
 }
 
+static bool has_numbers(const CsvInputs *c, const CsvRow *rows, size_t count, size_t column) {
+    enum { MAX_ROWS = 100 };
+    bool found = false;
+    for (size_t i = 0; !found && i < count && i < MAX_ROWS; i++) {
+        found = csv_is_number(c->csv, csv_field(&rows[i], column));
+    }
+    return found;
+}
+
+// The model does not say which column belongs where, so the user hears what was taken.
+static void note_order(Arena *arena, const CsvInputs *c, const CsvRow *header) {
+    enum { MAX_SHOWN = 8 };
+    const Target *target = c->targets.at;
+    Text names = {.arena = arena};
+    for (size_t i = 0; i < target->columns.count && i < MAX_SHOWN; i++) {
+        text_puts(&names, i ? ", " : "");
+        if (header) {
+            json_write_string(&names, csv_field(header, target->columns.at[i]));
+        } else {
+            text_printf(&names, "%zu", target->columns.at[i] + 1);
+        }
+    }
+    cli_note(
+        "%s: input \"%s\" takes the columns %s%s in the file's order; --columns chooses by name",
+        c->path, target->info->name, text_string(&names),
+        target->columns.count > MAX_SHOWN ? " and so on," : ",");
+}
+
 // Without names, rows of words above the numbers are a title and a header.
 static void take_all_columns(Arena *arena, CsvInputs *c, const InputFile *file, const CsvRow *rows,
                              size_t count) {
@@ -117,12 +175,24 @@ static void take_all_columns(Arena *arena, CsvInputs *c, const InputFile *file, 
                  (intmax_t)rows[skipped].line);
         skipped++;
     }
-    c->column_count = rows[skipped].count;
+    const CsvRow *header =
+        skipped && rows[skipped - 1].count >= rows[skipped].count ? &rows[skipped - 1] : NULL;
+    c->column_count = header ? header->count : rows[skipped].count;
+    Target all = {file->info, file->index}, numbers = all;
     // A first column without a name holds row numbers.
-    size_t first = skipped && rows[skipped - 1].fields[0].size == 0 &&
-                   rows[skipped - 1].count == c->column_count;
-    ARRAY_PUSH(arena, c->targets,
-               (Target){file->info, file->index, first, c->column_count - first});
+    for (size_t i = header && header->fields[0].size == 0; i < c->column_count; i++) {
+        ARRAY_PUSH(arena, all.columns, i);
+        if (has_numbers(c, rows + skipped, count - skipped, i)) {
+            ARRAY_PUSH(arena, numbers.columns, i);
+        }
+    }
+    // Columns of words are left out where just the right number remains.
+    bool drops = is_numeric && numbers.columns.count < all.columns.count && numbers.columns.count &&
+                 numbers.columns.count == row_width(file->info);
+    ARRAY_PUSH(arena, c->targets, drops ? numbers : all);
+    if (drops || (header && all.columns.count > 1)) {
+        note_order(arena, c, header);
+    }
     csv_skip(c->csv, skipped);
 }
 
@@ -132,13 +202,18 @@ static Status find_targets(Arena *arena, CsvInputs *c, const Loaded *loaded,
     size_t count = 0;
     TRY(csv_peek(c->csv, &rows, &count));
     REQUIRE(count, RN_INVALID_ARGUMENT, "it is empty");
+    REQUIRE(file->info || !file->columns, RN_INVALID_ARGUMENT,
+            "--columns is for one input: name that with -i NAME=FILE");
     for (size_t i = 0; i < count && i <= MAX_PREAMBLE; i++) {
-        TRY(match_header(arena, c, loaded, file, &rows[i]));
+        TRY(file->columns ? match_listed(arena, c, file, &rows[i])
+                          : match_header(arena, c, loaded, file, &rows[i]));
         if (c->targets.count) {
+            c->column_count = rows[i].count;
             csv_skip(c->csv, i + 1);
             return OK;
         }
     }
+    REQUIRE(!file->columns, RN_INVALID_ARGUMENT, "no header has the columns %s", file->columns);
     REQUIRE(
         file->info, RN_INVALID_ARGUMENT,
         "no header names an input, such as \"%s\"; or give one input all columns with -i NAME=FILE",
@@ -156,6 +231,10 @@ Status csv_inputs_open(Arena *arena, const Loaded *loaded, const InputFile *file
         file->info ? signature_features(arena, loaded->signature, file->index) : c->features;
     TRY(csv_open(arena, file->path, &c->csv));
     TRY(find_targets(arena, c, loaded, file), "%s", file->path);
+    for (size_t i = 0; i < c->targets.count; i++) {
+        c->targets.at[i].values =
+            arena_alloc(arena, c->targets.at[i].columns.count, dtype_size(DT_C128));
+    }
     return OK;
 }
 
@@ -164,16 +243,15 @@ static DType stored_type(const Target *target) {
     return target->info->scale_count ? DT_F32 : (DType)target->info->dtype;
 }
 
-typedef union Element {
-    String string;
-    double number[2];
-} Element;
-
-static Status read_field(CsvInputs *c, const CsvRow *row, size_t column, DType dtype,
-                         Element *element) {
-    element->string = column < row->count ? row->fields[column] : (String){"", 0};
-    TRY(dtype == DT_STRING ? OK : csv_read_number(c->csv, element->string, dtype, element, 0),
-        "column %zu", column + 1);
+// Fills `target->values`. Strings last only as long as the row.
+static Status read_columns(CsvInputs *c, const CsvRow *row, const Target *target, DType dtype) {
+    if (dtype != DT_STRING) {
+        return csv_read_numbers(c->csv, row, target->columns.at, target->columns.count, dtype,
+                                target->values);
+    }
+    for (size_t i = 0; i < target->columns.count; i++) {
+        ((String *)target->values)[i] = csv_field(row, target->columns.at[i]);
+    }
     return OK;
 }
 
@@ -183,11 +261,10 @@ static Status read_example(CsvInputs *c, const CsvRow *row, Text *examples) {
     size_t opened = example_open(&out);
     for (const Target *target = c->targets.at; target < c->targets.at + c->targets.count;
          target++) {
-        Element element;
-        if (target->column < row->count && row->fields[target->column].size) {
-            TRY(read_field(c, row, target->column, target->feature->dtype, &element));
+        if (csv_field(row, target->columns.at[0]).size) {
+            TRY(read_columns(c, row, target, target->feature->dtype));
             example_put(&out, target->feature->name,
-                        &(Tensor){target->feature->dtype, SCALAR_SHAPE, &element});
+                        &(Tensor){target->feature->dtype, SCALAR_SHAPE, target->values});
         }
     }
     wire_close(&out, opened);
@@ -204,15 +281,12 @@ static Status read_row(CsvInputs *c, const CsvRow *row, Text *elements) {
     for (size_t i = 0; i < c->targets.count; i++) {
         const Target *target = &c->targets.at[i];
         DType dtype = stored_type(target);
-        for (size_t column = target->column; column < target->column + target->width; column++) {
-            Element element;
-            TRY(read_field(c, row, column, dtype, &element));
-            if (dtype == DT_STRING) {
-                element.string.data =
-                    arena_copy(elements[i].arena, element.string.data, element.string.size);
-            }
-            text_append(&elements[i], &element, dtype_size(dtype));
+        TRY(read_columns(c, row, target, dtype));
+        String *strings = target->values;
+        for (size_t j = 0; dtype == DT_STRING && j < target->columns.count; j++) {
+            strings[j].data = arena_copy(elements[i].arena, strings[j].data, strings[j].size);
         }
+        text_append(&elements[i], target->values, target->columns.count * dtype_size(dtype));
     }
     return OK;
 }
@@ -220,14 +294,15 @@ static Status read_row(CsvInputs *c, const CsvRow *row, Text *elements) {
 // A row of the file is a row of the input; failing that, the file is one matrix, as in [1, ?, 4].
 static Shape shape_for(const Target *target, int64_t rows) {
     Shape shape = info_shape(target->info);
-    if (shape.rank == RANK_UNKNOWN && target->info->dtype == RN_STRING && target->width == 1) {
+    if (shape.rank == RANK_UNKNOWN && target->info->dtype == RN_STRING &&
+        target->columns.count == 1) {
         return SHAPE(rows);
     }
-    if (shape.rank > 0 && row_width(target->info) == target->width) {
+    if (shape.rank > 0 && row_width(target->info) == target->columns.count) {
         shape.dims[0] = rows;
         return shape;
     }
-    if (shape.rank == 0 && rows == 1 && target->width == 1) {
+    if (shape.rank == 0 && rows == 1 && target->columns.count == 1) {
         return shape;
     }
     Shape matrix = {0};
@@ -237,7 +312,7 @@ static Shape shape_for(const Target *target, int64_t rows) {
     if (shape.rank != 1 || rows != 1) {
         shape_push(&matrix, rows);
     }
-    shape_push(&matrix, (Size)target->width);
+    shape_push(&matrix, (Size)target->columns.count);
     return matrix;
 }
 
@@ -254,6 +329,12 @@ Status csv_inputs_next(CsvInputs *c, Arena *arena, int64_t most, Tensor *read, i
             break;
         }
         TRY(read_row(c, ahead, elements), "%s: line %jd", c->path, (intmax_t)ahead->line);
+        if (!c->has_total && ahead->fields->size == 5 &&
+            !strcasecmp(ahead->fields->data, "total")) {
+            c->has_total = true;
+            cli_note("%s: line %jd looks like a spreadsheet's total, and is run like any other row",
+                     c->path, (intmax_t)ahead->line);
+        }
         csv_skip(c->csv, 1);
     }
     for (size_t i = 0; i < c->targets.count && elements[i].size; i++) {

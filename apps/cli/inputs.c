@@ -74,7 +74,7 @@ Status input_fit(Arena *arena, const rn_tensor_info *info, const char *path, Ten
 Status input_file_parse(const Invocation *call, const Loaded *loaded, const char *given,
                         InputFile *file) {
     const char *equals = path_kind(given) == PATH_MISSING ? strchr(given, '=') : NULL;
-    *file = (InputFile){equals ? equals + 1 : given};
+    *file = (InputFile){equals ? equals + 1 : given, .columns = cli_value(call, "columns")};
     if (equals || rn_signature_input_count(loaded->signature) == 1) {
         const char *name = equals ? arena_copy(call->arena, given, equals - given) : NULL;
         TRY(rn_signature_find_input(loaded->signature, name, &file->index));

@@ -3,10 +3,12 @@
 
 #include "cli/cli.h"
 
-#define INPUT_OPTIONS                                                                              \
-    {"input", 'i', "[NAME=]FILE", ".npy, .npz, JSON, CSV, PNG, JPEG or WAV; may repeat"}, {        \
-        "pixels", 0, "LOW..HIGH", "the range that a picture's values take; else 0..255"            \
-    }
+// clang-format off
+#define INPUT_OPTIONS \
+    {"input", 'i', "[NAME=]FILE", ".npy, .npz, JSON, CSV, PNG, JPEG or WAV; may repeat"}, \
+    {"columns", 0, "A,B", "the CSV columns that make up an input's rows, in order"}, \
+    {"pixels", 0, "LOW..HIGH", "the range that a picture's values take; else 0..255"}
+// clang-format on
 
 // One tensor for each input of the signature. Those that no file gives are an error, or with
 // `makes_up` get seeded values, and size 1 where a size is free.
@@ -18,6 +20,7 @@ typedef struct InputFile {
     const char *path;
     const rn_tensor_info *info; // of the input that it names, or of the only one; else NULL
     size_t index;               // of that input
+    const char *columns;        // of a CSV file, with commas; or NULL
 } InputFile;
 
 MUST_CHECK Status input_file_parse(const Invocation *call, const Loaded *loaded, const char *given,

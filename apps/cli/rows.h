@@ -9,6 +9,7 @@ typedef struct Batch {
     Tensor *inputs;     // a reader fills those that its file gives
     rn_names names;     // of the rows, where they are files
     double progress;    // the share that has been read
+    bool is_padded;     // the inputs have `most` rows, of which only `rows` count
 } Batch;
 
 typedef struct RowReader RowReader;

@@ -8,6 +8,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+static bool is_class_count(const rn_signature *signature, size_t count) {
+    bool found = false;
+    for (size_t i = 0; i < rn_signature_output_count(signature); i++) {
+        const rn_tensor_info *info = rn_signature_output(signature, i);
+        found |= info->rank > 0 && info->dims[info->rank - 1] == (int64_t)count;
+    }
+    return found;
+}
+
+// A blank line is a class without a name, if that makes the count right.
 static Status read_labels(Invocation *call, const Loaded *loaded, rn_names *labels) {
     const char *path = cli_value(call, "labels");
     *labels = rn_model_labels(loaded->model);
@@ -16,14 +26,22 @@ static Status read_labels(Invocation *call, const Loaded *loaded, rn_names *labe
     }
     String text;
     TRY(file_load(call->arena, path, &text));
-    ARRAY(const char *) lines = {0};
-    char *rest = (char *)text.data + (strncmp(text.data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0);
-    while (rest && rest[strspn(rest, "\r\n")]) {
-        char *line = strsep(&rest, "\n");
-        line[strcspn(line, "\r")] = '\0';
-        ARRAY_PUSH(call->arena, lines, line);
+    ARRAY(const char *) lines = {0}, names = {0};
+    const char *at = text.data + (strncmp(text.data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0);
+    while (at[strspn(at, " \t\r\n")]) {
+        size_t length = strcspn(at, "\r\n"), size = length;
+        while (size && strchr(" \t", at[size - 1])) {
+            size--;
+        }
+        ARRAY_PUSH(call->arena, lines, arena_copy(call->arena, at, size));
+        if (size) {
+            ARRAY_PUSH(call->arena, names, lines.at[lines.count - 1]);
+        }
+        at += length + (strncmp(at + length, "\r\n", 2) == 0 ? 2 : at[length] != '\0');
     }
-    *labels = (rn_names){lines.at, lines.count};
+    *labels = is_class_count(loaded->signature, lines.count) ? (rn_names){lines.at, lines.count}
+                                                             : (rn_names){names.at, names.count};
+    REQUIRE(labels->count, RN_INVALID_ARGUMENT, "%s holds no labels", path);
     return OK;
 }
 

@@ -120,9 +120,13 @@ static void write_csv_value(Text *out, const Tensor *tensor, int64_t index) {
         csv_write_text(out, ((const String *)tensor->data)[index]);
         return;
     }
-    text_puts(out, dtype_is_complex(tensor->dtype) ? "\"" : "");
+    if (!dtype_is_complex(tensor->dtype)) {
+        write_number(out, tensor->dtype, tensor->data, index);
+        return;
+    }
+    text_putc(out, '"');
     json_write_element(out, tensor, index);
-    text_puts(out, dtype_is_complex(tensor->dtype) ? "\"" : "");
+    text_putc(out, '"');
 }
 
 // Row -1 is the header.
@@ -135,7 +139,9 @@ static void write_csv(const Sink *sink, Text *out, const Tensor *outputs, int64_
     for (size_t i = 0; i < sink->count; i++) {
         int64_t width = shape_product(&outputs[i].shape, 1, outputs[i].shape.rank);
         for (int64_t column = 0; column < width; column++) {
-            text_append(out, ",", out->size > start);
+            if (out->size > start) {
+                text_putc(out, ',');
+            }
             if (row >= 0) {
                 write_csv_value(out, &outputs[i], row * width + column);
             } else {

@@ -2,9 +2,9 @@
 // a number. The body is terminated, so a NUL ends every scan.
 #include "serve/json_request.h"
 
+#include "base/decimal.h"
 #include "base/notation.h"
 
-#include <endian.h>
 #include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
@@ -94,41 +94,23 @@ static String read_key(Reader *r) {
     return key;
 }
 
-static inline bool is_digit(char letter) {
-    return (unsigned)(letter - '0') < 10;
-}
-
-// Eight digits, the first in the lowest byte.
-static inline uint64_t join_digits(uint64_t word) {
-    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ffu;
-    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffffu;
-    return (word * 10000 + (word >> 32)) & 0xffffffffu;
-}
-
-// Appends a run of digits to `*value`, which wraps past 19 of them. Takes eight at a time, and the
-// last few without a branch on how many they are.
-static inline const char *read_digits(const char *at, const char *end, uint64_t *value) {
-    static const uint32_t powers[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000};
-    uint64_t sum = *value;
-    for (uint64_t word; end - at >= 8; at += 8) {
-        memcpy(&word, at, sizeof word);
-        word = le64toh(word) ^ 0x3030303030303030u;
-        uint64_t others = (word | (word + 0x0606060606060606u)) & 0xf0f0f0f0f0f0f0f0u;
-        if (others) {
-            int count = __builtin_ctzll(others) / 8;
-            *value = sum * powers[count] + join_digits(word << 8 << (56 - 8 * count));
-            return at + count;
-        }
-        sum = sum * 100000000 + join_digits(word);
+static double read_real(Reader *r, const char *name) {
+    Decimal number;
+    double value;
+    const char *end = decimal_read(r->at, r->end, '.', &number);
+    if (end && decimal_to_double(number, &value)) {
+        r->at = end;
+        return value;
     }
-    for (; is_digit(*at); at++) {
-        sum = sum * 10 + (uint64_t)(*at - '0');
+    bool negative = *r->at == '-';
+    const char *digits = r->at + negative;
+    if (is_digit(*digits)) {
+        value = strtod(r->at, (char **)&r->at);
+        json_check(r, digits + strspn(digits, "0123456789.eE+-") >= r->at && is_digit(r->at[-1]),
+                   "expected a decimal number for \"%s\"", name);
+        return value;
     }
-    *value = sum;
-    return at;
-}
-
-static double read_special(Reader *r, bool negative, const char *name) {
+    r->at = digits;
     if (accept_word(r, "NaN")) {
         return NAN;
     }
@@ -137,35 +119,21 @@ static double read_special(Reader *r, bool negative, const char *name) {
     return negative ? -INFINITY : INFINITY;
 }
 
-// Without `exact` the result may be a unit off in the last place, which no narrower type shows.
-static inline double read_real(Reader *r, const char *name, bool exact) {
-    static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,
-                                    1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19};
-    const char *start = r->at;
-    bool negative = *start == '-';
-    r->at += negative;
-    if (!is_digit(*r->at)) {
-        return read_special(r, negative, name);
-    }
-    uint64_t digits = 0;
+// Reads on in a list of float32 for as long as it has nothing but plain numbers, and counts them.
+static int64_t read_more_floats(Reader *r, Growing *g) {
     const char *at = r->at;
-    for (; is_digit(*at); at++) {
-        digits = digits * 10 + (uint64_t)(*at - '0');
-    }
-    ptrdiff_t count = at - r->at - (*r->at == '0'), decimals = 0;
-    if (*at == '.') {
-        const char *first = ++at;
-
-        at = read_digits(at, r->end, &digits);
-        json_check(r, at > first, "expected a digit after the point");
-        decimals = at - first;
-        count += decimals;
-    }
-    if ((*at | 0x20) == 'e' || count >= (ptrdiff_t)COUNT_OF(powers) || (exact && digits >> 53)) {
-        return strtod(start, (char **)&r->at);
+    float *first = (float *)(void *)g->data + g->count, *out = first;
+    for (const float *full = first + (g->capacity - g->count); *at == ',' && out < full; out++) {
+        Decimal number;
+        const char *end = decimal_read(at + 1 + (at[1] == ' '), r->end, '.', &number);
+        if (!end || !decimal_to_float(number, out)) {
+            break;
+        }
+        at = end;
     }
     r->at = at;
-    return copysign((double)digits / powers[decimals], 0.5 - negative);
+    g->count += (size_t)(out - first);
+    return out - first;
 }
 
 static void read_integer(Reader *r, const Growing *g, void *out) {
@@ -212,13 +180,12 @@ static inline void read_element(Reader *r, Growing *g) {
         g->data = memcpy(larger, g->data, g->count * g->element_size);
     }
     void *out = g->data + g->count++ * g->element_size;
-    if (dtype_is_float(g->dtype)) {
-        double value = read_real(r, g->name, g->dtype == DT_F64);
-        if (g->dtype == DT_F32) {
-            *(float *)out = (float)value;
-        } else {
-            element_set(g->dtype, out, 0, value);
-        }
+    Decimal number;
+    const char *end = g->dtype == DT_F32 ? decimal_read(r->at, r->end, '.', &number) : NULL;
+    if (end && decimal_to_float(number, out)) {
+        r->at = end;
+    } else if (dtype_is_float(g->dtype)) {
+        element_set(g->dtype, out, 0, read_real(r, g->name));
     } else if (dtype_is_integer(g->dtype)) {
         read_integer(r, g, out);
     } else if (g->dtype == DT_STRING) {
@@ -252,6 +219,7 @@ static void read_tensor(Reader *r, Growing *g, int axis) {
         } else {
             read_tensor(r, g, axis + 1);
         }
+        size += g->dtype == DT_F32 && g->shape.rank == axis + 1 ? read_more_floats(r, g) : 0;
     }
     if (size == 0) {
         note_rank(r, g, axis + 1);
@@ -276,7 +244,13 @@ static void skip_value(Reader *r, int depth) {
     } else if (*r->at == '"') {
         read_string(r);
     } else if (!accept_word(r, "true") && !accept_word(r, "false") && !accept_word(r, "null")) {
-        read_real(r, "a value", false);
+        Decimal number;
+        const char *end = decimal_read(r->at, r->end, '.', &number);
+        if (end) {
+            r->at = end;
+        } else {
+            read_real(r, "a value");
+        }
     }
 }
 
@@ -348,7 +322,8 @@ static void read_tensors(Reader *r) {
 // The signature's name may follow the tensors, which cannot be read without it.
 static void find_signature_name(Reader r) {
     size_t size = (size_t)(r.end - r.at);
-    if (!memchr(r.at, '_', size) && !memchr(r.at, '\\', size)) {
+    const char *bar = memchr(r.at, '_', size);
+    if (!(bar && memmem(bar, (size_t)(r.end - bar), "_name\"", 6)) && !memchr(r.at, '\\', size)) {
         return;
     }
     for (int64_t i = 0; has_item(&r, '}', i); i++) {

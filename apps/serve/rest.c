@@ -250,7 +250,8 @@ static void stop(void *daemon) {
 }
 
 Status rest_start(Arena *arena, Server *server, int listener) {
-    enum { CONNECTION_BYTES = 1 << 15 }; // for the headers, and for one piece of a body
+    // For the headers, and for one piece of a body. The library clears it twice for each request.
+    enum { CONNECTION_BYTES = 1 << 14 };
     const Settings *settings = &server->settings;
     unsigned threads = (unsigned)settings->rest_api_num_threads;
     struct MHD_Daemon *daemon = MHD_start_daemon(

@@ -93,6 +93,44 @@ def test_csv_columns_match_inputs_and_never_become_formulas(cli, model, tmp_path
     assert rows == [["city", "next"], ["Oslo", "32"], ["'=1+1", "5"]]
 
 
+def test_columns_go_in_order_or_as_listed(cli, model, tmp_path):
+    (tmp_path / "in.csv").write_text("id,a,b,c\nfirst,1,2,3\nsecond,4,5,6\n")
+    run = "run", model, "-i", tmp_path / "in.csv", "--json"
+    done = cli(*run)
+    assert json.loads(done.stdout) == {"y": [[2, 4, 6], [8, 10, 12]]}
+    assert '"a", "b", "c"' in done.stderr
+    assert json.loads(cli(*run, "--columns", "C,a,b").stdout) == {"y": [[6, 2, 4], [12, 8, 10]]}
+    assert 'no column is named "d"' in cli(*run, "--columns", "a,b,d", status=1).stderr
+
+
+def test_a_long_file_with_quotes_here_and_there(cli, model, tmp_path):
+    cities = ["Oslo", "a,b", 'say "x"', "two\nlines", "w" * 70000]
+    picks = np.random.default_rng(0).choice(5, 20000, p=[0.9, 0.04, 0.03, 0.0298, 0.0002])
+    rows = [[age, cities[pick]] for age, pick in enumerate(picks)]
+    with open(tmp_path / "in.csv", "w", newline="") as file:
+        csv.writer(file).writerows([["age", "city"], *rows])
+    run = "run", model, "--signature", "named", "-i", tmp_path / "in.csv", "--batch", 999
+    got = [json.loads(line) for line in cli(*run).stdout.splitlines()]
+    assert [[row["next"] - 1, row["city"]] for row in got] == rows
+    with open(tmp_path / "in.csv", "a") as file:
+        file.write("x,y")
+    assert f"line {20002 + np.sum(picks == 3)}:" in cli(*run, status=1).stderr
+
+
+def test_the_last_rows_fill_up_a_fixed_batch(cli, model, tmp_path):
+    np.save(tmp_path / "x.npy", ROWS)
+    fixed = "--shape", "x=4,3", "--batch", 4
+    cli("run", model, "-i", tmp_path / "x.npy", "-o", tmp_path / "y.npy", *fixed)
+    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), 2 * ROWS)
+
+
+def test_labels_as_editors_save_them(cli, root, tmp_path):
+    digits = root / "examples/digits"
+    (tmp_path / "labels").write_bytes(b"a \rb\r \rc\rd\re\rf\rg\rseven \ri\rj\r\r")
+    done = cli("run", digits / "model", "-i", digits / "seven.png", "--labels", tmp_path / "labels")
+    assert 'class 7  "seven"' in done.stdout
+
+
 def test_a_bad_row_names_its_line_and_leaves_the_old_output(cli, model, tmp_path):
     (tmp_path / "in.csv").write_text("a,b,c\n1,2,3\n\n4,five,6\n")
     (tmp_path / "out.csv").write_text("old")
@@ -113,6 +151,9 @@ def test_features_stand_for_examples(cli, model, tmp_path):
         assert json.loads(done.stdout) == want
     assert runnel.load(model, "parse")(records)["size"].tolist() == want["size"]
     assert "feature size  float32[]" in cli("inspect", model).stdout
+    signatures = json.loads(cli("inspect", model, "--json").stdout)["signatures"]
+    (examples,) = next(one["inputs"] for one in signatures if one["key"] == "parse")
+    assert {"name": "size", "dtype": "float32", "shape": []} in examples["features"]
 
 
 @pytest.mark.parametrize("compression", ["", "GZIP"])

@@ -1,24 +1,28 @@
-// CSV through libcsv.
+// CSV. A whole line without quotes is split where it lies; libcsv reads all others.
 #include "cli/data/csv.h"
 
 #include "base/checked.h"
+#include "base/decimal.h"
 #include "cli/inputs.h"
 
 #include <csv.h>
 #include <errno.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <uniconv.h>
 
-enum { PIECE = 256 << 10, SNIFFED_LINES = 30, MAX_ROW_BYTES = 64 << 20 };
+enum { PIECE = 64 << 10, SNIFFED_LINES = 30, MAX_ROW_BYTES = 64 << 20 };
+// The bytes after a field that may be read, so that digits can be taken a word at a time.
+enum { SLACK = 8 };
 
 struct Csv {
     const File *file;
     uint64_t offset, row_start;
     struct csv_parser parser;
     char *piece;
-    bool has_ended;
+    bool has_ended, is_in_row; // libcsv holds the start of a row
     char separator;
     char decimal_mark; // the one seen so far
     int64_t line;
@@ -87,7 +91,7 @@ static Status read_piece(Csv *csv, size_t *size) {
 
 Status csv_open(Arena *arena, const char *path, Csv **opened) {
     Csv *csv = *opened = NEW(arena, Csv);
-    *csv = (Csv){.piece = arena_alloc(arena, PIECE + 1, 1),
+    *csv = (Csv){.piece = arena_alloc(arena, PIECE + SLACK, 1),
                  .line = 1,
                  .arena = arena_create(arena),
                  .other = arena_create(arena)};
@@ -114,28 +118,79 @@ Status csv_open(Arena *arena, const char *path, Csv **opened) {
 
 static void on_field(void *data, size_t size, void *context) {
     Csv *csv = context;
-    ARRAY_PUSH(csv->arena, csv->fields, (String){arena_copy(csv->arena, data, size), size});
+    char *copy = arena_alloc(csv->arena, size + SLACK, 1);
+    ARRAY_PUSH(csv->arena, csv->fields, (String){memcpy(copy, size ? data : "", size), size});
 }
 
-static void on_row(int ending, void *context) {
-    Csv *csv = context;
+// Moves the fields so far to a row.
+static void end_row(Csv *csv, int ending) {
     CsvRow row = {csv->fields.at, csv->fields.count, csv->line};
     csv->line += !(ending == '\n' && csv->last_ending == '\r' && row.count == 0);
     csv->last_ending = ending;
-    for (size_t i = 0; i < row.count; i++) {
-        for (const char *at = strchr(row.fields[i].data, '\n'); at; at = strchr(at + 1, '\n')) {
-            csv->line++;
-        }
-    }
     while (row.count && row.fields[row.count - 1].size == 0) {
         row.count--;
     }
-    if (row.count) {
+    bool is_fence = row.count == 1 && strncmp(row.fields->data, "```", 3) == 0; // from Markdown
+    if (row.count && !is_fence) {
         row.fields = (const String *)arena_copy(csv->arena, row.fields, row.count * sizeof(String));
         ARRAY_PUSH(csv->arena, csv->rows, row);
     }
     csv->fields.count = 0;
     csv->row_start = csv->offset;
+    csv->is_in_row = false;
+}
+
+static void on_row(int ending, void *context) {
+    Csv *csv = context;
+    int64_t inner_lines = 0;
+    for (size_t i = 0; i < csv->fields.count; i++) {
+        for (const char *at = csv->fields.at[i].data; (at = strchr(at, '\n')); at++) {
+            inner_lines++;
+        }
+    }
+    end_row(csv, ending);
+    csv->line += inner_lines;
+}
+
+static bool is_blank(char byte) {
+    return byte == ' ' || byte == '\t';
+}
+
+static void split_line(Csv *csv, char *at, char *line_end) {
+    char ending = *line_end;
+    for (bool has_more = at < line_end; has_more;) {
+        char *end = memchr(at, csv->separator, (size_t)(line_end - at));
+        has_more = end;
+        end = end ? end : line_end;
+        char *next = end + 1;
+        while (at < end && is_blank(*at)) {
+            at++;
+        }
+        while (at < end && is_blank(end[-1])) {
+            end--;
+        }
+        *end = '\0';
+        ARRAY_PUSH(csv->arena, csv->fields, (String){at, (size_t)(end - at)});
+        at = next;
+    }
+    end_row(csv, ending);
+}
+
+static bool parse_piece(Csv *csv, size_t size) {
+    for (char *at = csv->piece, *end = at + size, *stop; at < end; at = stop + 1) {
+        stop = at + strcspn(at, "\"\r\n");
+        if (!csv->is_in_row && (*stop == '\n' || *stop == '\r')) {
+            split_line(csv, at, stop);
+            continue;
+        }
+        stop += strcspn(stop, "\r\n");
+        size_t length = (size_t)(stop - at) + (stop < end);
+        csv->is_in_row = true;
+        if (csv_parse(&csv->parser, at, length, on_field, on_row, csv) != length) {
+            return false;
+        }
+    }
+    return !csv->has_ended || csv_fini(&csv->parser, on_field, on_row, csv) == 0;
 }
 
 static void forget_rows(Csv *csv) {
@@ -162,8 +217,7 @@ Status csv_peek(Csv *csv, const CsvRow **rows, size_t *count) {
         TRY(read_piece(csv, &size));
         csv->offset += size;
         csv->has_ended = csv->offset == csv->file->size;
-        bool parsed = csv_parse(&csv->parser, csv->piece, size, on_field, on_row, csv) == size &&
-                      (!csv->has_ended || csv_fini(&csv->parser, on_field, on_row, csv) == 0);
+        bool parsed = parse_piece(csv, size);
         REQUIRE(parsed && csv->offset - csv->row_start <= MAX_ROW_BYTES, RN_INVALID_ARGUMENT,
                 "%s: line %jd: a quotation is never closed, or the row is past the limit of %d MB",
                 csv->file->path, (intmax_t)csv->line, MAX_ROW_BYTES >> 20);
@@ -222,7 +276,7 @@ bool csv_is_number(const Csv *csv, String field) {
     return read_real(number, &value);
 }
 
-Status csv_read_number(Csv *csv, String field, DType dtype, void *data, size_t index) {
+static Status read_any_number(Csv *csv, String field, DType dtype, void *data, size_t index) {
     char number[MAX_NUMBER];
     char mark = respell(csv, field, number);
     double value = 0;
@@ -248,6 +302,36 @@ Status csv_read_number(Csv *csv, String field, DType dtype, void *data, size_t i
         fits = !errno && !*end;
     }
     REQUIRE(fits, RN_INVALID_ARGUMENT, "%s does not fit in %s", field.data, dtype_name(dtype));
+    return OK;
+}
+
+// Most fields are plain decimals, with the mark that has been seen.
+static bool read_plain_number(int mark, String field, DType dtype, void *data, size_t index) {
+    Decimal number;
+    const char *end = field.data + field.size;
+    if (decimal_read(field.data, end + SLACK, mark, &number) != end) {
+        return false;
+    }
+    if (dtype == DT_F32) {
+        return decimal_to_float(number, (float *)data + index);
+    }
+    double value;
+    if (!decimal_to_double(number, &value)) {
+        return false;
+    }
+    element_set(dtype, data, index, value);
+    return element_get(dtype, data, index) == value && fabs(value) < 0x1p53;
+}
+
+Status csv_read_numbers(Csv *csv, const CsvRow *row, const size_t *columns, size_t count,
+                        DType dtype, void *data) {
+    for (size_t i = 0; i < count; i++) {
+        String field = csv_field(row, columns[i]);
+        if (!field.size || !read_plain_number(csv->decimal_mark ? csv->decimal_mark : EOF, field,
+                                              dtype, data, i)) {
+            TRY(read_any_number(csv, field, dtype, data, i), "column %zu", columns[i] + 1);
+        }
+    }
     return OK;
 }
 

@@ -10,6 +10,10 @@ typedef struct CsvRow {
     int64_t line;
 } CsvRow;
 
+static inline String csv_field(const CsvRow *row, size_t column) {
+    return column < row->count ? row->fields[column] : (String){"", 0};
+}
+
 typedef struct Csv Csv;
 
 bool path_is_csv(const char *path);
@@ -22,8 +26,9 @@ void csv_skip(Csv *csv, size_t count);
 // The share of the file that has been read.
 double csv_progress(const Csv *csv);
 
-// Fails where the field is not exactly a value of this type.
-MUST_CHECK Status csv_read_number(Csv *csv, String field, DType dtype, void *data, size_t index);
+// Reads these columns. Fails where one is not exactly a value of this type.
+MUST_CHECK Status csv_read_numbers(Csv *csv, const CsvRow *row, const size_t *columns, size_t count,
+                                   DType dtype, void *data);
 bool csv_is_number(const Csv *csv, String field);
 
 // Quotes the text, so that a spreadsheet takes it as text and never as a formula.

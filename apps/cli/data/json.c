@@ -46,6 +46,12 @@ static Status read_element(Arena *arena, const json_t *value, Tensor *tensor, in
         REQUIRE(element_get(dtype, tensor->data, index) == json_number_value(value),
                 RN_INVALID_ARGUMENT, "%jd overflows %s", (intmax_t)json_integer_value(value),
                 dtype_name(dtype));
+    } else if (dtype_is_integer(dtype) && json_is_real(value)) { // as in 31.0
+        double real = json_real_value(value);
+        element_set(dtype, tensor->data, index, real);
+        REQUIRE(element_get(dtype, tensor->data, index) == real && fabs(real) < 0x1p53,
+                RN_INVALID_ARGUMENT, "element %jd, %g, is no %s", (intmax_t)index, real,
+                dtype_name(dtype));
     } else {
         REQUIRE((dtype_is_float(dtype) || dtype_is_complex(dtype)) && json_is_number(value),
                 RN_INVALID_ARGUMENT, "element %jd is no %s", (intmax_t)index, dtype_name(dtype));
@@ -115,7 +121,9 @@ json_t *json_from_bytes(String string) {
 }
 
 void write_number(Text *out, DType dtype, const void *data, int64_t index) {
-    if (dtype == DT_BOOL) {
+    if (dtype == DT_F32) {
+        text_float(out, ((const float *)data)[index]);
+    } else if (dtype == DT_BOOL) {
         text_puts(out, element_get_int(dtype, data, index) ? "true" : "false");
     } else if (dtype == DT_U64) {
         text_printf(out, "%ju", (uintmax_t)((const uint64_t *)data)[index]);

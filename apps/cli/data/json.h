@@ -11,7 +11,7 @@ MUST_CHECK Status json_parse(Arena *arena, String text, json_t **value);
 bool json_is_record(const json_t *value);
 // Whether any number in the nested lists is written with a point or an exponent.
 bool json_has_real(const json_t *value);
-// Integers serve as floats, not the reverse.
+// Integers serve as floats, and whole floats as integers.
 MUST_CHECK Status json_to_tensor(Arena *arena, const json_t *value, DType dtype, Tensor *tensor);
 
 // NaN and infinities are written bare, as Python and TensorFlow Serving write and read them.

@@ -1,5 +1,7 @@
 // `runnel inspect --json`.
 #include "cli/data/json.h"
+#include "api/examples.h"
+#include "cli/cli.h"
 #include "cli/inspect/report.h"
 
 static json_t *json_text(const char *text) {
@@ -10,15 +12,19 @@ static json_t *json_size(size_t size) {
     return json_integer((json_int_t)size);
 }
 
+static json_t *describe_tensor(const char *name, DType dtype, Shape shape) {
+    json_t *sizes = shape.rank < 0 ? json_null() : json_array();
+    for (int axis = 0; axis < shape.rank; axis++) {
+        json_array_append_new(sizes, json_integer(shape.dims[axis] < 0 ? -1 : shape.dims[axis]));
+    }
+    return json_pack("{so ss so}", "name", json_text(name), "dtype", dtype_name(dtype), "shape",
+                     sizes);
+}
+
 static json_t *describe_tensors(const rn_tensor_info *infos, size_t count) {
     json_t *all = json_array();
     for (const rn_tensor_info *info = infos; info < infos + count; info++) {
-        json_t *shape = info->rank < 0 ? json_null() : json_array();
-        for (int axis = 0; axis < info->rank; axis++) {
-            json_array_append_new(shape, json_integer(info->dims[axis]));
-        }
-        json_t *tensor = json_pack("{so ss so}", "name", json_text(info->name), "dtype",
-                                   dtype_name((DType)info->dtype), "shape", shape);
+        json_t *tensor = describe_tensor(info->name, (DType)info->dtype, info_shape(info));
         if (info->scale_count > 0) {
             json_t *scales = json_array();
             json_t *zero_points = json_array();
@@ -33,6 +39,25 @@ static json_t *describe_tensors(const rn_tensor_info *infos, size_t count) {
         json_array_append_new(all, tensor);
     }
     return all;
+}
+
+static json_t *describe_inputs(const Survey *survey) {
+    const rn_signature *signature = survey->signature;
+    json_t *inputs = describe_tensors(signature->inputs, signature->input_count);
+    for (size_t i = 0; survey->simplified && i < signature->input_count; i++) {
+        Features features =
+            features_in(signature->model->arena, survey->simplified, signature->argument_of[i]);
+        json_t *list = features.count ? json_array() : NULL;
+        for (size_t j = 0; j < features.count; j++) {
+            const Feature *feature = &features.at[j];
+            json_array_append_new(
+                list, describe_tensor(feature->name.data, feature->dtype, feature->shape));
+        }
+        if (list) {
+            json_object_set_new(json_array_get(inputs, i), "features", list);
+        }
+    }
+    return inputs;
 }
 
 static json_t *if_planned(const Survey *survey, double figure) {
@@ -107,15 +132,14 @@ static json_t *describe_signature(const Survey *survey, bool with_plan) {
             exits, exit_names[exit],
             json_pack("{sb so}", "possible", !obstacle, "obstacle", json_text(obstacle)));
     }
-    json_t *out =
-        json_pack("{so so so so so so so sb so}", "key", json_text(signature->key), "inputs",
-                  describe_tensors(signature->inputs, signature->input_count), "outputs",
-                  describe_tensors(signature->outputs, signature->output_count), "operations",
-                  if_planned(survey, survey->operations), "parameter_bytes",
-                  json_size(survey->parameter_bytes), "packed_bytes",
-                  if_planned(survey, (double)survey->packed_bytes), "workspace_bytes",
-                  if_planned(survey, (double)survey->workspace_bytes), "free_sizes_taken_as_1",
-                  survey->assumes_sizes, "exits", exits);
+    json_t *out = json_pack("{so so so so so so so sb so}", "key", json_text(signature->key),
+                            "inputs", describe_inputs(survey), "outputs",
+                            describe_tensors(signature->outputs, signature->output_count),
+                            "operations", if_planned(survey, survey->operations), "parameter_bytes",
+                            json_size(survey->parameter_bytes), "packed_bytes",
+                            if_planned(survey, (double)survey->packed_bytes), "workspace_bytes",
+                            if_planned(survey, (double)survey->workspace_bytes),
+                            "free_sizes_taken_as_1", survey->assumes_sizes, "exits", exits);
     add_ops(out, survey);
     if (with_plan) {
         json_t *plan = json_array();
