@@ -33,6 +33,10 @@ if(RUNNEL_SANITIZE)
   add_compile_options(-O1 -g1 -fasynchronous-unwind-tables -fsanitize=${RUNNEL_SANITIZE}
                       -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${RUNNEL_SANITIZE})
+  # GCC defines this itself. Without it, arenas would hide their overruns from the sanitizer.
+  if(RUNNEL_SANITIZE MATCHES address AND CMAKE_C_COMPILER_ID MATCHES Clang)
+    add_compile_definitions(__SANITIZE_ADDRESS__=1)
+  endif()
 endif()
 
 set(GENERATED ${CMAKE_BINARY_DIR}/generated)

@@ -89,18 +89,19 @@ sweep: develop ## time single ops against TensorFlow
 	PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON) bench/sweep.py
 
 # TARGETS="text mlir" fuzzes only some. Findings go to $(BUILD)-fuzz/found.
-TARGETS ?= graph_def saved_model text checkpoint tflite mlir graphs example wav npy
+TARGETS ?= graph_def saved_model text checkpoint tflite mlir graphs example wav picture npy \
+    csv json grpc rules
 SECONDS ?= 900
 fuzz: develop ## fuzz each parser and the compiler under ASan and UBSan, for SECONDS each
 	@tools/install-packages fuzz
 	@CC=clang CXX=clang++ cmake -S . -B $(BUILD)-fuzz -G Ninja --log-level=WARNING \
-	    -DRUNNEL_FUZZ=ON -DRUNNEL_APPS=OFF -DRUNNEL_SANITIZE=address,undefined
+	    -DRUNNEL_FUZZ=ON -DRUNNEL_SANITIZE=address,undefined
 	@cmake --build $(BUILD)-fuzz --target fuzz
 	test -d $(BUILD)-fuzz/seeds || RUNNEL_SEEDS=$(BUILD)-fuzz/seeds \
-	    $(call PYTEST,$(BUILD)) -o pythonpath=tests/fuzz -p seeds
+	    $(call PYTEST,$(BUILD)) -o pythonpath='tests/fuzz tests/python' -p seeds
 	cd $(BUILD)-fuzz && for target in $(TARGETS); do mkdir -p found seeds/$$target && \
-	    RUNNEL_FUZZ_TARGET=$$target ./fuzz seeds/$$target -max_total_time=$(SECONDS) -timeout=20 \
-	        -malloc_limit_mb=1000000 -artifact_prefix=found/$$target- || exit; done
+	    RUNNEL_FUZZ_TARGET=$$target ./fuzz seeds/$$target -max_total_time=$(SECONDS) \
+	        -artifact_prefix=found/$$target- || exit; done
 
 deb: all ## a Debian package, in dist
 	@tools/install-packages package

@@ -159,6 +159,15 @@ typedef struct rn_options {
     const rn_custom_op *custom_ops;
     size_t custom_op_count;
     bool plain; /* skip optimisation and tuned kernels: the slow reference */
+    /* The bytes that the model, each session and each state may hold; else RUNNEL_MAX_MEMORY, or
+     * 2 GiB more than the sizes of the files and inputs could call for. */
+    size_t max_memory;
+    /* Seconds after which loading ends with RN_DEADLINE_EXCEEDED; else 30 s of processor time,
+     * and more for large files. */
+    double load_timeout;
+    /* A long load asks this every few milliseconds, and ends with RN_CANCELLED on true. */
+    bool (*should_stop)(void *context);
+    void *stop_context;
 } rn_options;
 
 /* Loads a SavedModel, GraphDef, .tflite or .mlir file. `options` may be NULL. When these return,

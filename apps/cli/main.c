@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 
 #define COMMAND(name) extern const Command name##_command;
@@ -55,6 +56,7 @@ int main(int argc, char **argv) {
         print_overview(stderr);
         return EXIT_MISUSE;
     }
+    signal(SIGXFSZ, SIG_IGN); // so that a limit on file size is a fault, and leaves no part behind
     Invocation call = {.words = argv + 1};
     Status status = OK;
     if (asks_for_help(argv[1]) || strcmp(argv[1], "help") == 0) {

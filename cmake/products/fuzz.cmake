@@ -1,7 +1,6 @@
 # With RUNNEL_FUZZ (and Clang), the fuzzer. With the tests, a replay of what it has found.
 option(RUNNEL_FUZZ "Build the fuzzer" OFF)
 file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.c)
-list(APPEND fuzz_sources apps/cli/data/npy.c)
 
 if(RUNNEL_FUZZ)
   set(fuzz_program fuzz)
@@ -18,5 +17,7 @@ elseif(RUNNEL_TESTS AND RUNNEL_APPS)
 else()
   return()
 endif()
-target_include_directories(${fuzz_program} PRIVATE apps)
-target_link_libraries(${fuzz_program} PRIVATE runnel_internal unistring)
+target_sources(${fuzz_program} PRIVATE apps/cli/data/csv.c apps/cli/data/npy.c)
+target_compile_definitions(${fuzz_program} PRIVATE
+                           SERVED_MODEL="${CMAKE_SOURCE_DIR}/tests/fuzz/served.mlir")
+target_link_libraries(${fuzz_program} PRIVATE serve_internal csv)

@@ -41,20 +41,33 @@ static Status read_options(void *context) {
 bool loading_read(PyObject *arguments, Loading *loading) {
     rn_options *options = &loading->options;
     int plain = 0;
-    if (!PyArg_ParseTuple(arguments, "SpzO!O!O!O!izzO!pO!", &loading->source, &loading->is_path,
+    Py_ssize_t max_memory = 0;
+    if (!PyArg_ParseTuple(arguments, "SpzO!O!O!O!izzO!pO!nd", &loading->source, &loading->is_path,
                           &options->signature, &PyTuple_Type, &loading->tags, &PyTuple_Type,
                           &loading->inputs, &PyTuple_Type, &loading->outputs, &PyTuple_Type,
                           &loading->shapes, &options->threads, &options->isa, &options->precision,
                           &PyTuple_Type, &loading->composites, &plain, &PyTuple_Type,
-                          &loading->custom_ops)) {
+                          &loading->custom_ops, &max_memory, &options->load_timeout)) {
+        return false;
+    }
+    if (max_memory < 0) {
+        PyErr_Format(error_type, "max_memory cannot be %zd", max_memory);
         return false;
     }
     options->plain = plain;
+    options->max_memory = (size_t)max_memory;
     Status status = status_protect(read_options, loading);
     if (status) {
         raise_fault(status);
     }
     return !PyErr_Occurred();
+}
+
+static bool was_interrupted(void *thread) {
+    PyEval_RestoreThread(thread);
+    bool interrupted = PyErr_CheckSignals() < 0;
+    PyEval_SaveThread();
+    return interrupted;
 }
 
 static PyObject *weights_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
@@ -66,6 +79,8 @@ static PyObject *weights_new(PyTypeObject *type, PyObject *arguments, PyObject *
         const char *bytes = PyBytes_AS_STRING(loading.source);
         size_t size = (size_t)PyBytes_GET_SIZE(loading.source);
         PyThreadState *thread = PyEval_SaveThread();
+        loading.options.should_stop = was_interrupted;
+        loading.options.stop_context = thread;
         status = loading.is_path ? rn_model_load(bytes, &loading.options, &model)
                                  : rn_model_load_memory(bytes, size, &loading.options, &model);
         PyEval_RestoreThread(thread);

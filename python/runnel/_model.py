@@ -200,6 +200,8 @@ def load_arguments(
     composites: Iterable[Path] = (),
     plain: bool = False,
     custom_ops: Mapping[str, Callable[..., Any] | CustomOp] | None = None,
+    max_memory: int | None = None,
+    load_timeout: float | None = None,
 ) -> tuple[Any, ...]:
     """The options of load(), as the extension reads them."""
     in_memory = isinstance(path, (bytes, bytearray, memoryview))
@@ -222,6 +224,8 @@ def load_arguments(
         tuple(map(os.fspath, composites)),
         plain,
         custom_op_arguments(custom_ops or {}),
+        max_memory or 0,
+        load_timeout or 0.0,
     )
 
 
@@ -239,13 +243,16 @@ def load(
     *,
     plain: bool = False,
     custom_ops: Mapping[str, Callable[..., Any] | CustomOp] | None = None,
+    max_memory: int | None = None,
+    load_timeout: float | None = None,
 ) -> Model:
     """Load a SavedModel, GraphDef, .tflite or .mlir file; `bytes` is such a file in memory.
 
     Where TensorFlow is installed, a live Keras model or tf.function loads too.
     `inputs` and `outputs` name tensors, inner ones too, in place of a signature. `shapes` fixes
     free sizes, or resizes a .tflite input. `plain` skips optimisation and tuned kernels.
-    `composites` and `custom_ops` define ops, by files and by functions.
+    `composites` and `custom_ops` define ops, by files and by functions. `max_memory`, in bytes,
+    and `load_timeout`, in seconds, replace the default limits.
     """
     options = {
         "signature": signature,
@@ -259,6 +266,8 @@ def load(
         "composites": tuple(composites),
         "plain": plain,
         "custom_ops": custom_ops,
+        "max_memory": max_memory,
+        "load_timeout": load_timeout,
     }
     return _open(origin_of(path, options), None)
 

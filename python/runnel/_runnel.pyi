@@ -26,6 +26,8 @@ class Weights:
         composites: tuple[str, ...],
         plain: bool,
         custom_ops: tuple[Any, ...],
+        max_memory: int,
+        load_timeout: float,
         /,
     ) -> None: ...
     def describe(

@@ -2,6 +2,7 @@
 // types allow, and otherwise when a call shows what they leave out.
 #include "api/model.h"
 
+#include "base/budget.h"
 #include "ops/build.h"
 
 #include <stdlib.h>
@@ -164,6 +165,17 @@ static String details_of(const Compilation *c, Arena *scratch) {
     return (String){key.data, key.size};
 }
 
+static Status compile_in_detail(void *context) {
+    Compilation *c = context;
+    Status status = status_protect(compile, c);
+    while (status_needs_shapes(status) && c->signature->detail < DETAIL_VALUES) {
+        rn_status_free(status);
+        c->signature->detail++;
+        status = status_protect(compile, c);
+    }
+    return status;
+}
+
 static Status find_or_compile(void *context) {
     Compilation *c = context;
     rn_signature *signature = c->signature;
@@ -176,13 +188,9 @@ static Status find_or_compile(void *context) {
     REQUIRE(signature->attempts++ < MAX_SPECIALISATIONS, RN_EXHAUSTED,
             "this model is compiled for each shape of its inputs, and is past the limit of %d",
             MAX_SPECIALISATIONS);
-    Status status = status_protect(compile, c);
-    while (status_needs_shapes(status) && signature->detail < DETAIL_VALUES) {
-        rn_status_free(status);
-        signature->detail++;
-        status = status_protect(compile, c);
-    }
-    TRY(status);
+    rn_model *model = signature->model;
+    TRY(budget_run(arena_budget(model->arena), (WorkLimits){model->options.load_timeout},
+                   compile_in_detail, c));
     table_set(&signature->specialised, details_of(c, scratch), c->routine);
     return OK;
 }

@@ -1,10 +1,14 @@
 // Making a model's initial state: its variables' values, and what its initialisers leave.
 #include "api/model.h"
 
+#include "base/budget.h"
 #include "plan/executor.h"
 
-// A load cannot be cancelled, so a loop in an initialiser must not be endless.
-enum { INITIALISER_SECONDS = 60 };
+static bool load_is_over(void *budget) {
+    Status status = budget_poll(budget);
+    rn_status_free(status); // the budget keeps it
+    return status != OK;
+}
 
 static Status run_initialiser(rn_model *model, Op *function, Arena *scratch) {
     REQUIRE(!op_attr(function, ENTRY_FAULT), RN_UNSUPPORTED, "%s",
@@ -15,7 +19,8 @@ static Status run_initialiser(rn_model *model, Op *function, Arena *scratch) {
     REQUIRE(routine->inputs.count == 0, RN_INVALID_MODEL, "an initialiser cannot take arguments");
     Executor *executor = executor_create(arena_create(scratch), &planner, model->threads);
     executor->state = model->initial;
-    executor->timeout_ns = INITIALISER_SECONDS * INT64_C(1000000000);
+    executor->should_stop = load_is_over;
+    executor->poll_context = arena_budget(scratch);
     const Held *results = NULL;
     return executor_call(executor, routine, NULL, &results);
 }

@@ -1,5 +1,6 @@
 // Loading and freeing models.
 #include "api/model.h"
+#include "api/limits.h"
 #include "api/regrow.h"
 
 #include "formats/format.h"
@@ -122,10 +123,22 @@ static Status build(void *context) {
     TRY(load->edit ? load->edit(model, load->context) : OK);
     TRY(model_list_signatures(model, load->source.options));
     if (load->visit) {
-        return load->visit(model, load->context);
+        return OK;
     }
     TRY(compile_signatures(model));
     return model_initialise(model);
+}
+
+static Status read_and_build(void *context) {
+    Load *load = context;
+    TRY(format_read(&load->source, load->model->module));
+    TRY(status_protect(build, load), "%s", load->model->name);
+    return OK;
+}
+
+static Status visit(void *context) {
+    Load *load = context;
+    return load->visit(load->model, load->context);
 }
 
 static Status load_model(void *context) {
@@ -134,6 +147,8 @@ static Status load_model(void *context) {
     const rn_options *options = load->source.options;
     Arena *arena = model->arena = arena_create(NULL);
     arena_recycle(arena, true);
+    WorkLimits limits;
+    TRY(limits_choose(arena, options, &limits));
     int threads = 0;
     TRY(choose_threads(options->threads, &threads));
     TRY(machine_choose(options->isa, options->precision, &model->machine));
@@ -145,11 +160,11 @@ static Status load_model(void *context) {
     model->key_scratch = arena_create(arena);
     model->module = module_create(arena);
     load->source.loading = arena_create(arena);
-    TRY(format_read(&load->source, model->module));
-    TRY(status_protect(build, load), "%s", model->name);
+    TRY(budget_run(arena_budget(arena), limits, read_and_build, load));
+    TRY(load->visit ? status_protect(visit, load) : OK, "%s", model->name);
     arena_free(load->source.loading);
     arena_recycle(arena, false);
-    model->options = (rn_options){.plain = options->plain};
+    model->options = (rn_options){.plain = options->plain, .load_timeout = limits.timeout};
     return OK;
 }
 

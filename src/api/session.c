@@ -1,4 +1,5 @@
 // Sessions: checking a call's inputs, and running it on the caller's state.
+#include "api/limits.h"
 #include "api/model.h"
 #include "api/regrow.h"
 
@@ -39,8 +40,10 @@ static Status create(void *context) {
     Creation *c = context;
     const rn_model *model = c->model;
     Arena *arena = c->arena = arena_create(NULL);
+    limits_inherit(arena, model, "the call");
     if (!c->shared) {
         c->state_arena = arena_create(NULL);
+        limits_inherit(c->state_arena, model, "the model's state");
         c->shared = NEW(c->state_arena, SharedState);
         c->shared->state = state_create(c->state_arena, model->initial);
         pthread_mutex_init(&c->shared->lock, NULL);
@@ -114,6 +117,20 @@ static Status check_input(const char *name, const Type *type, const rn_tensor *i
     return OK;
 }
 
+// The limit on memory follows the largest inputs so far.
+static void allow_for_inputs(rn_session *session, size_t count) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        const Tensor *argument = &session->arguments[i];
+        bytes += tensor_bytes(argument);
+        for (int64_t j = argument->dtype == DT_STRING ? tensor_count(argument) : 0; j-- > 0;) {
+            bytes += ((const String *)argument->data)[j].size;
+        }
+    }
+    Budget *budget = arena_budget(session->arena);
+    budget->input_bytes = bytes > budget->input_bytes ? bytes : budget->input_bytes;
+}
+
 static Status run(rn_session *session, const rn_signature *signature, const rn_tensor *inputs,
                   rn_tensor *outputs) {
     REQUIRE(signature && signature->model == session->model, RN_INVALID_ARGUMENT,
@@ -123,6 +140,7 @@ static Status run(rn_session *session, const rn_signature *signature, const rn_t
         TRY(check_input(signature->inputs[i].name, signature->input_types[i], &inputs[i],
                         &session->arguments[signature->argument_of[i]]));
     }
+    allow_for_inputs(session, signature->input_count);
     const Routine *routine = signature->routine;
     TRY(routine ? OK : signature_specialise(signature, session->arguments, &routine));
     bool takes_turns =

@@ -1,6 +1,7 @@
 // Arenas: bump allocation from chunks that double, with large requests in chunks of their own.
 #include "base/arena.h"
 
+#include "base/budget.h"
 #include "base/checked.h"
 #include "base/pages.h"
 
@@ -42,10 +43,11 @@ struct Arena {
     // Of a root: while it recycles, the chunks that any arena below it has given up.
     bool recycles;
     Chunk *recycled;
+    Budget budget[]; // only a root has one
 };
 
 Arena *arena_create(Arena *parent) {
-    Arena *arena = calloc(1, sizeof *arena);
+    Arena *arena = calloc(1, sizeof *arena + (parent ? 0 : sizeof(Budget)));
     if (!arena) {
         status_unwind(status_out_of_memory());
     }
@@ -62,11 +64,15 @@ Arena *arena_create(Arena *parent) {
     return arena;
 }
 
-static void free_chunks(Chunk *chunk) {
+Budget *arena_budget(Arena *arena) {
+    return arena->root->budget;
+}
+
+static void free_chunks(Arena *arena, Chunk *chunk) {
     while (chunk) {
         Chunk *next = chunk->next;
         ASAN_UNPOISON_MEMORY_REGION(chunk, chunk->size);
-        pages_free(chunk, chunk->size);
+        budget_free(arena_budget(arena), chunk, chunk->size);
         chunk = next;
     }
 }
@@ -80,11 +86,11 @@ static void give_up(Arena *arena, Chunk *chunks) {
         chunk->next = root->recycled;
         root->recycled = chunk;
     }
-    free_chunks(chunks);
+    free_chunks(arena, chunks);
 }
 
 void arena_trim(Arena *root) {
-    free_chunks(root->recycled);
+    free_chunks(root, root->recycled);
     root->recycled = NULL;
 }
 
@@ -161,13 +167,13 @@ static Chunk *take_from(Chunk **list, size_t needed, size_t most) {
 }
 
 // Frees the large chunks of a list, which a larger one is about to make needless.
-static void outgrow(Chunk **link) {
+static void outgrow(Arena *arena, Chunk **link) {
     while (*link) {
         Chunk *chunk = *link;
         if (chunk->size > LAST_CHUNK) {
             *link = chunk->next;
             chunk->next = NULL;
-            free_chunks(chunk);
+            free_chunks(arena, chunk);
         } else {
             link = &chunk->next;
         }
@@ -176,6 +182,7 @@ static void outgrow(Chunk **link) {
 
 // A spare chunk of at least `needed` bytes, or else a new one of `size`.
 static Chunk *take_chunk(Arena *arena, size_t needed, size_t size) {
+    status_unwind_if(budget_poll(arena_budget(arena)));
     bool recycles = arena->root->recycles;
     Chunk **spares = recycles ? &arena->root->recycled : &arena->spares;
     // A small request must not tie up a large chunk, least of all in a root, which keeps it.
@@ -184,9 +191,9 @@ static Chunk *take_chunk(Arena *arena, size_t needed, size_t size) {
     Chunk *chunk = take_from(spares, needed, is_modest ? modest : SIZE_MAX);
     if (!chunk) {
         if (needed > LAST_CHUNK) {
-            outgrow(spares);
+            outgrow(arena, spares);
         }
-        chunk = pages_allocate(size);
+        chunk = budget_allocate(arena_budget(arena), size);
         if (recycles) {
             pages_populate(chunk, size);
         }

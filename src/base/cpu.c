@@ -114,8 +114,24 @@ int cpu_core_count(void) {
     return quota > 0 && period > 0 ? (int)int_min(cores, int_max(quota / period, 1)) : cores;
 }
 
-int64_t clock_now_ns(void) {
+size_t cpu_memory_bytes(void) {
+    int64_t bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    long allowed = -1;
+    read_numbers("/sys/fs/cgroup/memory.max", &allowed, &allowed);
+    read_numbers("/sys/fs/cgroup/memory/memory.limit_in_bytes", &allowed, &allowed);
+    return (size_t)(allowed > 0 ? int_min(bytes, allowed) : bytes);
+}
+
+static int64_t read_clock(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+int64_t clock_now_ns(void) {
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+int64_t clock_thread_ns(void) {
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }

@@ -21,6 +21,8 @@ typedef struct Cpu {
 Cpu cpu_detect(void);
 // The cores that affinity and the cgroup quota allow.
 int cpu_core_count(void);
+// The memory that the machine has and the cgroup allows.
+size_t cpu_memory_bytes(void);
 
 // Flushes denormal floats to zero on this thread; returns the mode to restore.
 uint64_t cpu_flush_denormals(void);
@@ -28,3 +30,5 @@ void cpu_restore_float_mode(uint64_t mode);
 
 // A monotonic clock.
 int64_t clock_now_ns(void);
+// The processor time that this thread has had.
+int64_t clock_thread_ns(void);

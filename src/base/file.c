@@ -1,6 +1,7 @@
 // Files and folders on POSIX.
 #include "base/file.h"
 
+#include "base/budget.h"
 #include "base/cpu.h"
 
 #include <dirent.h>
@@ -19,6 +20,10 @@ static void close_file(void *handle) {
     close(((File *)handle)->descriptor);
 }
 
+static int64_t modified_ns(const struct stat *facts) {
+    return (int64_t)((uint64_t)facts->st_mtim.tv_sec * 1000000000 + facts->st_mtim.tv_nsec);
+}
+
 Status file_open(Arena *arena, const char *path, const File **file) {
     File *opened = NEW(arena, File);
     opened->path = arena_copy(arena, path, strlen(path));
@@ -34,6 +39,8 @@ Status file_open(Arena *arena, const char *path, const File **file) {
     }
     REQUIRE(S_ISREG(facts.st_mode), RN_IO_ERROR, "%s: not a regular file", path);
     opened->size = (uint64_t)facts.st_size;
+    opened->modified_ns = modified_ns(&facts);
+    arena_budget(arena)->input_bytes += opened->size;
     *file = opened;
     return OK;
 }
@@ -41,12 +48,24 @@ Status file_open(Arena *arena, const char *path, const File **file) {
 const File *file_from_memory(Arena *arena, const char *name, const void *data, size_t size) {
     File *file = NEW(arena, File);
     *file = (File){arena_copy(arena, name, strlen(name)), size, -1, data};
+    arena_budget(arena)->input_bytes += size;
     return file;
 }
 
 static Status cut_short(const File *file, uint64_t offset, size_t size) {
     return fail(RN_INVALID_MODEL, "%s: the file is cut short: it lacks %zu bytes at offset %ju",
                 file->path, size, (uintmax_t)offset);
+}
+
+// Pieces of two versions of a file would make a third that nobody wrote.
+static Status check_unchanged(const File *file) {
+    struct stat facts;
+    if (fstat(file->descriptor, &facts) != 0) {
+        return system_fault(file->path);
+    }
+    REQUIRE((uint64_t)facts.st_size == file->size && modified_ns(&facts) == file->modified_ns,
+            RN_IO_ERROR, "%s: the file changed while it was being read", file->path);
+    return OK;
 }
 
 Status file_read(const File *file, uint64_t offset, size_t size, void *out) {
@@ -68,7 +87,7 @@ Status file_read(const File *file, uint64_t offset, size_t size, void *out) {
         }
         done += count > 0 ? (size_t)count : 0;
     }
-    return OK;
+    return size ? check_unchanged(file) : OK;
 }
 
 Status file_read_all(Arena *arena, const File *file, String *contents) {

@@ -9,12 +9,13 @@ typedef struct File {
     uint64_t size;
     int descriptor;
     const void *memory;
+    int64_t modified_ns;
 } File;
 
 MUST_CHECK Status file_open(Arena *arena, const char *path, const File **file);
 // `data` must outlive the reads.
 const File *file_from_memory(Arena *arena, const char *name, const void *data, size_t size);
-// Fails unless the whole range is there.
+// Fails unless the whole range is there, and the file is as it was when it was opened.
 MUST_CHECK Status file_read(const File *file, uint64_t offset, size_t size, void *out);
 // The contents are aligned to a cache line and terminated.
 MUST_CHECK Status file_read_all(Arena *arena, const File *file, String *contents);

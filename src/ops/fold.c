@@ -2,8 +2,11 @@
 // signatures that share weights also share their packed forms.
 #include "ops/fold.h"
 
+#include "base/budget.h"
 #include "ops/build.h"
 #include "ops/facts.h"
+
+#include <math.h>
 
 enum {
     INTERNED_BYTES = 128,
@@ -11,6 +14,8 @@ enum {
     // A result may be this much larger than its operands: enough to widen int8 to float64.
     GROWTH = 8,
     FREE_BYTES = 1 << 20,
+    // Growth upon growth ends here, beyond what the size of the model's files accounts for.
+    MAX_GROWN_BYTES = 16 << 20,
     MAX_RECIPE_STEPS = 24,
     // Taking less than this share of a recipe suggests that more such pieces will follow.
     SMALL_SHARE = 16,
@@ -126,9 +131,11 @@ static const void *repeated_element(const Fold *fold) {
 static bool compute(Fold *fold) {
     const Op *op = fold->op;
     double operand_bytes = 0;
+    double largest = 0;
     double result_bytes = 0;
     for (int i = 0; i < op->operand_count; i++) {
         operand_bytes += (double)constant_bytes(fold->operands[i]);
+        largest = fmax(largest, (double)constant_bytes(fold->operands[i]));
     }
     bool is_static = !(op_def(op)->flags & OP_DYNAMIC);
     for (int i = 0; i < op->result_count; i++) {
@@ -139,7 +146,10 @@ static bool compute(Fold *fold) {
         result_bytes +=
             is_static ? (double)shape_count(&type->shape) * (double)dtype_size(type->dtype) : 0;
     }
-    if (result_bytes > GROWTH * operand_bytes + FREE_BYTES || op_cost(op) > MAX_FOLD_COST) {
+    double file_bytes = (double)arena_budget(op->module->arena)->input_bytes;
+    if (result_bytes > GROWTH * operand_bytes + FREE_BYTES ||
+        (result_bytes > largest && result_bytes > GROWTH * file_bytes + MAX_GROWN_BYTES) ||
+        op_cost(op) > MAX_FOLD_COST) {
         return false;
     }
     const Type *type = op->results[0].type;

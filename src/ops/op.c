@@ -1,6 +1,7 @@
 // Finding an op's descriptor, and inferring and evaluating ops through it.
 #include "ops/op.h"
 
+#include "base/budget.h"
 #include "ops/bind.h"
 #include "ops/facts.h"
 
@@ -159,6 +160,10 @@ Status eval_never_stop(Evaluation *e) {
     return OK;
 }
 
+static Status poll_budget(Evaluation *e) {
+    return budget_poll(arena_budget(e->scratch));
+}
+
 Status op_infer_tensors(const Op *op, const Tensor *operands, Arena *arena, Type *results) {
     const Type **types = NEW_ARRAY(arena, const Type *, op->operand_count);
     const Size **facts = NEW_ARRAY(arena, const Size *, op->operand_count);
@@ -183,7 +188,7 @@ Status op_evaluate_into(const Op *op, const Tensor *operands, Arena *arena, Tens
                     .scratch = scratch,
                     .lasting = arena,
                     .allocate = allocate_lasting,
-                    .poll = eval_never_stop};
+                    .poll = poll_budget};
     for (int i = 0; i < op->result_count; i++) {
         results[i].dtype = types[i].dtype;
         results[i].shape = types[i].shape;

@@ -1,10 +1,12 @@
 // Packed weights lie end to end, in the order of their use, on huge pages where they fill one.
 #include "ops/weights.h"
 
+#include "base/budget.h"
 #include "base/checked.h"
 #include "base/pages.h"
 
 typedef struct Pages {
+    Budget *budget;
     void *start;
     size_t bytes;
 } Pages;
@@ -28,7 +30,7 @@ size_t weights_bytes(const Weights *weights) {
 
 static void free_pages(void *handle) {
     Pages *pages = handle;
-    pages_free(pages->start, pages->bytes);
+    budget_free(pages->budget, pages->start, pages->bytes);
 }
 
 void weights_expect(Weights *weights, size_t bytes) {
@@ -39,7 +41,8 @@ void weights_expect(Weights *weights, size_t bytes) {
 static void add_block(Weights *weights, size_t bytes) {
     Pages *pages = NEW(weights->arena, Pages);
     pages->bytes = bytes;
-    pages->start = pages_allocate(bytes);
+    pages->budget = arena_budget(weights->arena);
+    pages->start = budget_allocate(pages->budget, bytes);
     arena_defer(weights->arena, free_pages, pages);
     weights->cursor = pages->start;
     weights->room = bytes;

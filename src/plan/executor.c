@@ -1,13 +1,13 @@
 // One call from start to end: its limits, its results, and recovery from a fault.
 #include "plan/executor.h"
 
-#include "base/pages.h"
+#include "base/budget.h"
 
 enum { POLL_NANOSECONDS = 10000000 };
 
 static void free_workspace(void *handle) {
     Executor *executor = handle;
-    pages_free(executor->workspace, executor->workspace_bytes);
+    budget_free(arena_budget(executor->arena), executor->workspace, executor->workspace_bytes);
 }
 
 Executor *executor_create(Arena *arena, const Planner *planner, ThreadPool *threads) {

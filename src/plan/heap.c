@@ -1,6 +1,7 @@
 // Cells in sizes that are powers of two. Pages that are never written cost no memory.
 #include "plan/heap.h"
 
+#include "base/budget.h"
 #include "base/pages.h"
 
 static size_t class_bytes(int size_class) {
@@ -8,8 +9,10 @@ static size_t class_bytes(int size_class) {
 }
 
 static void free_cells(void *handle) {
-    for (Cell *cell = ((Heap *)handle)->all; cell; cell = cell->next) {
+    Heap *heap = handle;
+    for (Cell *cell = heap->all; cell; cell = cell->next) {
         pages_free(cell->data, class_bytes(cell->size_class));
+        arena_budget(heap->arena)->held -= cell->used;
     }
 }
 
@@ -21,13 +24,19 @@ void heap_start(Heap *heap, Arena *arena) {
 Cell *heap_take(Heap *heap, size_t bytes) {
     int size_class = bytes <= CACHE_LINE ? 0 : 64 - __builtin_clzll((bytes - 1) / CACHE_LINE);
     Cell *cell = heap->free[size_class];
-    if (cell) {
-        heap->free[size_class] = cell->next_free;
-    } else {
-        cell = NEW(heap->arena, Cell);
-        *cell = (Cell){NULL, heap->all, 0, size_class, pages_allocate(class_bytes(size_class))};
+    if (!cell) {
+        cell = heap->free[size_class] = NEW(heap->arena, Cell);
+        *cell = (Cell){NULL, heap->all, 0, size_class};
         heap->all = cell;
     }
+    if (bytes > cell->used) {
+        budget_charge(arena_budget(heap->arena), bytes - cell->used);
+        cell->used = bytes;
+    }
+    if (!cell->data) {
+        cell->data = pages_allocate(class_bytes(size_class));
+    }
+    heap->free[size_class] = cell->next_free;
     cell->references = 1;
     return cell;
 }

@@ -8,6 +8,7 @@ typedef struct Cell {
     struct Cell *next_free, *next;
     int references, size_class;
     void *data;
+    size_t used; // the most bytes that were asked of it
 } Cell;
 
 enum { SIZE_CLASSES = 48 };

@@ -1,6 +1,7 @@
 // Running a bound stage: finding or making its plan for these shapes, and giving it buffers.
 #include "plan/executor.h"
 
+#include "base/budget.h"
 #include "base/checked.h"
 #include "base/pages.h"
 
@@ -110,10 +111,10 @@ static void find_workspace(Executor *executor, Cached *plan) {
     if (bytes > executor->workspace_bytes || !executor->workspace) {
         // Growing by at least a quarter keeps a rising size linear in time.
         bytes = (size_t)int_max((int64_t)bytes, (int64_t)(executor->workspace_bytes / 4 * 5));
-        pages_free(executor->workspace, executor->workspace_bytes);
+        budget_free(arena_budget(executor->arena), executor->workspace, executor->workspace_bytes);
         executor->workspace = NULL;
         executor->workspace_bytes = 0;
-        executor->workspace = pages_allocate(bytes);
+        executor->workspace = budget_allocate(arena_budget(executor->arena), bytes);
         pages_populate(executor->workspace, bytes);
         executor->workspace_bytes = bytes;
     }

@@ -5,7 +5,7 @@
 
 typedef struct FuzzTarget {
     const char *name;
-    // Any status is a pass. A crash, a leak or a hang is a finding.
+    // Any status but RN_INTERNAL is a pass. A crash, a leak or a hang is a finding.
     Status (*run)(Arena *arena, String bytes);
     // Optional: changes the input in a way that keeps its structure.
     Status (*mutate)(Arena *arena, String *bytes, uint64_t seed);
@@ -18,4 +18,8 @@ void fuzz_run(const FuzzTarget *target, String bytes);
 // Loads a model, and runs each signature. String inputs hold `text`.
 Status fuzz_model_with(Arena *arena, String bytes, String text);
 Status fuzz_checkpoint(Arena *arena, String bytes);
+Status fuzz_csv(Arena *arena, String bytes);
+Status fuzz_json(Arena *arena, String bytes);
+Status fuzz_grpc(Arena *arena, String bytes);
+Status fuzz_rules(Arena *arena, String bytes);
 Status mutate_graph(Arena *arena, String *bytes, uint64_t seed);

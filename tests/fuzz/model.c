@@ -1,10 +1,17 @@
 // Loads a model of any format, and runs it on inputs that fit.
 #include "fuzz.h"
 
+#include "base/cpu.h"
 #include "ir/tensor.h"
 
 enum { FREE_SIZE = 2, MAX_INPUT_ELEMENTS = 1 << 16 };
-#define SECONDS_PER_CALL 0.1
+// A model may ask for any amount of memory and time. That must end in a status.
+enum { MAX_BYTES = 48 << 20, LOAD_NANOSECONDS = 1000000000, CALL_NANOSECONDS = 50000000 };
+
+// Processor time, since fuzzers run on busy machines.
+static bool is_past(void *deadline) {
+    return clock_thread_ns() > *(int64_t *)deadline;
+}
 
 static Status make_input(Arena *arena, const rn_tensor_info *info, String text, rn_tensor *input) {
     Shape shape = {0};
@@ -50,11 +57,15 @@ static void release_session(void *session) {
 Status fuzz_model_with(Arena *arena, String bytes, String text) {
     rn_model *model;
     rn_session *session;
-    TRY(rn_model_load_memory(bytes.data, bytes.size, &(rn_options){.threads = 1}, &model));
+    int64_t deadline = clock_thread_ns() + LOAD_NANOSECONDS;
+    rn_options options = {
+        .threads = 1, .max_memory = MAX_BYTES, .should_stop = is_past, .stop_context = &deadline};
+    TRY(rn_model_load_memory(bytes.data, bytes.size, &options, &model));
     arena_defer(arena, release_model, model);
     TRY(rn_session_create(model, &session));
     arena_defer(arena, release_session, session);
-    rn_session_set_timeout(session, SECONDS_PER_CALL);
+    deadline = clock_thread_ns() + CALL_NANOSECONDS;
+    rn_session_set_poll(session, is_past, &deadline);
     for (size_t i = 0; i < rn_model_signature_count(model); i++) {
         rn_status_free(run_signature(arena, session, rn_model_signature(model, i), text));
     }

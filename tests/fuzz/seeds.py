@@ -1,11 +1,9 @@
 """A pytest plugin that keeps the models that tests load, as seeds in $RUNNEL_SEEDS/<target>."""
 
 import hashlib
-import io
 import os
 import pathlib
 
-import numpy as np
 import runnel
 
 MAX_BYTES = 24_000
@@ -64,18 +62,13 @@ def keep_checkpoint(tf):
 
 def pytest_sessionstart():
     import tensorflow as tf
+    from inputs import seeds
 
     runnel.load = keeping_load
     for file in pathlib.Path(__file__).parents[1].glob("lit/**/*.mlir"):
         for chunk in file.read_bytes().split(b"// -----"):
             keep("mlir", chunk)
-    for array in (np.eye(2, order="F"), np.array(["é", "ab"]), np.arange(3, dtype=">i2")):
-        np.save(file := io.BytesIO(), array)
-        keep("npy", file.getvalue())
-    keep("wav", tf.audio.encode_wav(tf.zeros([9, 2]), 8000).numpy())
-    example = tf.train.Example()
-    example.features.feature["a"].bytes_list.value.extend([b"x", b"yz"])
-    example.features.feature["b"].int64_list.value.extend([-1, 2])
-    example.features.feature["c"].float_list.value.extend([0.5])
-    keep("example", example.SerializeToString())
+    for target, inputs in seeds().items():
+        for data in inputs:
+            keep(target, data)
     keep_checkpoint(tf)

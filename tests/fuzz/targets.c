@@ -25,6 +25,10 @@ static Status fuzz_wav(Arena *arena, String bytes) {
     return fuzz_op(arena, bytes, "", "node {name: 'y' op: 'DecodeWav' input: 'x'}");
 }
 
+static Status fuzz_picture(Arena *arena, String bytes) {
+    return fuzz_op(arena, bytes, "", "node {name: 'y' op: 'DecodeImage' input: 'x'}");
+}
+
 #define CONSTANT(name, type, rest)                                                                 \
     "node {name: '" name "' op: 'Const' attr {key: 'dtype' value {type: " type "}} "               \
     "attr {key: 'value' value {tensor {dtype: " type " " rest "}}}}"
@@ -61,7 +65,12 @@ static const FuzzTarget targets[] = {
     {"checkpoint", fuzz_checkpoint},
     {"example", fuzz_example},
     {"wav", fuzz_wav},
+    {"picture", fuzz_picture},
     {"npy", fuzz_npy},
+    {"csv", fuzz_csv},
+    {"json", fuzz_json},
+    {"grpc", fuzz_grpc},
+    {"rules", fuzz_rules},
 };
 
 const FuzzTarget *fuzz_find(const char *name) {
@@ -92,6 +101,11 @@ static Status try_input(void *context) {
 
 void fuzz_run(const FuzzTarget *target, String bytes) {
     Trial trial = {target, bytes};
-    rn_status_free(status_protect(try_input, &trial));
+    Status status = status_protect(try_input, &trial);
+    if (rn_status_code(status) == RN_INTERNAL) {
+        fprintf(stderr, "%s\n", rn_status_message(status));
+        abort();
+    }
+    rn_status_free(status);
     arena_free(trial.arena);
 }

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import runnel
 import tensorflow as tf
+from text_graphs import INPUT, constant, node
 
 DATA = "variables/variables.data-00000-of-00001"
 INDEX = "variables/variables.index"
 LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n"
-INPUT = 'node {name: "x" op: "Placeholder" attr {key: "dtype" value {type: DT_FLOAT}}}'
 
 
 @pytest.fixture(scope="module")
@@ -93,29 +93,6 @@ def test_other_files(tmp_path, name, contents, cause):
     refused(tmp_path / name, cause)
 
 
-def node(name, op, *inputs, attrs=""):
-    return f'node {{name: "{name}" op: "{op}" input: {list(inputs)} {attrs}}}'
-
-
-def constant(tensor):
-    return node("y", "Const", attrs=f'attr {{key: "value" value {{tensor {{{tensor}}}}}}}')
-
-
-def function(name, callees):
-    """Calls each in turn."""
-    sources = ["a", *(f"n{i}:b:0" for i in range(len(callees)))]
-    calls = [node(f"n{i}", callee, sources[i]) for i, callee in enumerate(callees)]
-    ports = 'input_arg {name: "a" type: 1} output_arg {name: "b" type: 1}'
-    body = " ".join(calls).replace("node {", "node_def {")
-    ret = f'ret {{key: "b" value: "{sources[-1]}"}}'
-    return f'library {{function {{signature {{name: "{name}" {ports}}} {body} {ret}}}}}'
-
-
-def tower(height, width):
-    levels = [function(f"f{i}", [f"f{i + 1}"] * width) for i in range(height)]
-    return node("y", "f0", "x") + "".join(levels) + function(f"f{height}", [])
-
-
 GRAPHS = {
     "cut off": 'node {name: "y"',
     "two nodes are named": INPUT,
@@ -129,10 +106,6 @@ GRAPHS = {
     "ReadFile.*reads files": node("y", "ReadFile", "x"),
     "WriteFile.*writes files": node("w", "WriteFile", "x", "x") + node("y", "Neg", "x", "^w"),
     "PyFunc": node("p", "PyFunc", "x") + node("y", "Neg", "x", "^p"),
-    "recursive": node("y", "f", "x") + function("f", ["f"]),
-    "calls and regions are nested": tower(200, 1),
-    "once its functions are inlined": tower(40, 2),
-    "messages are nested": "a {" * 100_000,
     "may use a NextIteration": node("n", "NextIteration", "x") + node("y", "Neg", "n"),
     "fetched from inside": node("s", "Switch", "x", "x") + node("y", "Neg", "s:1"),
 }

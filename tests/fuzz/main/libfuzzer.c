@@ -1,7 +1,12 @@
 // libFuzzer's entry points.
 #include "../fuzz.h"
 
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/time.h>
+
+// Of processor time: libFuzzer's own limit goes by the clock, and trips on a busy machine.
+enum { HANG_SECONDS = 20 };
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
 
@@ -9,12 +14,14 @@ static const FuzzTarget *chosen(void) {
     return fuzz_find(getenv("RUNNEL_FUZZ_TARGET"));
 }
 
-// A model may ask for gigabytes. That must end in a status, and is no finding.
-const char *__asan_default_options(void) {
-    return "allocator_may_return_null=1:max_allocation_size_mb=64";
+static void report_hang(int number) {
+    (void)number;
+    abort();
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    signal(SIGPROF, report_hang);
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = HANG_SECONDS}, NULL);
     fuzz_run(chosen(), (String){(const char *)data, size});
     return 0;
 }
