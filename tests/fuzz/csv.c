@@ -10,10 +10,11 @@ static void close_descriptor(void *descriptor) {
     close(*(int *)descriptor);
 }
 
-static void read_field(Csv *csv, String field, Text *out) {
+static void read_field(Csv *csv, const CsvRow *row, size_t column, Text *out) {
+    String field = row->fields[column];
     static const DType dtypes[] = {DT_BOOL, DT_I8, DT_I64, DT_U64, DT_F16, DT_F32, DT_F64};
     for (size_t i = 0; i < COUNT_OF(dtypes); i++) {
-        rn_status_free(csv_read_number(csv, field, dtypes[i], &(max_align_t){0}, 0));
+        rn_status_free(csv_read_numbers(csv, row, &column, 1, dtypes[i], &(max_align_t){0}));
     }
     if (!csv_is_number(csv, field)) {
         csv_write_text(out, field);
@@ -34,7 +35,7 @@ Status fuzz_csv(Arena *arena, String bytes) {
         TRY(csv_peek(csv, &rows, &count));
         for (size_t i = 0; i < count; i++) {
             for (size_t j = 0; j < rows[i].count; j++) {
-                read_field(csv, rows[i].fields[j], &out);
+                read_field(csv, &rows[i], j, &out);
             }
         }
     }
