@@ -184,7 +184,7 @@ static void direct_convolutions(Trial *trial) {
 }
 
 // Padded in full, these inputs would have more elements than a tensor may.
-static void sparse_convolutions(Trial *trial) {
+static void spread_convolutions(Trial *trial) {
     int64_t far = 100000 + trial->seed;
     Convolution c = {{{1, 2, 1}, {far, far, trial->seed % 2 ? far : 1}, PADDING_SAME},
                      SHAPE(1, 5, 3, 8),
@@ -195,6 +195,45 @@ static void sparse_convolutions(Trial *trial) {
 static void paired_convolutions(Trial *trial) {
     Convolution c = {{{2, 2}, {1, 1 + trial->seed % 2}, PADDING_SAME}, SHAPE(1, 5, 7), SHAPE(3, 3)};
     check_conv(trial, c, 36 + trial->seed % 3 * 2, 330, 1);
+}
+
+static Value *rectified(Trial *trial, Value *x) {
+    return build_max(trial->b, x, build_scalar_like(trial->b, x, 0));
+}
+
+// Rows that are all zero or never, and perhaps an infinity that must make NaN of a zero.
+static void sparse_dots(Trial *trial) {
+    Size m = SEEDED_PICK(trial->random, 1, 2, 9, 30, 300);
+    Size k = seeded_int(trial->random, 30, m == 300 ? 70 : 300);
+    Size n = seeded_int(trial->random, 30, 300);
+    Tensor x = trial_tensor(trial, DT_F32, SHAPE(m, k));
+    Tensor y = trial_tensor(trial, DT_F32, SHAPE(k, n));
+    for (int64_t i = k; i < k * int_min(m, 3); i++) {
+        ((float *)x.data)[i] += i < 2 * k ? 2 : -2;
+    }
+    if (trial->seed % 4 == 0) {
+        Tensor *spoiled = trial->seed % 8 ? &x : &y;
+        ((float *)spoiled->data)[seeded_int(trial->random, 0, tensor_count(spoiled) - 1)] =
+            one_in(trial, 2) ? INFINITY : NAN;
+    }
+    check_product(trial,
+                  build_dot(trial->b, rectified(trial, trial_feed(trial, x)), as_constant(trial, y),
+                            any_bias(trial, n), false, false),
+                  4 * k);
+}
+
+static void sparse_convolutions(Trial *trial) {
+    Convolution c = any_convolution(trial, 0);
+    Size outputs = seeded_int(trial->random, 40, 140);
+    shape_push(&c.x, seeded_int(trial->random, 20, 40));
+    shape_push(&c.filter, c.x.dims[c.x.rank - 1]);
+    int64_t terms = shape_count(&c.filter);
+    shape_push(&c.filter, outputs);
+    Value *x = rectified(trial, trial_input(trial, DT_F32, c.x));
+    check_product(trial,
+                  build_conv(trial->b, x, trial_constant(trial, DT_F32, c.filter),
+                             any_bias(trial, outputs), &c.window, 1),
+                  terms);
 }
 
 static void depthwise_convolutions(Trial *trial) {
@@ -321,7 +360,7 @@ static void chains(Trial *trial) {
     y = build_max(b, random_conv(trial, y, SEEDED_PICK(trial->random, 3, 5), stride, wide, wide),
                   build_scalar_like(b, y, 0));
     if (trial->seed % 3 != 1) {
-        y = random_conv(trial, y, 1, 1, narrow == wide ? 12 : narrow, 1);
+        y = random_conv(trial, y, 1, 1, narrow == wide ? 12 + 50 * (trial->seed % 2) : narrow, 1);
         y = stride == 1 && narrow != wide ? build_add(b, y, x) : y;
     }
     trial->passes = fusion;
@@ -376,7 +415,9 @@ static void siblings(Trial *trial) {
 
 #define TRIALS(X)                                                                                  \
     X(long_winograd, 16)                                                                           \
-    X(sparse_convolutions, 4)                                                                      \
+    X(spread_convolutions, 4)                                                                      \
+    X(sparse_dots, 40)                                                                             \
+    X(sparse_convolutions, 12)                                                                     \
     X(leaky_epilogues, 6)                                                                          \
     X(fast_products, 20)                                                                           \
     X(siblings, 20)                                                                                \

@@ -89,10 +89,9 @@ VEC_INLINE void gemm_sweep_paired(const GemmParams *p, const GemmBlock *block, P
     job->sources = sources;
 }
 
-// The columns from `first` to `end`. Each row begins at its entry of `sources`. `scratch` is for
-// pairs, and may be NULL to do without them.
-VEC_INLINE void gemm_multiply(const GemmParams *p, const GemmBlock *block, const int32_t *sources,
-                              int32_t first, int32_t end, float *scratch) {
+// A GemmMultiply. `scratch` is for pairs, and may be NULL to do without them.
+static void gemm_multiply(const GemmParams *p, const GemmBlock *block, const int32_t *sources,
+                          int32_t first, int32_t end, float *scratch) {
     PanelRun runs[GEMM_MAX_BLOCK];
     PanelJob job;
     job.x = block->x;

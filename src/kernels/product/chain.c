@@ -2,13 +2,14 @@
 #include "kernels/kernel.h"
 #include "kernels/product/block.h"
 #include "kernels/product/depthwise.h"
+#include "kernels/product/sparse.h"
 
 VEC_BEGIN
 
 // Multiplies `count` rows from `first` on. Where they are not NULL, `x` holds those rows alone, and
 // `result` takes them.
 static void chain_multiply(const GemmParams *p, void *const *buffers, int32_t first, int32_t count,
-                           const float *x, float *result) {
+                           const float *x, float *result, float *scratch) {
     int32_t sources[GEMM_MAX_BLOCK];
     const Epilogue *epilogue = &p->epilogue;
     const float *residual = buffers[BUFFER_RESIDUAL];
@@ -23,7 +24,11 @@ static void chain_multiply(const GemmParams *p, void *const *buffers, int32_t fi
             result + (ptrdiff_t)done * epilogue->result_stride,
             least_of(p->row_block, count - done)};
         gemm_list_sources(p, x ? done : first + done, block.rows, sources);
-        gemm_multiply(p, &block, sources, 0, p->columns, NULL);
+        if (p->sparse) {
+            sparse_multiply(p, &block, sources, 0, p->columns, scratch);
+        } else {
+            gemm_multiply(p, &block, sources, 0, p->columns, NULL);
+        }
     }
 }
 
@@ -37,7 +42,7 @@ static void chain_image(const ChainParams *p, const KernelCall *call, int32_t im
     DepthwiseJob job = depthwise_job(&p->depthwise, buffers[BUFFER_BIAS], sources);
     const ptrdiff_t input_line = width->input * job.pixel_stride;
     const ptrdiff_t output_line = width->output * job.result_stride;
-    float *const ring = call->scratch;
+    float *const ring = (float *)call->scratch + p->ring_at;
     float *const made = ring + p->ring_lines * input_line;
     int32_t expanded = 0; // the first line of the input that has not been in the ring
     for (int32_t lines; y < end; y += lines) {
@@ -52,7 +57,7 @@ static void chain_image(const ChainParams *p, const KernelCall *call, int32_t im
             int32_t count = least_of(bottom - expanded, p->ring_lines - slot);
             chain_multiply(&p->expand, call->buffers + CHAIN_EXPAND,
                            (image * height->input + expanded) * width->input, count * width->input,
-                           NULL, ring + slot * input_line);
+                           NULL, ring + slot * input_line, call->scratch);
             expanded += count;
         }
         const ptrdiff_t first_line = (ptrdiff_t)image * height->output + y;
@@ -76,7 +81,8 @@ static void chain_image(const ChainParams *p, const KernelCall *call, int32_t im
         }
         if (p->projects) {
             chain_multiply(&p->project, call->buffers + CHAIN_PROJECT,
-                           (int32_t)first_line * width->output, lines * width->output, made, NULL);
+                           (int32_t)first_line * width->output, lines * width->output, made, NULL,
+                           call->scratch);
         }
     }
 }

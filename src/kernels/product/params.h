@@ -16,6 +16,9 @@
 // distance between rows in scratch, fixed so that one register addresses them all.
 #define TILE_PAIRED_DEPTH(lanes) ((lanes) >= 16 ? 128 : 256)
 #define TILE_PAIRED_STRIDE(lanes) (TILE_PAIRED_DEPTH(lanes) + 16)
+// The most vectors in a panel for sparse.h, and the most terms in one pass over it.
+#define SPARSE_VECTORS(lanes) ((lanes) >= 16 ? 8 : 12)
+enum { SPARSE_TERMS = 64 };
 enum {
     TILE_MAX_ROWS = 8,
     TILE_MAX_VECTORS = 8,
@@ -62,6 +65,7 @@ typedef struct PackParams {
     StridedAxis depth, columns;
     int32_t panel_width;
     int32_t paired_depth; // the block of depth; 0 for a matrix without a table
+    int32_t sparse_depth; // the terms of a pass of sparse.h; 0 for other kernels
     int32_t narrow;       // to bfloat16, by narrow_panels
     int32_t batch_rank;
     StridedAxis batch[GEMM_MAX_BATCH_RANK];
@@ -101,6 +105,8 @@ typedef struct GemmParams {
 
     int32_t scaled; // by pair_panels
     int32_t paired; // needs scratch for a block of rows
+    // For sparse.h: whether it runs, may skip zeros, and has operands that lie beyond L2.
+    int32_t sparse, skips, streams;
     StridedAxis row_axes[GEMM_ROW_AXES], tap_axes[GEMM_TAP_AXES];
     Epilogue epilogue;
     int32_t batch_rank;
@@ -142,8 +148,10 @@ enum { DEPTHWISE_PIXELS = 8, DEPTHWISE_MAX_LINES = 256 };
 // turn, NULL for what passes between them. One task for each line of the result.
 typedef struct ChainParams {
     int32_t expands, projects;
-    int32_t lines;      // of the result, that are made together
-    int32_t ring_lines; // scratch holds the latest so many lines of the input, then those made
+    int32_t lines; // of the result, that are made together
+    // Scratch holds that of the products; from `ring_at` the latest `ring_lines` of the input; and
+    // then the lines that were made.
+    int32_t ring_at, ring_lines;
     DepthwiseParams depthwise;
     GemmParams expand, project;
 } ChainParams;

@@ -1,6 +1,7 @@
 // Finds the rows of a product, and the runs of each, as GemmParams lays them out.
 #pragma once
 
+#include "kernels/kernel.h"
 #include "kernels/product/tile.h"
 
 VEC_BEGIN
@@ -83,6 +84,31 @@ VEC_INLINE int32_t gemm_list_runs(const GemmParams *p, int32_t k, int32_t end, P
         k += length;
     }
     return count;
+}
+
+// Multiplies the columns from `first` to `end`. Each row begins at its entry of `sources`.
+typedef void GemmMultiply(const GemmParams *p, const GemmBlock *block, const int32_t *sources,
+                          int32_t first, int32_t end, float *scratch);
+
+// Runs the call's tasks, block by block.
+VEC_INLINE KernelFault gemm_run(const KernelCall *call, GemmMultiply *multiply, float *scratch) {
+    const GemmParams *p = call->params;
+    const bool grouped = p->groups > 1;
+    int32_t sources[GEMM_MAX_BLOCK];
+    for (uint32_t task = call->begin; task < call->end;) {
+        Share share = tile_share(&p->sharing, p->rows, task, call->end);
+        GemmBlock block = gemm_locate(p, call->buffers, &share, sources);
+        int32_t first = grouped ? 0 : share.first * p->task_width;
+        int32_t end =
+            grouped || share.end == p->sharing.across ? p->columns : share.end * p->task_width;
+        for (int32_t group = grouped ? share.first : 0; group < (grouped ? share.end : 1);
+             group++) {
+            GemmBlock part = gemm_group(p, block, group);
+            multiply(p, &part, sources, first, end, scratch);
+        }
+        task += share.tasks;
+    }
+    return KERNEL_OK;
 }
 
 VEC_END

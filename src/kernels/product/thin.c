@@ -66,11 +66,13 @@ static void thin_finish(const Epilogue *epilogue, const GemmBlock *block, int32_
     }
 }
 
-static void thin_multiply(const GemmParams *p, const GemmBlock *block, const int32_t *sources) {
+static void thin_multiply(const GemmParams *p, const GemmBlock *block, const int32_t *sources,
+                          int32_t first, int32_t last, float *scratch) {
+    (void)scratch;
     PanelRun runs[GEMM_MAX_BLOCK];
     float totals[THIN_COLUMNS][GEMM_MAX_BLOCK + VEC_LANES];
-    for (int32_t column = 0; column < p->columns; column += THIN_COLUMNS) {
-        int32_t columns = least_of(THIN_COLUMNS, p->columns - column);
+    for (int32_t column = first; column < last; column += THIN_COLUMNS) {
+        int32_t columns = least_of(THIN_COLUMNS, last - column);
         for (int32_t j = 0; j < columns; j++) {
             memset(totals[j], 0, (size_t)(block->rows + THIN_ROWS) * sizeof(float));
         }
@@ -96,18 +98,7 @@ static void thin_multiply(const GemmParams *p, const GemmBlock *block, const int
 }
 
 DEFINE_KERNEL(gemm_thin) {
-    const GemmParams *p = call->params;
-    int32_t sources[GEMM_MAX_BLOCK];
-    for (uint32_t task = call->begin; task < call->end;) {
-        Share share = tile_share(&p->sharing, p->rows, task, call->end);
-        GemmBlock block = gemm_locate(p, call->buffers, &share, sources);
-        for (int32_t group = share.first; group < share.end; group++) {
-            GemmBlock part = gemm_group(p, block, group);
-            thin_multiply(p, &part, sources);
-        }
-        task += share.tasks;
-    }
-    return KERNEL_OK;
+    return gemm_run(call, thin_multiply, NULL);
 }
 
 VEC_END

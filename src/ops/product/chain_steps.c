@@ -42,7 +42,8 @@ static bool chain_from(const StepSpec *step, Chain *chain) {
 // Only a convolution counts its groups.
 static bool is_one_product(const StepSpec *step) {
     const GemmParams *gemm = step->params;
-    return step->tasks > 0 && step->kernel == KERNEL_gemm && gemm->groups == 1;
+    return step->tasks > 0 && (step->kernel == KERNEL_gemm || step->kernel == KERNEL_gemm_sparse) &&
+           gemm->groups == 1;
 }
 
 // Emits the chain if the tensor that it saves, of `pixels`, would leave L2, and it stays there
@@ -70,8 +71,8 @@ static bool chain_emit(Binder *binder, Chain *chain, int64_t pixels) {
     }
     bind_step_instead(binder,
                       &(StepSpec){KERNEL_chain, STEP_PARAMS(*p), chain->buffers, CHAIN_BUFFERS,
-                                  chain->tasks, (size_t)scratch * sizeof(float), chain->cycles,
-                                  p->expands ? CHAIN_SHARED_LINES : p->lines});
+                                  chain->tasks, (size_t)(p->ring_at + scratch) * sizeof(float),
+                                  chain->cycles, p->expands ? CHAIN_SHARED_LINES : p->lines});
     return true;
 }
 
@@ -79,6 +80,10 @@ static void take_product(Chain *chain, const StepSpec *step, GemmParams *params,
     *params = *(const GemmParams *)step->params;
     memcpy(chain->buffers + first_buffer, step->buffers, step->buffer_count * sizeof(Ref));
     chain->cycles += step->cycles;
+    if (params->sparse) {
+        int64_t floats = round_up((int64_t)(step->scratch_bytes / sizeof(float)), LINE_FLOATS);
+        chain->params.ring_at = (int32_t)int_max(chain->params.ring_at, floats);
+    }
 }
 
 void chain_depthwise(Binder *binder, const StepSpec *depthwise) {

@@ -40,6 +40,13 @@ static int64_t output_lines(const ConvShape *shape, int64_t images) {
     return images * shape->axes[0].output * shape->axes[1].output;
 }
 
+// The elements of a window that lie side by side in a dense x.
+static int64_t likely_run(const Op *op, const Shape *filter) {
+    int last = filter->rank - 1;
+    bool joins = op_int(op, "groups", 1) == 1 && op_window(op).dilations[last - 2] == 1;
+    return shape_product(filter, joins ? last - 2 : last - 1, last);
+}
+
 // One matrix for each group.
 static PackParams conv_layout(const Machine *machine, const Op *op, const Shape *filter) {
     int last = filter->rank - 1;
@@ -49,8 +56,7 @@ static PackParams conv_layout(const Machine *machine, const Op *op, const Shape 
                          .columns = {outputs / groups, 1},
                          .batch_rank = 1,
                          .batch = {{groups, outputs / groups}}};
-    bool joins = groups == 1 && op_window(op).dilations[last - 2] == 1;
-    return gemm_layout(machine, source, shape_product(filter, joins ? last - 2 : last - 1, last));
+    return gemm_layout(machine, source, likely_run(op, filter));
 }
 
 Status conv_prepare(Preparation *p, const void **prepared) {
@@ -58,10 +64,8 @@ Status conv_prepare(Preparation *p, const void **prepared) {
     if (constant && !runs_depthwise(p->op, &constant->type->shape)) {
         const Shape *filter = &constant->type->shape;
         PackParams layout = conv_layout(p->machine, p->op, filter);
-        int64_t channels = filter->dims[filter->rank - 2];
-        bool has_whole_pairs = channels % 4 == 0 || channels == layout.depth.size;
-        PackedWeights *weights =
-            gemm_pack_constant(p, layout, has_whole_pairs && !winograd_suits(p, filter, &layout));
+        PackedWeights *weights = gemm_pack_constant(p, layout, likely_run(p->op, filter),
+                                                    winograd_share(p, filter, &layout));
         winograd_prepare(p, filter, weights);
         *prepared = weights;
     }
@@ -216,8 +220,8 @@ static PackParams transposed_layout(const Machine *machine, const Shape *filter)
 Status conv_transpose_prepare(Preparation *p, const void **prepared) {
     const Constant *constant = product_constant_weights(p->op);
     if (constant) {
-        *prepared =
-            gemm_pack_constant(p, transposed_layout(p->machine, &constant->type->shape), true);
+        PackParams layout = transposed_layout(p->machine, &constant->type->shape);
+        *prepared = gemm_pack_constant(p, layout, layout.depth.size, 1);
     }
     return OK;
 }

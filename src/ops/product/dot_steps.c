@@ -49,7 +49,8 @@ Status dot_prepare(Preparation *p, const void **prepared) {
     const Constant *constant = product_constant_weights(p->op);
     if (constant) {
         View y = view_dense(DT_F32, &constant->type->shape, (Ref){0});
-        *prepared = gemm_pack_constant(p, dot_layout(p->machine, p->op, &y), true);
+        PackParams layout = dot_layout(p->machine, p->op, &y);
+        *prepared = gemm_pack_constant(p, layout, layout.depth.size, 1);
     }
     return OK;
 }

@@ -1,5 +1,5 @@
 // Chooses the blocks and tasks of products from the machine's vectors and caches.
-#include "ops/product/gemm.h"
+#include "ops/product/steps.h"
 
 #include "base/checked.h"
 
@@ -58,20 +58,9 @@ bool strided_axes(StridedAxis *to, int capacity, const int64_t *sizes, const int
     return true;
 }
 
-static void choose_blocks(const Machine *machine, GemmParams *p) {
+void gemm_share(const Machine *machine, GemmParams *p, int64_t rows, int64_t height) {
     int64_t l2 = (int64_t)(machine->cpu.l2_bytes / sizeof(float));
-    int64_t vectors = divide_up(int_min(p->columns, p->panel_width), machine->lanes);
-    int64_t height =
-        p->paired ? TILE_PAIRED_ROWS(machine->registers) : TILE_ROWS(machine->registers, vectors);
     int64_t weights = (int64_t)p->depth * p->columns;
-
-    // The block of x stays in L2 while the panels pass. Where the weights stay there too, blocks
-    // cost nothing, and can be short enough for the result's lines to stay as well.
-    int64_t rows = l2 / (p->paired ? 4 : 2) / p->depth_block;
-    if (weights <= l2 / 4) {
-        rows = int_max(l2 / 2 / (p->depth_block + p->columns), 4 * height);
-    }
-    rows = int_min(rows, p->groups > 1 && weights <= l2 / 16 ? GROUPED_ROWS : GEMM_MAX_BLOCK);
     // Threads that share columns exchange activations; those that share rows each read all weights.
     bool is_weighty = 2 * weights / 3 > p->rows * ((int64_t)p->depth + p->columns);
     p->sharing = share_rows(p->rows,
@@ -89,6 +78,37 @@ static void choose_blocks(const Machine *machine, GemmParams *p) {
     p->sharing.across = p->groups > 1 ? p->groups : (int32_t)divide_up(p->columns, p->task_width);
 }
 
+// Returns the bytes of scratch.
+static size_t choose_blocks(const Machine *machine, const PackParams *layout,
+                            const PackedWeights *packed, GemmParams *p) {
+    p->scaled = layout->paired_depth > 0;
+    p->depth_block =
+        p->scaled ? layout->paired_depth : (int32_t)even_block(p->depth, GEMM_MAX_BLOCK, 32);
+    // Few rows wait for weights that come from memory, which the plain tiles fetch better.
+    bool is_cached = packed && packed->panels.bytes <= machine->cpu.l2_bytes;
+    p->paired = packed && packed->pairs &&
+                p->rows > (is_cached ? TILE_FEW_ROWS : 4 * TILE_PAIRED_ROWS(machine->registers)) &&
+                (p->run_length % 4 == 0 || p->run_length == p->depth);
+    int64_t l2 = (int64_t)(machine->cpu.l2_bytes / sizeof(float));
+    int64_t vectors = divide_up(int_min(p->columns, p->panel_width), machine->lanes);
+    int64_t height =
+        p->paired ? TILE_PAIRED_ROWS(machine->registers) : TILE_ROWS(machine->registers, vectors);
+    int64_t weights = (int64_t)p->depth * p->columns;
+
+    // The block of x stays in L2 while the panels pass. Where the weights stay there too, blocks
+    // cost nothing, and can be short enough for the result's lines to stay as well.
+    int64_t rows = l2 / (p->paired ? 4 : 2) / p->depth_block;
+    if (weights <= l2 / 4) {
+        rows = int_max(l2 / 2 / (p->depth_block + p->columns), 4 * height);
+    }
+    rows = int_min(rows, p->groups > 1 && weights <= l2 / 16 ? GROUPED_ROWS : GEMM_MAX_BLOCK);
+    gemm_share(machine, p, rows, height);
+    size_t copied_row = layout->narrow ? BFLOAT_STRIDE
+                        : p->paired    ? TILE_PAIRED_STRIDE(machine->lanes)
+                                       : 0;
+    return p->row_block * copied_row * sizeof(float);
+}
+
 StepSpec gemm_plan(const Binder *binder, GemmParams *params, const PackParams *layout, Ref x,
                    Ref weights, const Ending *ending, Ref *buffers) {
     params->depth = layout->depth.size;
@@ -99,36 +119,25 @@ StepSpec gemm_plan(const Binder *binder, GemmParams *params, const PackParams *l
     for (int axis = 0; axis < params->batch_rank; axis++) {
         matrices *= params->batch[axis].size;
     }
-    const PackedWeights *packed = binder->prepared;
-
-    params->scaled = layout->paired_depth > 0;
-    params->depth_block = params->scaled ? layout->paired_depth
-                                         : (int32_t)even_block(params->depth, GEMM_MAX_BLOCK, 32);
-    // Few rows wait for weights that come from memory, which the plain tiles fetch better.
-    bool is_cached = packed && packed->panels.bytes <= binder->machine->cpu.l2_bytes;
-    params->paired =
-        packed && packed->pairs &&
-        params->rows >
-            (is_cached ? TILE_FEW_ROWS : 4 * TILE_PAIRED_ROWS(binder->machine->registers)) &&
-        (params->run_length % 4 == 0 || params->run_length == params->depth);
-    choose_blocks(binder->machine, params);
+    params->sparse = layout->sparse_depth > 0;
+    size_t scratch_bytes = params->sparse
+                               ? sparse_choose_blocks(binder->machine, binder->prepared, params)
+                               : choose_blocks(binder->machine, layout, binder->prepared, params);
     double vectors = (double)(matrices * int_max(params->groups, 1) *
                               divide_up(params->columns, binder->machine->lanes));
     const Sharing *sharing = &params->sharing;
     const Ref own[] = {x, weights, ending->bias, ending->residual, ending->result};
     memcpy(buffers, own, sizeof own);
-    size_t copied_row = layout->narrow   ? BFLOAT_STRIDE
-                        : params->paired ? TILE_PAIRED_STRIDE(binder->machine->lanes)
-                                         : 0;
     return (StepSpec){
         layout->narrow             ? KERNEL_gemm_bfloat
+        : params->sparse           ? KERNEL_gemm_sparse
         : layout->panel_width == 1 ? KERNEL_gemm_thin
                                    : KERNEL_gemm,
         STEP_PARAMS(*params),
         buffers,
         COUNT_OF(own),
         .tasks = matrices * sharing->bands * sharing->across,
-        .scratch_bytes = params->row_block * copied_row * sizeof(float),
+        .scratch_bytes = scratch_bytes,
         // One row is bound by reading the weights.
         .cycles = vectors * (params->depth / 2.0 * (params->rows + 1.0) +
                              params->rows * epilogue_cycles(&ending->epilogue)),

@@ -1,14 +1,18 @@
 // Chooses the packed form of weights, and makes it: at load, or by a step.
 #include "base/checked.h"
-#include "ops/product/gemm.h"
+#include "ops/product/steps.h"
 #include "ops/product/sums.h"
+
+#include <math.h>
+
+// Skipping zeros must be expected to gain this much, as some inputs have few.
+#define SPARSE_WORTHWHILE_SHARE 0.88
 
 enum {
     // The cycles of a horizontal sum and a scalar ending, as vector multiply-adds.
     THIN_OVERHEAD = 8,
     // Pairs save a twentieth of a cycle for each vector and term. Their longer ending takes back
-    // the
-    // saving of this many terms, and measuring a row takes this many cycles beyond copying it.
+    // the saving of this many terms, and measuring a row takes this many cycles beyond copying it.
     PAIRED_IDLE_DEPTH = 40,
     PAIRED_ROW_CYCLES = 40,
 };
@@ -33,7 +37,7 @@ int64_t gemm_matrix_size(const Machine *machine, const PackParams *layout) {
            round_up(layout->columns.size, int_min(layout->panel_width, machine->lanes));
 }
 
-static int64_t matrix_count(const PackParams *layout) {
+int64_t gemm_matrix_count(const PackParams *layout) {
     int64_t count = 1;
     for (int axis = 0; axis < layout->batch_rank; axis++) {
         count *= layout->batch[axis].size;
@@ -42,7 +46,7 @@ static int64_t matrix_count(const PackParams *layout) {
 }
 
 static int64_t panel_count(const PackParams *layout) {
-    return matrix_count(layout) * divide_up(layout->columns.size, layout->panel_width);
+    return gemm_matrix_count(layout) * divide_up(layout->columns.size, layout->panel_width);
 }
 
 void prepare_run(const Preparation *p, KernelId kernel, const void *params, int64_t tasks,
@@ -59,7 +63,8 @@ static int32_t choose_paired_depth(const Machine *machine, const PackParams *lay
     int64_t vectors = panels * layout->panel_width / machine->lanes;
     int64_t saved = vectors * (depth - PAIRED_IDLE_DEPTH) / 20;
     int64_t spent = PAIRED_ROW_CYCLES + 3 * depth / machine->lanes;
-    if (!(machine->cpu.features & CPU_ADD_PIPES) || matrix_count(layout) > 1 || saved <= spent ||
+    if (!(machine->cpu.features & CPU_ADD_PIPES) || gemm_matrix_count(layout) > 1 ||
+        saved <= spent ||
         layout->panel_width != TILE_PANEL_VECTORS(machine->registers) * machine->lanes) {
         return 0;
     }
@@ -68,8 +73,8 @@ static int32_t choose_paired_depth(const Machine *machine, const PackParams *lay
 
 // Whether to round the product's operands to bfloat16: if asked, and the padding leaves a gain.
 static bool takes_bfloat(const Machine *machine, const PackParams *layout) {
-    return machine->fast && machine->cpu.features & CPU_AVX512_BF16 && matrix_count(layout) == 1 &&
-           layout->panel_width > 1 &&
+    return machine->fast && machine->cpu.features & CPU_AVX512_BF16 &&
+           gemm_matrix_count(layout) == 1 && layout->panel_width > 1 &&
            2 * round_up(layout->depth.size, 2 * machine->lanes) <= 3 * (int64_t)layout->depth.size;
 }
 
@@ -94,14 +99,8 @@ static PackedWeights *pack_narrow(Preparation *p, const Constant *source, PackPa
     return weights;
 }
 
-PackedWeights *gemm_pack_constant(Preparation *p, PackParams layout, bool for_gemm) {
-    const Constant *source = value_constant(op_operand(p->op, PRODUCT_WEIGHTS));
-    prepare_consume(p, PRODUCT_WEIGHTS);
-    if (for_gemm && takes_bfloat(p->machine, &layout)) {
-        return pack_narrow(p, source, layout);
-    }
-    layout.paired_depth = for_gemm ? choose_paired_depth(p->machine, &layout) : 0;
-    int64_t count = matrix_count(&layout) * gemm_matrix_size(p->machine, &layout);
+static PackedWeights *pack_wide(Preparation *p, const Constant *source, PackParams layout) {
+    int64_t count = gemm_matrix_count(&layout) * gemm_matrix_size(p->machine, &layout);
     int64_t padded = round_up(layout.columns.size, p->machine->lanes);
     int64_t table_rows =
         layout.paired_depth ? PAIRED_CORRECTIONS + divide_up(layout.depth.size, layout.paired_depth)
@@ -128,8 +127,37 @@ PackedWeights *gemm_pack_constant(Preparation *p, PackParams layout, bool for_ge
     return weights;
 }
 
+// Two floats at a time: an exponent of all ones carries into its sign.
+static bool are_finite(const uint64_t *pairs, size_t count) {
+    uint64_t carries = 0;
+    for (size_t i = 0; i < count; i++) {
+        carries |= (pairs[i] & 0x7f8000007f800000) + 0x0080000000800000;
+    }
+    return !(carries & 0x8000000080000000);
+}
+
+PackedWeights *gemm_pack_constant(Preparation *p, PackParams layout, int64_t run_length,
+                                  double rival_share) {
+    const Constant *source = value_constant(op_operand(p->op, PRODUCT_WEIGHTS));
+    prepare_consume(p, PRODUCT_WEIGHTS);
+    bool has_whole_pairs = run_length % 4 == 0 || run_length == layout.depth.size;
+    bool may_change = rival_share == 1 && has_whole_pairs;
+    if (may_change && takes_bfloat(p->machine, &layout)) {
+        return pack_narrow(p, source, layout);
+    }
+    PackParams sparse = layout;
+    if (sparse_share(p, run_length, &sparse) < fmin(rival_share, SPARSE_WORTHWHILE_SHARE)) {
+        PackedWeights *weights = pack_wide(p, source, sparse);
+        weights->are_finite = are_finite(weights->panels.data, weights->panels.bytes / 8);
+        return weights;
+    }
+    layout.paired_depth = may_change ? choose_paired_depth(p->machine, &layout) : 0;
+    return pack_wide(p, source, layout);
+}
+
 Ref gemm_pack_step(Binder *binder, const PackParams *layout, Ref source) {
-    int32_t count = kernel_count(matrix_count(layout) * gemm_matrix_size(binder->machine, layout));
+    int32_t count =
+        kernel_count(gemm_matrix_count(layout) * gemm_matrix_size(binder->machine, layout));
     Ref packed = bind_temporary(binder, (size_t)count * sizeof(float));
     bind_step(binder,
               &(StepSpec){KERNEL_pack_panels, STEP_PARAMS(*layout), STEP_BUFFERS(source, packed),

@@ -34,8 +34,14 @@ void chain_product(Binder *binder, const StepSpec *product);
 // Whether chain_product() may join the op to a step that still reads older tensors.
 bool chain_may_take_product(Binder *binder);
 
-// Whether Winograd is likely to read the filter of an rn.conv.
-bool winograd_suits(const Preparation *p, const Shape *filter, const PackParams *layout);
+// Changes a layout to that of kernels/product/sparse.h, and returns the time that this is likely to
+// take as a share of the plain tiles'.
+double sparse_share(const Preparation *p, int64_t run_length, PackParams *layout);
+// Returns the bytes of scratch.
+size_t sparse_choose_blocks(const Machine *machine, const PackedWeights *packed, GemmParams *p);
+
+// The time that Winograd is likely to take for an rn.conv, as a share of the plain tiles'; or 1.
+double winograd_share(const Preparation *p, const Shape *filter, const PackParams *layout);
 // Expands a packed filter ahead of time, if Winograd may use it and it stays small.
 void winograd_prepare(Preparation *p, const Shape *filter, PackedWeights *weights);
 // Emits the convolution of one group if Winograd suits it and saves time.

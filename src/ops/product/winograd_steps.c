@@ -4,8 +4,7 @@
 #include "base/checked.h"
 #include "ops/product/sums.h"
 
-// Measured cycles for one vector: of a multiply-add, and for each position of a transform.
-#define PRODUCT_CYCLES 0.55
+// Measured cycles for one vector and each position of a transform.
 #define TRANSFORM_CYCLES 3.5
 #define EXPANSION_CYCLES 2.5
 // Of finding a tile's pixels in one plane.
@@ -14,7 +13,6 @@
 #define WORTHWHILE_SHARE 0.85
 
 enum {
-
     SHALLOW_LAYERS = 24,
     SHALLOW_OPS = 1000,
     FEW_TILES = 4,
@@ -104,18 +102,22 @@ static double image_cycles(const Machine *machine, WinogradParams *p) {
            (double)tiles * (p->planes + 1) * PATCH_CYCLES;
 }
 
+static double direct_cycles(const Machine *machine, const ConvShape *shape,
+                            const PackParams *layout) {
+    double pixels = (double)shape->axes[0].output * shape->axes[1].output * shape->axes[2].output;
+    return pixels * (double)divide_up(layout->columns.size, machine->lanes) *
+           (layout->depth.size * PRODUCT_CYCLES + 2);
+}
+
 // Picks the fastest form, and returns its cycles; or 0 where the direct convolution is faster. It
 // judges by one image, so that an example's bits do not depend on the batch around it.
 static double choose_form(const Machine *machine, const ConvShape *shape, const PackParams *layout,
                           bool shallow, WinogradParams *chosen) {
     if (layout->batch[0].size > 1 || layout->panel_width == 1 || layout->paired_depth ||
-        layout->narrow) {
+        layout->narrow || layout->sparse_depth) {
         return 0;
     }
-    double pixels = (double)shape->axes[0].output * shape->axes[1].output * shape->axes[2].output;
-    double direct = pixels * (double)divide_up(layout->columns.size, machine->lanes) *
-                    (layout->depth.size * PRODUCT_CYCLES + 2);
-    double best = direct * WORTHWHILE_SHARE;
+    double best = direct_cycles(machine, shape, layout) * WORTHWHILE_SHARE;
     bool found = false;
     static const int32_t forms[][2] = {{false, 2}, {false, 1}, {true, 2}};
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
@@ -148,9 +150,9 @@ static bool is_shallow(const Op *op) {
     return !op;
 }
 
-// The form for the sizes that the op is likely to see.
-static bool presume_form(const Preparation *p, const Shape *filter, const PackParams *layout,
-                         WinogradParams *params) {
+// The form for the sizes that the op is likely to see, and its cycles as for choose_form().
+static double presume_form(const Preparation *p, const Shape *filter, const PackParams *layout,
+                           WinogradParams *params) {
     Window window = op_window(p->op);
     Shape result = *value_shape(op_result(p->op, 0));
     for (int axis = 0; axis < result.rank; axis++) {
@@ -158,18 +160,19 @@ static bool presume_form(const Preparation *p, const Shape *filter, const PackPa
     }
     WindowGeometry geometry = window_geometry(&window, &result, &result, filter->dims);
     ConvShape shape = conv_shape(&geometry, filter->dims[filter->rank - 2], 0);
-    return choose_form(p->machine, &shape, layout, is_shallow(p->op), params) > 0;
+    return choose_form(p->machine, &shape, layout, is_shallow(p->op), params);
 }
 
-bool winograd_suits(const Preparation *p, const Shape *filter, const PackParams *layout) {
+double winograd_share(const Preparation *p, const Shape *filter, const PackParams *layout) {
     WinogradParams params;
-    return presume_form(p, filter, layout, &params);
+    double cycles = presume_form(p, filter, layout, &params);
+    return cycles > 0 ? cycles / direct_cycles(p->machine, &params.shape, layout) : 1;
 }
 
 void winograd_prepare(Preparation *p, const Shape *filter, PackedWeights *weights) {
     WinogradParams params;
     weights->shallow = is_shallow(p->op);
-    if (!presume_form(p, filter, &weights->layout, &params) ||
+    if (presume_form(p, filter, &weights->layout, &params) == 0 ||
         !is_worth_keeping(p->machine, &params)) {
         return;
     }
