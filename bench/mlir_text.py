@@ -1,18 +1,16 @@
-"""Times `runnel opt`: parsing and printing beside TensorFlow, and each pass as graphs grow.
+"""Times `runnel opt`: parsing and printing beside TensorFlow.
 
-python bench/mlir_text.py build/runnel [--no-tensorflow]
+python bench/mlir_text.py build/runnel [FILE.mlir...]
 """
 
 import argparse
-import re
 import subprocess
 import tempfile
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
-SIZES = (20_000, 200_000)
+NODES = 20_000
 ROWS = "tensor<?x8xf32>"
 ROUNDS = 3
 
@@ -61,18 +59,6 @@ def best_seconds(work: Callable[[], object]) -> float:
     return min(once() for _ in range(ROUNDS))
 
 
-def pass_milliseconds(runnel: str, path: Path) -> dict[str, float]:
-    best: dict[str, float] = {}
-    for _ in range(ROUNDS):
-        command = [runnel, "opt", str(path), "--passes", "infer-shapes,fuse", "--time-passes"]
-        log = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
-        total: dict[str, float] = defaultdict(float)
-        for milliseconds, name in re.findall(r"([\d.]+) ms +(\S+)", log.stderr.decode()):
-            total[name] += float(milliseconds)
-        best = {name: min(spent, best.get(name, spent)) for name, spent in total.items()}
-    return best
-
-
 def race(runnel: str, path: Path) -> None:
     import tensorflow as tf
 
@@ -88,18 +74,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runnel")
     parser.add_argument("files", nargs="*", type=Path, help="more MLIR text to race on")
-    parser.add_argument("--no-tensorflow", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, f"{nodes}-nodes.mlir") for nodes in SIZES]
-        for path, nodes in zip(paths, SIZES, strict=True):
-            path.write_text(graph_text(nodes))
-        for path in [] if options.no_tensorflow else [paths[0], *options.files]:
+        generated = Path(folder, f"{NODES}-nodes.mlir")
+        generated.write_text(graph_text(NODES))
+        for path in [generated, *options.files]:
             race(options.runnel, path)
-        small, large = (pass_milliseconds(options.runnel, path) for path in paths)
-    print(f"{'pass':24}{SIZES[0]:>10,}{SIZES[1]:>10,} nodes, in ms")
-    for name, spent in large.items():
-        print(f"{name:24}{small[name]:10.1f}{spent:10.1f}")
 
 
 if __name__ == "__main__":

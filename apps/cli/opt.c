@@ -1,5 +1,6 @@
 // `runnel opt`: any model in, chosen passes, MLIR text out.
 #include "cli/module.h"
+#include "formats/mlir/conform.h"
 #include "formats/mlir/read.h"
 #include "formats/recognise.h"
 #include "ir/text/text.h"
@@ -220,6 +221,9 @@ static Status transform(void *context) {
         TRY(job->text ? mlir_prepare(model->module, &model->options) : OK);
         TRY(narrow_signatures(model));
     }
+    if (!job->text) {
+        mlir_conform(model->module);
+    }
     job->context = (PassContext){model->module,
                                  arena_create(model->arena),
                                  &model->machine,
@@ -242,6 +246,10 @@ static Status transform(void *context) {
     TRY(status);
     for (size_t i = 0; i < job->unlowered.count; i++) {
         op_set_attr(job->unlowered.at[i], ENTRY_FAULT, NULL);
+    }
+    if (!job->text || needs_model(job)) {
+        mlir_conform(model->module);
+        mlir_export_globals(model->module);
     }
     int64_t start = clock_now_ns();
     PrintOptions printing = job->printing;

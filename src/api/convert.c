@@ -4,6 +4,7 @@
 #include "api/model.h"
 #include "api/samples.h"
 
+#include "formats/mlir/conform.h"
 #include "formats/tensorflow/export.h"
 #include "formats/tflite/write.h"
 #include "ir/text/text.h"
@@ -199,6 +200,8 @@ static String write_mlir(const Converter *c) {
             op_erase(model->signatures[i].source);
         }
     }
+    mlir_conform(model->module);
+    mlir_export_globals(model->module);
     Text text = {c->arena};
     ir_print(&text, model->module->root, NULL);
     return (String){text.data, text.size};

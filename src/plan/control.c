@@ -20,9 +20,7 @@ static void release(Executor *executor, Held *values, size_t count) {
     }
 }
 
-// Runs a region whose arguments are in place.
-static Status run_region(Executor *executor, const Node *node, int region, const Held *operands,
-                         Held **results) {
+static void share_captures(Executor *executor, const Node *node, int region, const Held *operands) {
     const Held *captures = operands + node->op->operand_count;
     for (int i = 0; i < region; i++) {
         captures += node->regions[i]->captures.count;
@@ -30,6 +28,12 @@ static Status run_region(Executor *executor, const Node *node, int region, const
     const Routine *routine = node->regions[region];
     Held *inputs = routine_inputs(executor, routine);
     share(inputs + routine->argument_count, captures, routine->captures.count);
+}
+
+// Runs a region whose arguments and captures are in place.
+static Status enter_region(Executor *executor, const Node *node, int region, Held **results) {
+    const Routine *routine = node->regions[region];
+    const Held *inputs = routine_inputs(executor, routine);
     executor->current = node->op;
     for (int i = 0; i < routine->argument_count; i++) {
         TRY(check_result(inputs[i].tensor.dtype, &inputs[i].tensor.shape,
@@ -39,13 +43,22 @@ static Status run_region(Executor *executor, const Node *node, int region, const
     return executor_advance(executor, TRIP_CYCLES);
 }
 
+static Status run_region(Executor *executor, const Node *node, int region, const Held *operands,
+                         Held **results) {
+    share_captures(executor, node, region, operands);
+    return enter_region(executor, node, region, results);
+}
+
 static Status run_case(Executor *executor, const Node *node, Held *operands, Held *results) {
     int32_t index = *(const int32_t *)operands[0].tensor.data;
     int last = node->op->region_count - 1;
-    Held *yielded = NULL;
-    TRY(run_region(executor, node, index >= 0 && index < last ? index : last, operands, &yielded));
-    move(results, yielded, node->op->result_count);
+    int region = index >= 0 && index < last ? index : last;
+    share_captures(executor, node, region, operands);
+    // Early, so that the branch may write over what it alone reads.
     release(executor, operands, node->operand_count);
+    Held *yielded = NULL;
+    TRY(enter_region(executor, node, region, &yielded));
+    move(results, yielded, node->op->result_count);
     return OK;
 }
 

@@ -155,6 +155,18 @@ def branch_in_loop(x, n):
 
 
 @program
+def rows_in_nested_branches(x, n):
+    def inner(i, h):
+        return tf.cond(i > 1, lambda: cell(h, x[i] * x[i - 1]), lambda: cell(h, x[0]))
+
+    def body(i, h):
+        h = tf.cond(i < n, lambda: inner(i, h), lambda: cell(h, tf.reduce_mean(x, 0)))
+        return cell(tf.cond(i % 2 > 0, lambda: cell(h, x[i]), lambda: h), x[-1])
+
+    return with_gradient(repeat(tf.shape(x)[0], body, zero_state(x))[0], x)
+
+
+@program
 def switch_case(x, n):
     return tf.switch_case(n, [lambda: x, lambda: -x, lambda: x * x])
 
@@ -162,6 +174,12 @@ def switch_case(x, n):
 @program
 def gradient_of_branch(x, n):
     return with_gradient(tf.cond(n > 2, lambda: tf.tanh(x) * x, lambda: tf.exp(x)), x)
+
+
+@program
+def gradient_of_unlike_branches(x, n):
+    y = tf.cond(n > 2, lambda: cell(zero_state(x), x[-1]), lambda: tf.exp(x[0] @ weights(3, 4))[:n])
+    return with_gradient(y, x)
 
 
 @program

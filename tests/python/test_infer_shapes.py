@@ -3,14 +3,20 @@
 import re
 from collections import defaultdict
 
+import pytest
 import tensorflow as tf
 
 LEFT_OUT = re.compile(r"Xla|TPU|stablehlo|mhlo")
 CAST = re.compile(r"tensor\.cast (\S+) : (.+) to (.+)")
-LIST = re.compile(r"tensor<!tf_type\.variant<(tensor<[^<>]*>), tensor<\S+xi1>>>")
 DECOMPOSITIONS = [
-    ("decompose_optionals", "tf-decompose-optionals", "decompose-optionals"),
-    ("tensor_list_ops_decomposition", "tf-tensor-list-ops-decomposition", "decompose-lists"),
+    (
+        *("decompose_optionals", "tf-decompose-optionals", "decompose-optionals"),
+        {"as exact": 2, "no results": 6, "inlined": 5},
+    ),
+    (
+        *("tensor_list_ops_decomposition", "tf-tensor-list-ops-decomposition", "decompose-lists"),
+        {"as exact": 8, "a list as exact": 7, "no results": 10, "inlined": 1},
+    ),
 ]
 
 
@@ -77,47 +83,43 @@ def test_result_types_are_as_exact_as_tensorflows(shared, cli):
     assert len(vaguer) <= len(names) / 10, vaguer
 
 
-def compare_decomposed(ours, theirs, name):
+def compare_decomposed(ours, theirs, declared, name):
     """How our results stand to TensorFlow's. Fails where they contradict one another."""
-    outcome, lengths = "as exact" if ours else "no results", 0
-    for mine, other in zip(ours, theirs[: len(ours)], strict=True):
-        if "variant" not in mine or "variant" in other:
-            assert re.search(r"\w+>", mine)[0].split("x")[-1] in other, name
-            outcome = outcome if is_as_exact([mine], [other], name) else "vaguer"
-        elif LIST.fullmatch(mine):
-            # TensorFlow gives a buffer of the list's capacity, and the length as a further result.
-            assert LIST.fullmatch(mine)[1] == re.sub(r"<\d+x", "<", other), name
-            outcome, lengths = "returns a list", lengths + 1
-        else:
-            assert mine == "tensor<!tf_type.variant<tensor<i1>>>", name
-            outcome = "returns an empty optional"
-    assert len(theirs) == len(ours) + lengths, name
+    outcome = "as exact" if ours else "no results"
+    # After the declared results, TensorFlow gives each list's length, and we each optional's flag.
+    lengths, flags = theirs[len(declared) :], ours[len(declared) :]
+    assert set(flags) <= {"tensor<i1>"} and set(lengths) <= {"tensor<1xi32>"}, name
+    for mine, other, source in zip(ours, theirs, declared, strict=False):
+        assert "variant" not in mine, name
+        assert re.search(r"\w+>", mine)[0].split("x")[-1] in other, name
+        if "variant" in other:
+            # It leaves a public function that is only called alone.
+            outcome, other = "a list as exact", re.sub(r".*<(.*)>>>", r"tensor<?x\1>", other)
+        elif "variant" in source and lengths:
+            # Its buffer has the list's capacity, and a length known only when it runs.
+            outcome, other = "a list as exact", re.sub(r"<\d+x", "<?x", other)
+        outcome = outcome if is_as_exact([mine], [other], name) else "vaguer"
     return outcome
 
 
-def test_decomposed_types_beside_tensorflows(shared, cli):
+@pytest.mark.parametrize(("file", "their_pass", "our_pass", "expected"), DECOMPOSITIONS)
+def test_decomposed_types_beside_tensorflows(shared, cli, file, their_pass, our_pass, expected):
     outcomes = defaultdict(list)
-    for file, their_pass, our_pass in DECOMPOSITIONS:
-        for text in (shared / f"mlir/tensorflow/{file}.mlir").read_text().split("// -----"):
-            printed = cli("opt", "-", "--passes", our_pass, input=text).stdout
-            assert not re.search(r'"tf\.\w*(TensorList|Optional)', printed), printed
-            if "expected-error" in text:
-                continue
-            text = re.sub(r"//.*", "", text)
-            theirs = result_types(tf.mlir.experimental.run_pass_pipeline(text, their_pass))
-            ours = result_types(printed)
-            # The input sets the scope, since TensorFlow's pass brings in XLA ops of its own.
-            for name in in_scope(text):
-                if name in ours:
-                    outcomes[compare_decomposed(ours[name], theirs[name], name)].append(name)
-                else:
-                    assert functions(text)[name].startswith("private"), name
-                    outcomes["inlined"].append(name)
+    for text in (shared / f"mlir/tensorflow/{file}.mlir").read_text().split("// -----"):
+        printed = cli("opt", "-", "--passes", our_pass, input=text).stdout
+        assert not re.search(r'"tf\.\w*(TensorList|Optional)', printed), printed
+        if "expected-error" in text:
+            continue
+        text = re.sub(r"//.*", "", text)
+        theirs = result_types(tf.mlir.experimental.run_pass_pipeline(text, their_pass))
+        ours, declared = result_types(printed), result_types(text)
+        # The input sets the scope, since TensorFlow's pass brings in XLA ops of its own.
+        for name in in_scope(text):
+            if name in ours:
+                outcome = compare_decomposed(ours[name], theirs[name], declared[name], name)
+                outcomes[outcome].append(name)
+            else:
+                assert functions(text)[name].startswith("private"), name
+                outcomes["inlined"].append(name)
     print(dict(outcomes))
-    assert {outcome: len(names) for outcome, names in outcomes.items()} == {
-        "as exact": 10,
-        "no results": 16,
-        "inlined": 6,
-        "returns a list": 6,
-        "returns an empty optional": 1,
-    }, outcomes
+    assert {outcome: len(names) for outcome, names in outcomes.items()} == expected, outcomes

@@ -50,6 +50,27 @@ def test_tensorflow_reads_what_we_print(cli, chunks):
     assert len(faults) <= len(printed) // 100, faults
 
 
+def test_tensorflow_reads_a_printed_saved_model(cli, tmp_path):
+    import numpy as np
+    import runnel
+    import tensorflow as tf
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)])
+    def serve(records):
+        x = tf.io.parse_example(records, {"x": tf.io.FixedLenFeature([], tf.float32, 2.0)})["x"]
+        y = tf.map_fn(lambda row: tf.cond(row > 1, lambda: row * module.total, lambda: row), x)
+        return {"y": y + module.total.assign_add(1.0)}
+
+    module = tf.Module()
+    module.total = tf.Variable(3.0)
+    tf.saved_model.save(module, tmp_path / "model", serve)
+    for passes in ("", "infer-shapes", "tidy"):
+        text = cli("opt", tmp_path / "model", "--passes", passes).stdout
+        assert "tf.VarHandleOp" in tf.mlir.experimental.run_pass_pipeline(text, "")
+        model = runnel.load(text.encode())
+        assert [model(records=np.array([b""]))["y"].item() for _ in range(2)] == [10, 13]
+
+
 @pytest.mark.slow
 def test_printed_cases_give_the_same_outputs(cli, shared, tmp_path):
     for path in sorted(shared.glob("cases/*/*/case.json")):

@@ -38,6 +38,14 @@ bool type_is_optional(const Type *variant) {
     return slots && slots->rank == 0;
 }
 
+const Type *type_as_list(Arena *arena, const Type *type) {
+    if (type->dtype != DT_VARIANT || type->part_count != 1 || type_is_optional(type)) {
+        return type;
+    }
+    const Type *list = list_type_make(arena, (ListType){type->parts[0], SIZE_UNKNOWN});
+    return type_with_shape(arena, list, type->shape);
+}
+
 const Type *optional_type_make(Arena *arena, const Type *const *components, int count) {
     const Type **parts = NEW_ARRAY(arena, const Type *, count + 1);
     for (int i = 0; i < count; i++) {

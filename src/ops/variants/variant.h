@@ -41,6 +41,9 @@ typedef struct ListType {
 
 ListType list_type_of(const Type *variant);
 const Type *list_type_make(Arena *arena, ListType list);
+// A variant with one subtype, as TensorFlow declares a list, as a list of those. Else the type
+// itself.
+const Type *type_as_list(Arena *arena, const Type *type);
 
 bool type_is_optional(const Type *variant);
 const Type *optional_type_make(Arena *arena, const Type *const *components, int count);

@@ -38,11 +38,7 @@ void infer_unite(Inferrer *in, const Value *x, const Value *y) {
 }
 
 Value *infer_opaque(Inferrer *in, const Type *type) {
-    if (type->dtype == DT_VARIANT && type->part_count == 1 && !type_is_optional(type)) {
-        ListType list = {type->parts[0], SIZE_UNKNOWN};
-        type = type_with_shape(in->module->arena, list_type_make(in->module->arena, list),
-                               type->shape);
-    }
+    type = type_as_list(in->module->arena, type);
     return block_add_argument(in->twins.block, type_with_symbols(in->module, type));
 }
 

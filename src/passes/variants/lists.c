@@ -1,5 +1,6 @@
 // The `decompose-lists` pass: a list whose elements all have one shape becomes a tensor with a row
 // for each. Lists that pass into one another form a family, which changes as a whole or not at all.
+// So does a function's interface: no model takes or gives a list, but text for `runnel opt` may.
 #include "ops/variants/variant.h"
 #include "passes/dead.h"
 #include "passes/lower/lower.h"
@@ -124,7 +125,7 @@ static Status find_families(Op *op, void *context) {
     Decomposition *d = context;
     if (op->region_count) {
         unite_control(d, op);
-    } else if (op_code(op) != OP_YIELD) {
+    } else if (op_code(op) != OP_YIELD && op_code(op) != OP_RETURN) {
         bool works = works_on_buffers(op);
         bool gives_element = op_code(op) == OP_LIST_GET || op_code(op) == OP_LIST_STACK ||
                              op_code(op) == OP_LIST_CONCAT;
@@ -241,11 +242,26 @@ static void rewrite_block(Decomposition *d, Block *block) {
     }
 }
 
+// An argument's type does not tell a list from an optional, but its uses do.
+static void find_argument_family(Decomposition *d, const Value *argument) {
+    bool is_list = false;
+    FOR_EACH_USE (use, argument) {
+        OpCode code = op_code(use->op);
+        is_list |= op_is_loop(use->op) || (works_on_buffers(use->op) && code != OP_VARIANT_ADD &&
+                                           code != OP_VARIANT_ZEROS);
+    }
+    if (is_list && value_dtype(argument) == DT_VARIANT) {
+        family_of(d, argument)->type = type_as_list(d->module->arena, argument->type);
+    } else {
+        keep_dynamic(d, argument);
+    }
+}
+
 static Status decompose_lists(PassContext *context, Op *function) {
     Block *body = function->regions[0].first;
     Decomposition d = {context->module, context->scratch, {.arena = context->scratch}};
     for (size_t i = 0; body && i < body->arguments.count; i++) {
-        keep_dynamic(&d, body->arguments.at[i]);
+        find_argument_family(&d, body->arguments.at[i]);
     }
     TRY(op_walk(function, find_families, &d));
     if (!body || d.families.entries.count == 0) {

@@ -117,9 +117,46 @@ static Status decompose_op(Op *op, void *changed) {
     return OK;
 }
 
+static void add_result(Op *function, int from, const char *suffix, Value *value) {
+    Arena *arena = function->module->arena;
+    op_add_operands(op_body(function, 0)->last, VALUES(value));
+    op_set_attr(function, "res_attrs", NULL);
+    op_set_attr(function, ENTRY_OUTPUT_TENSORS, NULL);
+    const Attr *old = op_attr(function, ENTRY_OUTPUTS);
+    if (old && old->kind == ATTR_ARRAY && (size_t)from < old->array.count &&
+        old->array.at[from]->kind == ATTR_STRING) {
+        size_t count = old->array.count;
+        const Attr **names = NEW_ARRAY(arena, const Attr *, count + 1);
+        memcpy((void *)names, (const void *)old->array.at, count * sizeof(const Attr *));
+        names[count] =
+            attr_text(arena, arena_printf(arena, "%s.%s", names[from]->string.data, suffix));
+        op_set_attr(function, ENTRY_OUTPUTS, attr_array(arena, names, count + 1));
+    }
+}
+
+// No model returns an optional, but text for `runnel opt` may. Its first component takes its place;
+// the others and the flag follow the last result.
+static void split_returned(Op *function, bool *changed) {
+    Op *end = op_body(function, 0)->last;
+    for (int i = 0; i < end->operand_count; i++) {
+        const Op *optional = value_op(op_operand(end, i), OP_OPTIONAL);
+        if (!optional || optional->operand_count == 1) {
+            continue;
+        }
+        op_set_operand(end, i, op_operand(optional, 1));
+        for (int part = 2; part < optional->operand_count; part++) {
+            add_result(function, i, arena_printf(function->module->arena, "%d", part - 1),
+                       op_operand(optional, part));
+        }
+        add_result(function, i, "has_value", op_operand(optional, 0));
+        *changed = true;
+    }
+}
+
 static Status decompose_optionals(PassContext *context, Op *function) {
     bool changed = false;
     TRY(op_walk(function, decompose_op, &changed));
+    split_returned(function, &changed);
     if (!changed) {
         return OK;
     }
