@@ -7,7 +7,7 @@ import argparse
 import re
 import subprocess
 import tempfile
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -214,7 +214,7 @@ FORMS: dict[str, Callable[[int], str]] = {"layers": graph_text, "switches": swit
 }
 
 
-def costs(runnel: str, text: str, in_instructions: bool) -> Counter[str]:
+def costs(runnel: str, text: str, in_instructions: bool) -> dict[str, float]:
     """By pass: milliseconds, or millions of instructions."""
     with tempfile.TemporaryDirectory() as folder:
         counter = ["valgrind", "-q", "--tool=callgrind", "--zero-before=pass_run"]
@@ -227,7 +227,7 @@ def costs(runnel: str, text: str, in_instructions: bool) -> Counter[str]:
             stderr=subprocess.PIPE,
             check=True,
         )
-        total: Counter[str] = Counter()
+        total: dict[str, float] = defaultdict(float)
         for part, (spent, name) in enumerate(
             re.findall(r"([\d.]+) ms +(\w\S+)", log.stderr.decode())
         ):
@@ -254,7 +254,10 @@ def main() -> None:
         measured = [name for name in large if large[name] >= SMALLEST[options.instructions]]
         measured.sort(key=lambda name: small[name] / large[name])
         worst = ", ".join(f"{n} {large[n] / small[n]:.1f}x to {large[n]:.0f}" for n in measured[:3])
-        print(f"{form:18}{small.total():8.0f}{large.total():8.0f} {unit}; {worst}", flush=True)
+        print(
+            f"{form:18}{sum(small.values()):8.0f}{sum(large.values()):8.0f} {unit}; {worst}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -3,13 +3,16 @@
 import re
 from typing import Any
 
+import tensorflow as tf
 from tensorflow.core.framework import op_def_pb2
 from tensorflow.python.client import pywrap_tf_session
+from tensorflow.python.framework import test_ops
 
 # Families that have no place in inference on a CPU.
 LEFT_OUT = re.compile(
     r"^_(?!Fused|SwitchN)|Dataset|TPU|Xla|Collective|Nccl|BoostedTrees|TensorForest|Summary|Reader"
     r"|Accumulator|Barrier|Stage|Stats|MultiDevice|Experimental|Sdca|SparseMatrix|SparseCore|DTensor"
+    r"|^Risc|Rpc|Dedup|Tpu"
 )
 
 
@@ -46,7 +49,8 @@ def main() -> None:
         outputs = " ".join(describe_output(op, output) for output in op.output_arg)
         sources = describe_sources(op)
         is_usual = not flags and re.fullmatch(r"\w+:T", outputs) and sources == "T=0"
-        if not LEFT_OUT.search(op.name) and not is_usual:
+        is_for_tests = hasattr(test_ops, op.name) and not hasattr(tf.raw_ops, op.name)
+        if not (LEFT_OUT.search(op.name) or is_usual or is_for_tests):
             print(f'ROW({op.name}, {" | ".join(flags) or 0}, "{outputs}", "{sources}")')
 
 

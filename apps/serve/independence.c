@@ -3,6 +3,7 @@
 #include "serve/versions.h"
 
 #include "api/model.h"
+#include "ir/named.h"
 #include "ops/build.h"
 
 typedef enum Role {
@@ -148,13 +149,6 @@ static Fact through_gather(const Table *facts, const Op *op, Fact x) {
                : moved_to(x, x.axis < axis ? x.axis : x.axis + value_rank(op_operand(op, 1)) - 1);
 }
 
-static bool is_named(const Op *op, const char *const *names) {
-    while (*names && strcmp(*names, op->name->text) != 0) {
-        names++;
-    }
-    return *names;
-}
-
 // For ops whose other operands are shared.
 static Fact through_unary(const Op *op, Fact x) {
     static const char *const elementwise[] = {"rn.string_lower",
@@ -198,7 +192,7 @@ static Fact through_unary(const Op *op, Fact x) {
         return moved_to(x, axis);
     }
     default:
-        return is_named(op, elementwise) && value_rank(op_result(op, 0)) == last + 1 &&
+        return op_is_among(op, elementwise) && value_rank(op_result(op, 0)) == last + 1 &&
                        (op->operand_count < 2 || value_rank(op_operand(op, 1)) == 0)
                    ? x
                    : MIXED;
@@ -244,7 +238,7 @@ static Fact through(const Table *facts, const Op *op) {
     case OP_CONV_TRANSPOSE:
         return x.role == ROLE_ROWS ? through_product(facts, op, x) : MIXED;
     default:
-        if (!strcmp(op->name->text, "rn.attention")) {
+        if (op_is_named(op, "rn.attention")) {
             return through_broadcasting(facts, op, 2);
         }
         return x.role == ROLE_ROWS && are_shared(facts, op, 1, op->operand_count)

@@ -13,12 +13,35 @@ enum {
     MAX_SPECIALISED_ELEMENTS = 2 * MAX_RANK,
 };
 
+static const char *port_name(const Op *function, const char *list, int index) {
+    const Attr *names = op_attr(function, list);
+    return names && (size_t)index < names->array.count ? names->array.at[index]->string.data : "";
+}
+
+// Checked before lists become tensors, so that a model means the same however far it is optimised.
+static Status check_interface(const Op *function) {
+    const Block *body = op_body(function, 0);
+    for (int i = 0; i < (int)body->arguments.count; i++) {
+        REQUIRE(value_dtype(body->arguments.at[i]) != DT_VARIANT, RN_UNSUPPORTED,
+                "input \"%s\" is a variant, which cannot be fed",
+                port_name(function, ENTRY_INPUTS, i));
+    }
+    for (int i = 0; i < body->last->operand_count; i++) {
+        DType dtype = value_dtype(op_operand(body->last, i));
+        REQUIRE(dtype <= DT_STRING, RN_UNSUPPORTED,
+                "output \"%s\" is a %s, which cannot leave a model",
+                port_name(function, ENTRY_OUTPUTS, i), dtype_name(dtype));
+    }
+    return OK;
+}
+
 Status model_run_stage(rn_model *model, Stage stage, Op *function) {
     PassContext context = {model->module, arena_create(model->arena), &model->machine,
                            &model->options, pass_verifies_by_default()};
     Status status = pipeline_run(&context, stage, function);
     arena_free(context.scratch);
-    return status;
+    TRY(status);
+    return stage == STAGE_LOWER && op_attr(function, ENTRY_KEY) ? check_interface(function) : OK;
 }
 
 typedef struct Compilation {
@@ -86,14 +109,9 @@ static Status compile(void *context) {
         }
     }
     TRY(model_run_stage(model, STAGE_LOWER, c->function));
-    for (size_t i = 0; i < signature->output_count; i++) {
+    for (size_t i = 0; !c->arguments && i < signature->output_count; i++) {
         const Type *type = op_operand(op_body(c->function, 0)->last, signature->result_of[i])->type;
-        REQUIRE(type->dtype <= DT_STRING, RN_UNSUPPORTED,
-                "output \"%s\" is a %s, which cannot leave a model", signature->outputs[i].name,
-                dtype_name(type->dtype));
-        if (!c->arguments) {
-            tensor_info_set_type(model->arena, &signature->outputs[i], type);
-        }
+        tensor_info_set_type(model->arena, &signature->outputs[i], type);
     }
     if (!model->options.plain) {
         TRY(model_run_stage(model, STAGE_SIMPLIFY, c->function));

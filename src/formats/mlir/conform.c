@@ -103,10 +103,10 @@ static Status conform_op(Op *op, void *empty_string) {
         add_subtype(op, "dtype");
         break;
     default:
-        if (op_has_name(op, "tf.TensorListReserve") || op_has_name(op, "tf.EmptyTensorList")) {
+        if (op_is_named(op, "tf.TensorListReserve") || op_is_named(op, "tf.EmptyTensorList")) {
             add_subtype(op, "element_dtype");
-        } else if (op_has_name(op, "tf.ParseExample") || op_has_name(op, "tf.ParseExampleV2")) {
-            conform_example_parser(op, op_has_name(op, "tf.ParseExample"));
+        } else if (op_is_named(op, "tf.ParseExample") || op_is_named(op, "tf.ParseExampleV2")) {
+            conform_example_parser(op, op_is_named(op, "tf.ParseExample"));
         }
     }
     return OK;

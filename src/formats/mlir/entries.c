@@ -127,7 +127,7 @@ Status mlir_mark_entries(Module *module) {
         if (op_attr(op, ENTRY_KEY)) {
             return OK;
         }
-        initializers = op_has_name(op, "tf_saved_model.session_initializer") ? op : initializers;
+        initializers = op_is_named(op, "tf_saved_model.session_initializer") ? op : initializers;
         any_exported = any_exported || (op_code(op) == OP_FUNC && op_attr(op, EXPORTED_NAMES));
     }
     if (initializers) {

@@ -8,7 +8,7 @@ static const char *const placed_calls[] = {"tf_device.cluster_func", "tf_device.
 
 static bool is_among(const Op *op, const char *const *names, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        if (op_has_name(op, names[i])) {
+        if (op_is_named(op, names[i])) {
             return true;
         }
     }
@@ -58,7 +58,7 @@ static Status flatten(Op *op, void *context) {
     // The order of ops is their order in time, so what waits for a token need not.
     for (; replaced < op->result_count; replaced++) {
         FOR_EACH_USE (use, &op->results[replaced]) {
-            REQUIRE(is_token(use->value) && op_has_name(use->op, "tfl.control_node") &&
+            REQUIRE(is_token(use->value) && op_is_named(use->op, "tfl.control_node") &&
                         op_body(use->op, 0)->arguments.count == 0,
                     RN_INVALID_MODEL, "%s (node \"%s\") does not give its result %d",
                     op->name->text, op_label(op), replaced);

@@ -30,7 +30,7 @@ static Status find_global(Module *module, const Attr *name, const Op **global) {
     REQUIRE(name->kind == ATTR_SYMBOL, RN_INVALID_MODEL, "a global is named by a symbol");
     *global = module_find(module, name->string);
     REQUIRE(*global &&
-                (op_code(*global) == OP_GLOBAL || op_has_name(*global, "tf_saved_model.asset")),
+                (op_code(*global) == OP_GLOBAL || op_is_named(*global, "tf_saved_model.asset")),
             RN_INVALID_MODEL, "@%s is not a global or an asset", name->string.data);
     return OK;
 }
@@ -54,9 +54,9 @@ static Status make_global(Op *op) {
 
 static Status convert_access(Op *op, void *context) {
     (void)context;
-    bool is_store = op_has_name(op, "ml_program.global_store");
-    if (!is_store && !op_has_name(op, "ml_program.global_load") &&
-        !op_has_name(op, "ml_program.global_load_const")) {
+    bool is_store = op_is_named(op, "ml_program.global_store");
+    if (!is_store && !op_is_named(op, "ml_program.global_load") &&
+        !op_is_named(op, "ml_program.global_load_const")) {
         return OK;
     }
     const Op *global = NULL;
@@ -117,8 +117,8 @@ static Status bind_arguments(Op *function) {
 Status mlir_bind_globals(Module *module) {
     Block *body = module_body(module);
     FOR_EACH_OP (op, body) {
-        if (op_has_name(op, "tf_saved_model.global_tensor") ||
-            op_has_name(op, "ml_program.global")) {
+        if (op_is_named(op, "tf_saved_model.global_tensor") ||
+            op_is_named(op, "ml_program.global")) {
             TRY(make_global(op));
         }
     }
@@ -129,7 +129,7 @@ Status mlir_bind_globals(Module *module) {
         }
     }
     FOR_EACH_OP (op, body) {
-        if (op_has_name(op, "tf_saved_model.asset")) {
+        if (op_is_named(op, "tf_saved_model.asset")) {
             op_erase(op);
         }
     }

@@ -2,10 +2,7 @@
 #pragma once
 
 #include "formats/mlir/read.h"
-
-static inline bool op_has_name(const Op *op, const char *name) {
-    return op && strcmp(op->name->text, name) == 0;
-}
+#include "ir/named.h"
 
 // The attribute of one argument or result, from `arg_attrs` or `res_attrs`; NULL where absent.
 const Attr *function_part_attr(const Op *function, const char *list, size_t index,

@@ -151,12 +151,12 @@ static Status respell(Op *op, void *new_names) {
     if (op->operand_count == 0 && op->result_count == 1 &&
         value_dtype(op->results) == DT_RESOURCE) {
         join_container(op);
-    } else if (op_has_name(op, "tfl.call_once")) {
+    } else if (op_is_named(op, "tfl.call_once")) {
         return mark_initializer(op);
-    } else if (op_has_name(op, "tfl.custom") && op_attr(op, "custom_code")) {
+    } else if (op_is_named(op, "tfl.custom") && op_attr(op, "custom_code")) {
         op->name = custom_op_decode(op->module, op_string(op, "custom_code", "").data,
                                     op_string(op, "custom_option", ""), &op->attrs);
-    } else if (op_has_name(op, "tf.Cast") && value_dtype(op_operand(op, 0)) > DT_STRING &&
+    } else if (op_is_named(op, "tf.Cast") && value_dtype(op_operand(op, 0)) > DT_STRING &&
                value_dtype(op_operand(op, 0)) == value_dtype(op_result(op, 0))) {
         // This only changes what is known of a handle's subtype.
         rename_op(op, "tf.Identity");

@@ -2,6 +2,7 @@
 // a printer; every op also has the generic form.
 #pragma once
 
+#include "ir/named.h"
 #include "ir/text/syntax.h"
 
 typedef struct Form Form;
@@ -116,8 +117,4 @@ void parse_short_form(Parser *p, Draft *d);
 
 static inline bool op_has_counts(const Op *op, int results, int regions) {
     return op->result_count == results && op->region_count == regions && op->successor_count == 0;
-}
-
-static inline bool op_is_named(const Op *op, const char *name) {
-    return op && strcmp(op->name->text, name) == 0;
 }

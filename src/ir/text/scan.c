@@ -338,6 +338,10 @@ const String *scan_alias(Scanner *s, String name) {
 }
 
 String scan_expand(Scanner *s, const char *from, const char *to) {
+    const char *zero = memchr(from, 0, to - from);
+    if (zero) {
+        scan_fail(s, zero, "a NUL byte cannot stand here");
+    }
     Text text = {.arena = s->scratch};
     const char *copied = from;
     for (const char *at = from; at < to; at++) {

@@ -1,4 +1,5 @@
 // Reductions over axes and over segments, running totals, and rankings.
+#include "ir/named.h"
 #include "lower/tf/common.h"
 
 static Reduction kind_of(const Op *op) {
@@ -12,8 +13,7 @@ static Value *reduce(Builder *b, const Op *op, Reduction kind, Value *x) {
 
 bool tf_is_only_for(const Value *value, const char *name, int operand) {
     FOR_EACH_USE (use, value) {
-        if (use_index(use) != operand ||
-            use->op->name != module_name(use->op->module, string_from(name))) {
+        if (use_index(use) != operand || !op_is_named(use->op, name)) {
             return false;
         }
     }

@@ -132,31 +132,57 @@ Multiplier fixed_inverse_root(int32_t x) {
     return shift < 0 ? (Multiplier){fixed_shift_left(y, -shift), 0} : (Multiplier){y, -shift};
 }
 
-static int16_t sample_of(float value) {
-    return (int16_t)fminf(fmaxf(value, INT16_MIN), INT16_MAX);
+// LiteRT samples some functions in floats and others in doubles, which round a few samples apart.
+typedef struct Sampled {
+    float (*in_floats)(float);
+    double (*in_doubles)(double); // where that is NULL
+    double first, last;
+    double factor;    // from the function's values to the table's
+    double low, high; // what its infinities stand for
+} Sampled;
+
+static double rounded(const Sampled *f, double x) {
+    return f->in_floats ? (float)x : x;
 }
 
-// An infinity stands for the end of the output's range.
-static float finite_value(float (*function)(float), float x, ShortScale output) {
-    float y = function(x);
-    return isinf(y) ? output.scale * (float)((y < 0 ? INT16_MIN : INT16_MAX) - output.zero) : y;
+static double scaled_value(const Sampled *f, double x) {
+    double y = f->in_floats ? f->in_floats((float)x) : f->in_doubles(x);
+    return rounded(f, (!isinf(y) ? y : y < 0 ? f->low : f->high) * f->factor);
+}
+
+static int16_t saturate_sample(double value) {
+    return (int16_t)fmin(fmax(value, INT16_MIN), INT16_MAX);
 }
 
 // Each sample is moved by half of the error that interpolation makes in the middle of its step.
-void fixed_sample(float (*function)(float), ShortScale input, ShortScale output,
-                  int16_t table[513]) {
-    float first = input.scale * (float)(INT16_MIN - input.zero);
-    float last = input.scale * (float)(INT16_MAX - input.zero);
-    float factor = 65536 / (output.scale * (float)(INT16_MAX - output.zero) -
-                            output.scale * (float)(INT16_MIN - output.zero));
-    float step = (last - first) / 512;
-    for (int i = 0; i < 512; i++) {
-        float sample = roundf(finite_value(function, first + (float)i * step, output) * factor);
-        float middle =
-            roundf(finite_value(function, first + (float)i * step + step / 2, output) * factor);
-        float interpolated = roundf(
-            (finite_value(function, first + (float)(i + 1) * step, output) * factor + sample) / 2);
-        table[i] = sample_of(sample - roundf((interpolated - middle) / 2));
+static void sample_steps(const Sampled *f, int16_t table[FIXED_SAMPLES]) {
+    enum { STEPS = FIXED_SAMPLES - 1 };
+    double step = rounded(f, rounded(f, f->last - f->first) / STEPS);
+    for (int i = 0; i < STEPS; i++) {
+        double start = rounded(f, f->first + rounded(f, i * step));
+        double end = f->first + rounded(f, (i + 1) * step);
+        double sample = round(scaled_value(f, start));
+        double middle = round(scaled_value(f, start + step / 2));
+        double interpolated = round(rounded(f, scaled_value(f, end) + sample) / 2);
+        table[i] = saturate_sample(sample - round(rounded(f, interpolated - middle) / 2));
     }
-    table[512] = sample_of(roundf(finite_value(function, last, output) * factor));
+    table[STEPS] = saturate_sample(round(scaled_value(f, f->last)));
+}
+
+static float real_of(ShortScale scale, int32_t stored) {
+    return scale.scale * (float)(stored - scale.zero);
+}
+
+void fixed_sample(float (*function)(float), ShortScale input, ShortScale output,
+                  int16_t table[FIXED_SAMPLES]) {
+    float low = real_of(output, INT16_MIN);
+    float high = real_of(output, INT16_MAX);
+    sample_steps(&(Sampled){function, NULL, real_of(input, INT16_MIN), real_of(input, INT16_MAX),
+                            65536 / (high - low), low, high},
+                 table);
+}
+
+void fixed_sample_fractions(double (*function)(double), double first, double last,
+                            int16_t table[FIXED_SAMPLES]) {
+    sample_steps(&(Sampled){NULL, function, first, last, 32768, -1, 1}, table);
 }

@@ -17,10 +17,14 @@ int32_t fixed_log(int32_t x);
 // 1 / sqrt(x) for a whole number.
 Multiplier fixed_inverse_root(int32_t x);
 
-// The table for fixed_interpolate() of a function from int16 to int16.
+// Tables for fixed_interpolate(): of a function from int16 to int16, and of one from a range of
+// real numbers to fractions.
+enum { FIXED_SAMPLES = 513 };
 typedef struct ShortScale {
     float scale;
     int32_t zero;
 } ShortScale;
 void fixed_sample(float (*function)(float), ShortScale input, ShortScale output,
-                  int16_t table[513]);
+                  int16_t table[FIXED_SAMPLES]);
+void fixed_sample_fractions(double (*function)(double), double first, double last,
+                            int16_t table[FIXED_SAMPLES]);

@@ -54,24 +54,11 @@ static double reciprocal_of_one_plus(double x) {
     return 1 / (1 + x);
 }
 
-// As fixed_sample() into fractions, but in doubles, which round a few of the samples differently.
-static void sample_fractions(double (*function)(double), double first, double last,
-                             int16_t *table) {
-    double step = (last - first) / (SOFTMAX_SAMPLES - 1);
-    for (int i = 0; i < SOFTMAX_SAMPLES; i++) {
-        double sample = round(function(first + i * step) * 32768);
-        double middle = round(function(first + (i + 0.5) * step) * 32768);
-        double interpolated = round((function(first + (i + 1) * step) * 32768 + sample) / 2);
-        sample -= i < SOFTMAX_SAMPLES - 1 ? round((interpolated - middle) / 2) : 0;
-        table[i] = (int16_t)fmin(sample, INT16_MAX);
-    }
-}
-
 static Packed softmax_table(Arena *arena, const Op *op) {
     if (attrs_type(op->attrs, "operand_type")->dtype == DT_I16) {
         int16_t *samples = NEW_ARRAY(arena, int16_t, 2 * SOFTMAX_SAMPLES);
-        sample_fractions(exp, -10, 0, samples);
-        sample_fractions(reciprocal_of_one_plus, 0, 1, samples + SOFTMAX_SAMPLES);
+        fixed_sample_fractions(exp, -10, 0, samples);
+        fixed_sample_fractions(reciprocal_of_one_plus, 0, 1, samples + SOFTMAX_SAMPLES);
         return (Packed){samples, sizeof *samples * 2 * SOFTMAX_SAMPLES, sizeof *samples};
     }
     int32_t *exps = NEW_ARRAY(arena, int32_t, 256);

@@ -2,6 +2,7 @@
 // where a twin of each value holds what is known of it.
 #pragma once
 
+#include "ir/named.h"
 #include "ops/build.h"
 
 typedef struct Finding {
@@ -37,7 +38,3 @@ void infer_function(Inferrer *in, Op *function);
 bool op_is_understood_call(const Op *op);
 // Gives every value the type that was found for it.
 void infer_apply(Inferrer *in);
-
-// Whether the op has one of these names, which end with NULL.
-bool op_is_named(const Op *op, const char *const *names);
-#define OP_IS(op, ...) op_is_named(op, (const char *const[]){__VA_ARGS__, NULL})

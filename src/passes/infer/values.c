@@ -4,13 +4,6 @@
 #include "passes/infer/inference.h"
 #include "passes/lower/lowerer.h"
 
-bool op_is_named(const Op *op, const char *const *names) {
-    while (*names && op->name != module_name(op->module, string_from(*names))) {
-        names++;
-    }
-    return *names != NULL;
-}
-
 Finding *finding_of(Inferrer *in, const Value *value) {
     TableEntry *entry = table_entry(&in->findings, KEY_OF(value));
     if (!entry->value) {

@@ -1,5 +1,6 @@
 // The `hoist-rows` pass: work in a scan that does not depend on what it carries is done for all
 // trips at once, before it. This turns a recurrent layer's many small input products into one.
+#include "ir/named.h"
 #include "passes/dead.h"
 #include "passes/loops/loops.h"
 
@@ -112,7 +113,7 @@ static Value *hoist_batched(Hoisting *h, const Op *op) {
 }
 
 static bool quantizes_rows(const Op *op) {
-    return op && op->name == module_name(op->module, string_from("rn.quantize_rows"));
+    return op_is_named(op, "rn.quantize_rows");
 }
 
 // A product of rows that were quantised one by one, whose scales are its last operand.

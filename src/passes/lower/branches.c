@@ -1,4 +1,5 @@
 // Lowering `if` and `case`.
+#include "ir/named.h"
 #include "lower/variants.h"
 #include "passes/lower/lowerer.h"
 
@@ -63,7 +64,7 @@ static Value *common_value(Builder *b, Value **const *yields, int regions, size_
 
 static bool is_fake(const Op *op, int region, int result) {
     const Op *source = skip_identities(op_operand(op_body(op, region)->last, result))->op;
-    return source && source->name == module_name(op->module, string_from("tf.FakeParam"));
+    return op_is_named(source, "tf.FakeParam");
 }
 
 // A FakeParam stands for what only another branch computes, so it takes that branch's type.

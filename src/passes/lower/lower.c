@@ -1,4 +1,5 @@
 // The `lower` pass: builds each op of a function again from core ops, in order.
+#include "ir/named.h"
 #include "lower/lowering.h"
 #include "passes/dead.h"
 #include "passes/lower/lowerer.h"
@@ -17,7 +18,7 @@ ControlKind control_kind(const Op *op) {
                  {"rn.case", CONTROL_CASE},   {"tf.WhileRegion", CONTROL_WHILE},
                  {"rn.while", CONTROL_WHILE}, {"rn.scan", CONTROL_SCAN}};
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        if (op->name == module_name(op->module, string_from(kinds[i].name))) {
+        if (op_is_named(op, kinds[i].name)) {
             return kinds[i].kind;
         }
     }
@@ -30,8 +31,7 @@ const char *op_source_name(const Op *op) {
 }
 
 const Value *skip_identities(const Value *value) {
-    while (value->op &&
-           value->op->name == module_name(value->op->module, string_from("tf.Identity"))) {
+    while (value_op(value, OP_TF_IDENTITY)) {
         value = op_operand(value->op, 0);
     }
     return value;

@@ -120,12 +120,8 @@ Value *lite_value(Builder *b, const char *name, Values operands, AttrList attrs,
     return lite_op(b, name, operands, attrs, &type, 1)->results;
 }
 
-bool lite_op_is(const Op *op, const char *name) {
-    return strcmp(op->name->text, name) == 0;
-}
-
 Op *lite_source(const Value *value, const char *name) {
-    return value->op && lite_op_is(value->op, name) ? value->op : NULL;
+    return op_is_named(value->op, name) ? value->op : NULL;
 }
 
 Value *lite_ints(Builder *b, Ints values) {

@@ -59,7 +59,7 @@ static const IntegerOp integer_ops[] = {
 
 static const IntegerOp *find_integer_op(const Op *op) {
     for (size_t i = 0; i < COUNT_OF(integer_ops); i++) {
-        if (lite_op_is(op, integer_ops[i].name)) {
+        if (op_is_named(op, integer_ops[i].name)) {
             return &integer_ops[i];
         }
     }
@@ -116,13 +116,13 @@ static void share_range(Quantizer *q, const Value *value, const Range *range) {
 static void settle_ranges(Quantizer *q, Block *block) {
     FOR_EACH_OP_REVERSED (op, block) {
         const Value *result = op->results;
-        if (lite_op_is(op, "tfl.fake_quant")) {
+        if (op_is_named(op, "tfl.fake_quant")) {
             Range *range = NEW(q->arena, Range);
             *range = (Range){op_float(op, "min", 0), op_float(op, "max", 0)};
             table_set(q->ranges, KEY_OF(result), range);
             share_range(q, op_operand(op, 0), range);
-        } else if (lite_op_is(op, "tfl.concatenation") || lite_op_is(op, "tfl.reshape") ||
-                   lite_op_is(op, "tfl.transpose")) {
+        } else if (op_is_named(op, "tfl.concatenation") || op_is_named(op, "tfl.reshape") ||
+                   op_is_named(op, "tfl.transpose")) {
             for (int i = 0; i < op->operand_count; i++) {
                 share_range(q, op_operand(op, i), table_get(q->ranges, KEY_OF(result)));
             }
@@ -252,7 +252,7 @@ size_t tflite_quantize_ops(Op *function, Table *ranges) {
             continue;
         }
         const Quant *output = NULL;
-        if (lite_op_is(op, "tfl.fake_quant")) {
+        if (op_is_named(op, "tfl.fake_quant")) {
             Builder b = builder_before(op);
             Value *stored = as_int8(&q, &b, op_operand(op, 0), scale_of(&q, op->results));
             op_replace(op, VALUES(lite_dequantize(&b, stored)));

@@ -20,7 +20,7 @@ static const Raising *find_raising(const Op *op) {
                                             selection_raisings, suppression_raisings};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         for (const Raising *row = tables[i]; row->name; row++) {
-            if (lite_op_is(op, row->name)) {
+            if (op_is_named(op, row->name)) {
                 return row;
             }
         }
@@ -121,7 +121,7 @@ static bool writes_state(const Op *op) {
         }
     }
     return (op_def(op) && op_def(op)->flags & OP_WRITES_STATE) ||
-           lite_op_is(op, "tfl.assign_variable");
+           op_is_named(op, "tfl.assign_variable");
 }
 
 void remove_unused(Block *block) {
@@ -147,7 +147,7 @@ static Status separate_outputs(Op *op, void *context) {
         return OK;
     }
     const Op *parent = op_parent(op);
-    bool is_loop_body = lite_op_is(parent, "tfl.while") && op->block == op_body(parent, 1);
+    bool is_loop_body = op_is_named(parent, "tfl.while") && op->block == op_body(parent, 1);
     Builder b = builder_before(op);
     for (int i = 0; i < op->operand_count; i++) {
         Value *value = op_operand(op, i);

@@ -5,6 +5,7 @@
 // build_fail().
 #pragma once
 
+#include "ir/named.h"
 #include "ops/build.h"
 
 typedef struct Raising {
@@ -32,7 +33,6 @@ void lite_require(Builder *b, const char *name, Values operands);
 Op *lite_op(Builder *b, const char *name, Values operands, AttrList attrs,
             const Type *const *result_types, int result_count);
 Value *lite_value(Builder *b, const char *name, Values operands, AttrList attrs, const Type *type);
-bool lite_op_is(const Op *op, const char *name);
 // The op that defines the value, if it is this builtin; else NULL.
 Op *lite_source(const Value *value, const char *name);
 

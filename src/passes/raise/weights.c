@@ -24,7 +24,7 @@ const Weighted *weighted_find(const Op *op) {
         {"tfl.transpose_conv", 2, 1, 3, 0},
     };
     for (const Weighted *row = table; row < table + COUNT_OF(table); row++) {
-        if (lite_op_is(op, row->name) && float_constant(op_operand(op, row->weights)) &&
+        if (op_is_named(op, row->name) && float_constant(op_operand(op, row->weights)) &&
             float_constant(op_operand(op, row->bias))) {
             return row;
         }
@@ -157,15 +157,15 @@ static Constant *quantize_operand(Op *op, int operand, int axis, Table *cache) {
 // Depthwise and transposed convolutions stay float: their weights are few, and LiteRT's mixed
 // kernels for them are slow.
 static Status quantize_op_weights(Op *op, void *cache) {
-    if (lite_op_is(op, "tfl.gather")) {
+    if (op_is_named(op, "tfl.gather")) {
         const Constant *table = quantize_operand(op, 0, -1, cache);
         if (table) {
             retype_result(op,
                           type_with_shape(op->module->arena, table->type, result_type(op)->shape));
         }
     } else if (weighted_find(op) &&
-               (lite_op_is(op, "tfl.fully_connected") ||
-                (lite_op_is(op, "tfl.conv_2d") &&
+               (op_is_named(op, "tfl.fully_connected") ||
+                (op_is_named(op, "tfl.conv_2d") &&
                  value_size(op_operand(op, 0), 3) == value_size(op_operand(op, 1), 3)))) {
         if (quantize_operand(op, 1, 0, cache)) {
             op_set_attr(op, "asymmetric_quantize_inputs", attr_bool(true));
