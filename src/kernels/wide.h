@@ -88,6 +88,33 @@ WIDE_LOOPS static inline void wide_store(Number type, void *data, const Wide *va
     }
 }
 
+// One element.
+VEC_INLINE Wide wide_get(Number type, const void *data, ptrdiff_t at) {
+    Wide room;
+    switch (type) {
+    case NUMBER_F32:
+        return (Wide){.real = ((const float *)data)[at]};
+    case NUMBER_I32:
+        return (Wide){((const int32_t *)data)[at]};
+    default:
+        return number_size(type) == 8
+                   ? ((const Wide *)data)[at]
+                   : *wide_load(type, (const char *)data + at * number_size(type), &room, 1);
+    }
+}
+
+VEC_INLINE void wide_set(Number type, void *data, ptrdiff_t at, Wide value) {
+    if (type == NUMBER_F32) {
+        ((float *)data)[at] = (float)value.real;
+    } else if (number_size(type) == 4) {
+        ((uint32_t *)data)[at] = (uint32_t)value.natural;
+    } else if (number_size(type) == 8) {
+        ((Wide *)data)[at] = value;
+    } else {
+        wide_store(type, (char *)data + at * number_size(type), &value, 1);
+    }
+}
+
 // XORed into integers, this makes them order as int64.
 VEC_INLINE int64_t wide_order_bias(Number type) {
     return type == NUMBER_U64 ? INT64_MIN : 0;

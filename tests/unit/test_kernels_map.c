@@ -61,6 +61,7 @@ static void try_scalar_op(Trial *trial) {
     // digamma as the terms that cancel at its zeros.
     bool has_tail = op >= SCALAR_SIGMOID && op <= SCALAR_SWISH;
     trial->tolerance = op <= SCALAR_FLOOR_MOD ? 0 : has_tail ? 1e-5 : 1e-6;
+    trial->tolerance *= dtype == DT_F64 ? 1e-9 : 1;
     trial->floor = op == SCALAR_DIGAMMA ? 10 : op >= SCALAR_HARD_SWISH ? 1 : 1e-30;
     trial_check(trial, VALUES(result));
 }

@@ -119,6 +119,12 @@ typedef enum MapOpcode {
     MAP_POPCOUNT,
 } MapOpcode;
 
+// The functions of one float64 that `map_wide` has.
+static inline int map_is_wide_function(MapOpcode opcode) {
+    return opcode == MAP_SIGMOID || opcode == MAP_TANH || opcode == MAP_SOFTPLUS ||
+           opcode == MAP_SWISH || (opcode >= MAP_SIGN && opcode <= MAP_LOG1P);
+}
+
 // For `map_wide`, `a` and `b` are the Number of the last input and of the result.
 typedef struct MapStep {
     int32_t opcode, a, b;

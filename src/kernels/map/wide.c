@@ -1,6 +1,7 @@
 // One scalar op on 64-bit values: int64, float64, and the integer ops that vectors lack.
 #include "kernels/wide.h"
 #include "kernels/map/walk.h"
+#include "kernels/wide_math.h"
 
 VEC_BEGIN
 
@@ -71,6 +72,27 @@ VEC_INLINE int wide_shift(Wide y, bool is_signed, unsigned bits) {
 #define WIDE_STEP(opcode, field, expression)                                                       \
     case opcode:                                                                                   \
         WIDE_EACH(count, out[i].field = (expression))
+
+static void wide_function(MapOpcode opcode, const Wide *x, Wide *out, ptrdiff_t count) {
+    switch (opcode) {
+        WIDE_STEP(MAP_SIGMOID, real, wide_sigmoid(x[i].real));
+        WIDE_STEP(MAP_TANH, real, wide_tanh(x[i].real));
+        WIDE_STEP(MAP_SIGN, real, x[i].real > 0 ? 1 : x[i].real < 0 ? -1 : x[i].real + 0.0);
+        WIDE_STEP(MAP_FLOOR, real, wide_floor(x[i].real));
+        WIDE_STEP(MAP_CEIL, real, -wide_floor(-x[i].real));
+        WIDE_STEP(MAP_ROUND, real, wide_round(x[i].real));
+        WIDE_STEP(MAP_SQRT, real, wide_sqrt(x[i].real));
+        WIDE_STEP(MAP_RSQRT, real, 1 / wide_sqrt(x[i].real));
+        WIDE_STEP(MAP_EXP, real, wide_exp(x[i].real));
+        WIDE_STEP(MAP_EXPM1, real, wide_expm1(x[i].real));
+        WIDE_STEP(MAP_LOG, real, wide_log(x[i].real));
+        WIDE_STEP(MAP_LOG1P, real, wide_log1p(x[i].real));
+        WIDE_STEP(MAP_SOFTPLUS, real,
+                  wide_max(x[i].real, 0) + wide_log1p(wide_exp(-__builtin_fabs(x[i].real))));
+    default:
+        WIDE_EACH(count, out[i].real = x[i].real * wide_sigmoid(x[i].real));
+    }
+}
 
 WIDE_LOOPS static KernelFault wide_apply(MapOpcode opcode, Number type, const Wide *x,
                                          const Wide *y, Wide *out, ptrdiff_t count) {
@@ -172,6 +194,8 @@ static KernelFault wide_run(const MapParams *p, const MapSlot *slots, ptrdiff_t 
         KernelFault fault = KERNEL_OK;
         if (step->opcode == MAP_SELECT) {
             wide_select((const uint8_t *)slots[0].data + at, x, y, out, count);
+        } else if (map_is_wide_function(step->opcode)) {
+            wide_function(step->opcode, x, out, count);
         } else if (step->opcode != MAP_CAST) {
             fault = wide_apply(step->opcode, from, x, y, out, count);
         } else if (number_is_real(from) != number_is_real(to)) {

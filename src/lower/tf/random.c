@@ -1,5 +1,5 @@
 // Random numbers. Every op is a key and a counter, from its seeds or its state, then one draw.
-#include "ops/host/random.h"
+#include "kernels/host/params.h"
 #include "lower/resource.h"
 #include "lower/tf/host.h"
 

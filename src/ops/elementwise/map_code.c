@@ -328,15 +328,16 @@ static const MapCode *translate_wide(Arena *arena, const Op *op) {
         return NULL;
     }
     MapOpcode opcode = opcode_for(op_scalar(op), from);
-    if (opcode == MAP_NONE || opcode == MAP_SIGMOID || opcode == MAP_TANH ||
-        (opcode >= MAP_SIGN && opcode < MAP_SHIFT_LEFT)) {
+    bool is_function = map_is_wide_function(opcode);
+    if (opcode == MAP_NONE || (opcode >= MAP_SIGN && opcode < MAP_SHIFT_LEFT && !is_function)) {
         return NULL;
     }
     MapStep *step = NEW(arena, MapStep);
     *step = (MapStep){opcode, from, to};
     MapCode *code = NEW(arena, MapCode);
-    *code = (MapCode){KERNEL_map_wide, 1, op->operand_count + 1, step, opcode > MAP_CAST ? 80 : 16,
-                      {UINT32_MAX}};
+    *code = (MapCode){
+        KERNEL_map_wide, 1, op->operand_count + 1, step, opcode > MAP_CAST || is_function ? 80 : 16,
+        {UINT32_MAX}};
     return code;
 }
 

@@ -1,7 +1,5 @@
-// WAV files, spectrograms and cepstra. The last two work in float64, as TensorFlow's do: a
-// logarithm follows, which would show the rounding of quiet bins.
-#include "ops/host/fourier.h"
-#include "ops/host/host.h"
+// WAV files, spectrograms and cepstra.
+#include "ops/host/host_kernels.h"
 
 #include <math.h>
 
@@ -127,44 +125,29 @@ static Status infer_audio_spectrogram(Inference *in) {
     return OK;
 }
 
+static StepSpec spectrogram_step(const Op *op, const Shape *out, SpectrogramParams *p) {
+    *p = (SpectrogramParams){(int32_t)out->dims[0],
+                             (int32_t)out->dims[1],
+                             (int32_t)out->dims[2],
+                             (int32_t)op_int(op, "window_size", 0),
+                             (int32_t)op_int(op, "stride", 0),
+                             op_bool(op, "magnitude_squared", false)};
+    return (StepSpec){KERNEL_spectrogram, STEP_PARAMS(*p),
+                      .scratch_bytes = spectrogram_scratch_bytes(p)};
+}
+
 static Status eval_audio_spectrogram(Evaluation *e) {
-    if (tensor_count(&e->results[0]) == 0) {
-        return OK;
-    }
-    const Size *dims = e->results[0].shape.dims;
-    int64_t channels = dims[0], half = dims[2] - 1, window = op_int(e->op, "window_size", 0),
-            stride = op_int(e->op, "stride", 0);
-    bool squared = op_bool(e->op, "magnitude_squared", false);
-    // The even and odd samples of a frame are transformed as one complex signal.
-    Fourier fourier = fourier_create(e->scratch, half);
-    Pair *z = host_scratch(e, half + 1, sizeof *z),
-         *turns = host_scratch(e, half + 1, sizeof *turns);
-    double *hann = host_scratch(e, window, sizeof *hann),
-           *samples = NEW_ARRAY(e->scratch, double, 2 * (size_t)half);
-    for (int64_t i = 0; i < window; i++) {
-        hann[i] = 0.5 - 0.5 * cos(2 * M_PI * (double)i / (double)window);
-    }
-    for (int64_t k = 0; k <= half; k++) {
-        turns[k] = pair_times(fourier_root(k, 2 * half), (Pair){0, -1});
-    }
-    float *out = e->results[0].data;
-    for (int64_t frame = 0; frame < channels * dims[1]; frame++) {
-        const float *in =
-            operand_floats(e, 0) + frame % dims[1] * stride * channels + frame / dims[1];
-        for (int64_t i = 0; i < window; i++) {
-            samples[i] = in[i * channels] * hann[i];
-        }
-        memcpy(z, samples, (size_t)half * sizeof *z);
-        fourier_run(&fourier, z);
-        z[half] = z[0];
-        for (int64_t k = 0; k <= half; k++) {
-            Pair mirror = pair_conjugate(z[half - k]),
-                 bin = (z[k] + mirror + pair_times(z[k] - mirror, turns[k])) * 0.5;
-            float power = (float)(bin[0] * bin[0] + bin[1] * bin[1]);
-            *out++ = squared ? power : sqrtf(power);
-        }
+    SpectrogramParams params;
+    if (tensor_count(&e->results[0]) > 0) {
+        host_run(e, spectrogram_step(e->op, &e->results[0].shape, &params),
+                 (void *[]){e->operands[0].data, e->results[0].data});
     }
     return OK;
+}
+
+static bool bind_audio_spectrogram(Binder *binder) {
+    SpectrogramParams params;
+    return host_bind(binder, spectrogram_step(binder->op, &binder->types->results->shape, &params));
 }
 
 static Status infer_mfcc(Inference *in) {
@@ -180,81 +163,35 @@ static Status infer_mfcc(Inference *in) {
     return OK;
 }
 
-static double mel(double hertz) {
-    return 1127 * log1p(hertz / 700);
-}
-
-// Triangular filters: bin i gives `weights[i]` of itself to band above[i] - 1, the rest to
-// above[i].
-typedef struct Filterbank {
-    int64_t first, last, *above;
-    double *weights;
-} Filterbank;
-
-static Filterbank filterbank_create(Evaluation *e, int64_t bins, int64_t bands) {
-    double lower = (float)op_float(e->op, "lower_frequency_limit", 20),
-           upper = (float)op_float(e->op, "upper_frequency_limit", 4000),
-           rate = (double)operand_int(e, 1);
-    host_check(rate > 0 && bins > 1 && lower >= 0 && upper > lower,
-               "the sample rate, the frequency limits or the number of bins is out of range");
-    double hertz_per_bin = 0.5 * rate / (double)(bins - 1), low = mel(lower),
-           spacing = (mel(upper) - low) / (double)(bands + 1);
-    host_check(upper / hertz_per_bin < (double)bins,
-               "upper_frequency_limit is above half the sample rate");
-    Filterbank bank = {(int64_t)(1.5 + lower / hertz_per_bin), (int64_t)(upper / hertz_per_bin),
-                       host_scratch(e, bins, sizeof(int64_t)),
-                       host_scratch(e, bins, sizeof(double))};
-    for (int64_t i = bank.first, band = 0; i <= bank.last; i++) {
-        double pitch = mel((double)i * hertz_per_bin);
-        while (band < bands && low + spacing * (double)(band + 1) < pitch) {
-            band++;
-        }
-        bank.above[i] = band;
-        bank.weights[i] = (low + spacing * (double)(band + 1) - pitch) / spacing;
-    }
-    return bank;
+static StepSpec mfcc_step(const Op *op, const Shape *spectrogram, MfccParams *p) {
+    *p = (MfccParams){(int32_t)shape_product(spectrogram, 0, 2),
+                      (int32_t)spectrogram->dims[2],
+                      (int32_t)op_int(op, "filterbank_channel_count", 40),
+                      (int32_t)op_int(op, "dct_coefficient_count", 13),
+                      (float)op_float(op, "lower_frequency_limit", 20),
+                      (float)op_float(op, "upper_frequency_limit", 4000)};
+    return (StepSpec){KERNEL_mfcc, STEP_PARAMS(*p), .scratch_bytes = mfcc_scratch_bytes(p)};
 }
 
 static Status eval_mfcc(Evaluation *e) {
-    const double quietest = 1e-12;
-    int64_t bins = operand_dim(e, 0, 2), bands = op_int(e->op, "filterbank_channel_count", 40),
-            count = e->results[0].shape.dims[2];
-    Filterbank bank = filterbank_create(e, bins, bands);
-    double *cosines = host_scratch(e, count * bands, sizeof *cosines),
-           *energy = host_scratch(e, bands + 2, sizeof *energy);
-    for (int64_t i = 0; i < count; i++) {
-        for (int64_t j = 0; j < bands; j++) {
-            cosines[i * bands + j] = sqrt(2.0 / (double)bands) *
-                                     cos((double)i * M_PI / (double)bands * ((double)j + 0.5));
-        }
-    }
-    float *out = e->results[0].data;
-    for (int64_t frame = 0, frames = operand_count(e, 0) / bins; frame < frames; frame++) {
-        const float *power = operand_floats(e, 0) + frame * bins;
-        memset(energy, 0, (size_t)(bands + 2) * sizeof *energy);
-        for (int64_t i = bank.first; i <= bank.last; i++) {
-            double magnitude = sqrt((double)power[i]), share = magnitude * bank.weights[i];
-            energy[bank.above[i]] += share;
-            energy[bank.above[i] + 1] += magnitude - share;
-        }
-        for (int64_t j = 1; j <= bands; j++) {
-            energy[j] = log(energy[j] < quietest ? quietest : energy[j]);
-        }
-        for (int64_t i = 0; i < count; i++) {
-            double sum = 0;
-            for (int64_t j = 0; j < bands; j++) {
-                sum += cosines[i * bands + j] * energy[j + 1];
-            }
-            *out++ = (float)sum;
-        }
-    }
+    MfccParams params;
+    KernelFault fault =
+        host_run(e, mfcc_step(e->op, &e->operands[0].shape, &params),
+                 (void *[]){e->operands[0].data, e->operands[1].data, e->results[0].data});
+    host_check(!fault, "the frequency limits must rise from 0 to at most half the sample rate, "
+                       "over at least 2 bins");
     return OK;
+}
+
+static bool bind_mfcc(Binder *binder) {
+    MfccParams params;
+    return host_bind(binder, mfcc_step(binder->op, host_shape(binder->types, 0), &params));
 }
 
 HOST_OP(decode_wav, OP_DYNAMIC, 1, 2);
 SIGNED_OP(encode_wav, 0, 2, 1, "audio:f32[?,?] sample_rate:i32[] -> string[]");
-HOST_OP(audio_spectrogram, 0, 1, 1);
-HOST_OP(mfcc, 0, 2, 1);
+KERNEL_OP(audio_spectrogram, 1, 1);
+KERNEL_OP(mfcc, 2, 1);
 
 const OpDef *const audio_ops[] = {&decode_wav_op, &encode_wav_op, &audio_spectrogram_op, &mfcc_op,
                                   NULL};

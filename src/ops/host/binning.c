@@ -1,5 +1,5 @@
 // Placing values among boundaries, and counting them in bins.
-#include "ops/host/host.h"
+#include "ops/host/host_kernels.h"
 #include "ops/movement/movement.h"
 
 #include <inttypes.h>
@@ -72,6 +72,18 @@ static Status eval_search_sorted(Evaluation *e) {
         }
     }
     return OK;
+}
+
+static bool bind_search_sorted(Binder *binder) {
+    const Type *sorted = binder->types->operands[0], *out = binder->types->results;
+    SearchParams params = {sorted->dtype,
+                           out->dtype,
+                           (int32_t)out->shape.dims[0],
+                           (int32_t)sorted->shape.dims[1],
+                           (int32_t)out->shape.dims[1],
+                           op_bool(binder->op, "upper", false)};
+    return dtype_is_number(sorted->dtype) &&
+           host_bind(binder, (StepSpec){KERNEL_search_sorted, STEP_PARAMS(params)});
 }
 
 // The counts of a bincount op: result 0, [rows, size].
@@ -221,7 +233,7 @@ static Status eval_histogram_fixed_width(Evaluation *e) {
     return OK;
 }
 
-HOST_OP(search_sorted, 0, 2, 1);
+KERNEL_OP(search_sorted, 2, 1);
 HOST_OP(dense_bincount, OP_DYNAMIC, 3, 1);
 HOST_OP(sparse_bincount, OP_DYNAMIC, 5, 1);
 HOST_OP(ragged_bincount, OP_DYNAMIC, 4, 1);

@@ -18,16 +18,7 @@ static void transform(const Fourier *f, Pair *x) {
             x[f->reversed[i]] = other;
         }
     }
-    for (int64_t half = 1, step = f->size / 2; half < f->size; half *= 2, step /= 2) {
-        for (int64_t k = 0; k < half; k++) {
-            Pair root = f->roots[k * step];
-            for (int64_t i = k; i < f->size; i += 2 * half) {
-                Pair turned = pair_times(x[i + half], root);
-                x[i + half] = x[i] - turned;
-                x[i] += turned;
-            }
-        }
-    }
+    pair_transform(x, f->size, f->roots, f->size);
 }
 
 Fourier fourier_create(Arena *arena, int64_t length) {

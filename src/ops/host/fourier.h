@@ -1,18 +1,8 @@
-// Fourier transforms in float64: the reference for the kernel, and what TensorFlow's audio ops use.
+// Fourier transforms in float64: the reference for the kernel.
 #pragma once
 
 #include "base/arena.h"
-
-// A complex number: its real part, then its imaginary part.
-typedef double Pair __attribute__((vector_size(16), aligned(8)));
-
-static inline Pair pair_times(Pair a, Pair b) {
-    return a * b[0] + (Pair){a[1], a[0]} * (Pair){-b[1], b[1]};
-}
-
-static inline Pair pair_conjugate(Pair a) {
-    return (Pair){a[0], -a[1]};
-}
+#include "kernels/host/pair.h"
 
 // e^(-2 pi i k / n)
 Pair fourier_root(int64_t k, int64_t n);

@@ -28,6 +28,8 @@ extern const OpDef string_to_hash_bucket_op, string_to_hash_bucket_fast_op,
 extern const OpDef lu_op, triangular_solve_op, cholesky_op, qr_op;
 // numbers.c
 extern const OpDef string_to_number_op, as_string_op, string_format_op;
+// padded.c
+extern const OpDef padded_where_op, padded_unique_op, padded_nms_op, padded_combined_nms_op;
 // picture_writers.c
 extern const OpDef encode_png_op, encode_jpeg_op;
 // pictures.c

@@ -1,65 +1,7 @@
-// Random numbers from the Philox generator, with TensorFlow's bits.
-#include "ops/host/random.h"
+// Random numbers, and the keys and counters that they are drawn from.
+#include "ops/host/host_kernels.h"
+#include "ops/movement/movement.h"
 
-#include "ops/host/host.h"
-
-#include <math.h>
-
-typedef struct Philox {
-    uint64_t key, counter[2];
-    uint32_t block[4];
-    int used;
-} Philox;
-
-static void philox_skip(Philox *p, uint64_t blocks) {
-    p->counter[1] += !CHECKED_ADD(p->counter[0], blocks, &p->counter[0]);
-    p->used = 4;
-}
-
-static uint32_t philox_next(Philox *p) {
-    if (p->used == 4) {
-        uint32_t a = (uint32_t)p->counter[0], b = (uint32_t)(p->counter[0] >> 32),
-                 c = (uint32_t)p->counter[1], d = (uint32_t)(p->counter[1] >> 32);
-        uint32_t low_key = (uint32_t)p->key, high_key = (uint32_t)(p->key >> 32);
-        for (int round = 0; round < 10; round++, low_key += 0x9e3779b9u, high_key += 0xbb67ae85u) {
-            uint64_t first = (uint64_t)a * 0xd2511f53u, second = (uint64_t)c * 0xcd9e8d57u;
-            a = (uint32_t)(second >> 32) ^ b ^ low_key;
-            b = (uint32_t)second;
-            c = (uint32_t)(first >> 32) ^ d ^ high_key;
-            d = (uint32_t)first;
-        }
-        memcpy(p->block, (uint32_t[]){a, b, c, d}, sizeof p->block);
-        philox_skip(p, 1);
-        p->used = 0;
-    }
-    return p->block[p->used++];
-}
-
-static uint64_t philox_wide(Philox *p) {
-    uint64_t low = philox_next(p);
-    return low | (uint64_t)philox_next(p) << 32;
-}
-
-// In [0, 1), with as many bits as the type's fraction.
-static double uniform(Philox *p, DType dtype) {
-    uint64_t bits = philox_next(p), range = (uint64_t)1 << (dtype == DT_F64   ? 52
-                                                            : dtype == DT_F32 ? 23
-                                                            : dtype == DT_F16 ? 10
-                                                                              : 7);
-    bits = dtype == DT_F64 ? bits << 32 | philox_next(p) : bits;
-    return (double)(int64_t)(bits & (range - 1)) / (double)(int64_t)range;
-}
-
-static void normal_pair(Philox *p, DType dtype, double pair[2]) {
-    dtype = dtype == DT_F64 ? DT_F64 : DT_F32;
-    double radius = sqrt(-2 * log(fmax(uniform(p, dtype), 1e-7))),
-           angle = 2 * M_PI * uniform(p, dtype);
-    angle = dtype == DT_F32 ? (float)angle : angle;
-    pair[0] = radius * sin(angle);
-    pair[1] = radius * cos(angle);
-}
-
-enum { UNIFORM, NORMAL, TRUNCATED, RANGE, BITS };
 static const char *const distributions[] = {"uniform", "normal", "truncated_normal",
                                             "range",   "bits",   NULL};
 
@@ -68,7 +10,7 @@ static Status infer_random(Inference *in) {
     host_match(in, "key:T[1] counter:T[2] minval:R[] maxval:R[]");
     DType dtype = op_dtype(in->op, "dtype", DT_F32);
     host_check(in->operands[0]->dtype == DT_U64, "key and counter must be uint64");
-    host_check(op_choice(in->op, "distribution", distributions, UNIFORM) >= RANGE
+    host_check(op_choice(in->op, "distribution", distributions, RANDOM_UNIFORM) >= RANDOM_RANGE
                    ? dtype_is_integer(dtype)
                    : dtype_is_float(dtype),
                "this distribution does not give %s", dtype_name(dtype));
@@ -81,53 +23,32 @@ static Status infer_random(Inference *in) {
     return OK;
 }
 
-static void draw_normal(Philox start, const Tensor *out, bool truncated) {
-    size_t count = (size_t)tensor_count(out), group = out->dtype == DT_F64 ? 2 : 4;
-    Philox p = start;
-    for (size_t first = 0; first < count; first += group) {
-        if (truncated) {
-            p = start;
-            philox_skip(&p, first * RANDOM_BLOCKS_PER_ELEMENT / 4);
-        }
-        for (size_t i = first; i < first + group && i < count;) {
-            double pair[2];
-            normal_pair(&p, out->dtype, pair);
-            for (int j = 0; j < 2 && i < first + group && i < count; j++) {
-                if (!truncated || fabs(pair[j]) < 2) {
-                    element_set(out->dtype, out->data, i++, pair[j]);
-                }
-            }
-        }
-    }
+static RandomParams random_params(const Op *op, DType dtype, const Shape *shape, DType bounds) {
+    return (RandomParams){op_choice(op, "distribution", distributions, RANDOM_UNIFORM),
+                          (int32_t)shape_count(shape), dtype, bounds};
 }
 
 static Status eval_random(Evaluation *e) {
-    const uint64_t *counter = e->operands[1].data;
-    Philox p = {*(const uint64_t *)e->operands[0].data, {counter[0], counter[1]}, .used = 4};
     const Tensor *out = &e->results[0];
-    size_t count = (size_t)tensor_count(out);
-    int distribution = op_choice(e->op, "distribution", distributions, UNIFORM);
-    if (distribution == NORMAL || distribution == TRUNCATED) {
-        draw_normal(p, out, distribution == TRUNCATED);
-        return OK;
-    }
+    RandomParams params = random_params(e->op, out->dtype, &out->shape, DT_I64);
     int64_t low = operand_int(e, 2), high = operand_int(e, 3);
-    host_check(distribution != RANGE || low < high || count == 0, "minval must be below maxval");
-    for (size_t i = 0; i < count; i++) {
-        if (distribution == UNIFORM && out->dtype == DT_F32) {
-            ((float *)out->data)[i] = (float)uniform(&p, DT_F32);
-        } else if (distribution == UNIFORM) {
-            element_set(out->dtype, out->data, i, uniform(&p, out->dtype));
-        } else {
-            uint64_t bits = dtype_size(out->dtype) == 8 ? philox_wide(&p) : philox_next(&p);
-            element_set_int(
-                out->dtype, out->data, i,
-                (int64_t)(distribution == BITS
-                              ? bits
-                              : (uint64_t)low + bits % ((uint64_t)high - (uint64_t)low)));
-        }
+    double *wide = dtype_is_number(out->dtype) ? NULL : host_scratch(e, params.count, sizeof *wide);
+    void *buffers[] = {e->operands[0].data, e->operands[1].data, &low, &high,
+                       wide ? wide : out->data};
+    host_check(!host_run(e, (StepSpec){KERNEL_random, STEP_PARAMS(params)}, buffers),
+               "minval must be below maxval");
+    for (int32_t i = 0; wide && i < params.count; i++) {
+        element_set(out->dtype, out->data, (size_t)i, wide[i]);
     }
     return OK;
+}
+
+static bool bind_random(Binder *binder) {
+    const Type *out = binder->types->results;
+    RandomParams params =
+        random_params(binder->op, out->dtype, &out->shape, binder->types->operands[2]->dtype);
+    return dtype_is_number(out->dtype) &&
+           host_bind(binder, (StepSpec){KERNEL_random, STEP_PARAMS(params)});
 }
 
 static Status type_key_and_counter(Inference *in) {
@@ -143,11 +64,15 @@ static Status infer_random_key(Inference *in) {
 }
 
 static Status eval_random_key(Evaluation *e) {
-    const int64_t *seed = operand_ints(e, 0);
-    Philox p = {0x02461e293ec8f720u, {(uint64_t)seed[0], (uint64_t)seed[1]}, .used = 4};
-    *(uint64_t *)e->results[0].data = philox_wide(&p);
-    memcpy(e->results[1].data, (uint64_t[]){0, philox_wide(&p)}, 2 * sizeof(uint64_t));
+    RandomParams params = {.bound_type = e->operands[0].dtype};
+    host_run(e, (StepSpec){KERNEL_random_key, STEP_PARAMS(params)},
+             (void *[]){e->operands[0].data, e->results[0].data, e->results[1].data});
     return OK;
+}
+
+static bool bind_random_key(Binder *binder) {
+    RandomParams params = {.bound_type = binder->types->operands[0]->dtype};
+    return host_bind(binder, (StepSpec){KERNEL_random_key, STEP_PARAMS(params)});
 }
 
 static void *create_generator(Arena *arena, const void *original) {
@@ -164,12 +89,16 @@ static Status infer_random_reserve(Inference *in) {
     return type_key_and_counter(in);
 }
 
+uint64_t random_op_key(const Op *reserve) {
+    String name = op_string(reserve, "name", "");
+    uint64_t seed = (uint64_t)op_int(reserve, "seed", 0);
+    return seed || op_int(reserve, "seed2", 0) ? seed : hash_bytes(name.data, name.size, 0);
+}
+
 static Status eval_random_reserve(Evaluation *e) {
-    String name = op_string(e->op, "name", "");
-    uint64_t *drawn = state_write(e->state, name, &generator_kind),
-             seed = (uint64_t)op_int(e->op, "seed", 0),
+    uint64_t *drawn = state_write(e->state, op_string(e->op, "name", ""), &generator_kind),
              second = (uint64_t)op_int(e->op, "seed2", 0);
-    *(uint64_t *)e->results[0].data = seed || second ? seed : hash_bytes(name.data, name.size, 0);
+    *(uint64_t *)e->results[0].data = random_op_key(e->op);
     memcpy(e->results[1].data, (uint64_t[]){*drawn, second}, 2 * sizeof(uint64_t));
     *drawn += (uint64_t)operand_int(e, 0) * RANDOM_BLOCKS_PER_ELEMENT;
     return OK;
@@ -182,8 +111,9 @@ const OpDef random_op = {.name = "rn.random",
                          .results = 1,
                          .first_size = 4,
                          .infer = infer_random,
-                         .eval = eval_random};
-HOST_OP(random_key, 0, 1, 2);
+                         .eval = eval_random,
+                         .bind = bind_random};
+KERNEL_OP(random_key, 1, 2);
 HOST_OP(random_reserve, OP_WRITES_STATE, 1, 2);
 
 const OpDef *const random_ops[] = {&random_key_op, &random_reserve_op, &random_op, NULL};

@@ -1,9 +1,8 @@
 // Sampling pictures at computed places: crops of boxes, filtered scaling, and projective maps.
 // The two size operands of each op are the height and width of the result.
-#include "ops/host/host.h"
+#include "ops/host/host_kernels.h"
 
 #include <float.h>
-#include <inttypes.h>
 #include <math.h>
 
 static Status size_result(Inference *in, int first) {
@@ -22,62 +21,41 @@ static Status infer_crop_and_resize(Inference *in) {
     return size_result(in, 3);
 }
 
-// Two neighbours, and the share of the second. `low` is negative outside the picture.
-typedef struct Tap {
-    int64_t low, high;
-    float share;
-} Tap;
-
-static Tap crop_tap(float from, float to, int64_t i, int64_t count, int64_t size, bool nearest) {
-    float last = (float)(size - 1),
-          at = count > 1 ? from * last + (float)i * ((to - from) * last / (float)(count - 1))
-                         : (float)(0.5 * (from + to) * last);
-    if (!(at >= 0 && at <= last)) {
-        return (Tap){-1};
-    }
-    at = nearest ? roundf(at) : at;
-    int64_t low = int_min((int64_t)at, size - 1);
-    return (Tap){low, int_min(low + (at > (float)low), size - 1), at - (float)low};
+static StepSpec crop_step(const Op *op, const Shape *images, const Shape *out, CropParams *p) {
+    static const char *const methods[] = {"bilinear", "nearest", NULL};
+    *p = (CropParams){(int32_t)images->dims[0],
+                      (int32_t)images->dims[1],
+                      (int32_t)images->dims[2],
+                      (int32_t)images->dims[3],
+                      (int32_t)out->dims[0],
+                      (int32_t)out->dims[1],
+                      (int32_t)out->dims[2],
+                      op_choice(op, "method", methods, 0),
+                      (float)op_float(op, "extrapolation_value", 0)};
+    return (StepSpec){KERNEL_crop_and_resize, STEP_PARAMS(*p),
+                      .scratch_bytes = (size_t)p->out_width * sizeof(CropTap)};
 }
 
 static Status eval_crop_and_resize(Evaluation *e) {
-    static const char *const methods[] = {"bilinear", "nearest", NULL};
-    bool nearest = op_choice(e->op, "method", methods, 0);
-    float outside = (float)op_float(e->op, "extrapolation_value", 0), *out = e->results[0].data;
-    const Size *in = e->operands[0].shape.dims, *dims = e->results[0].shape.dims;
-    const float *images = operand_floats(e, 0);
-    int64_t channels = in[3];
-    Tap *columns = host_scratch(e, dims[2], sizeof *columns);
-    for (int64_t b = 0; b < dims[0]; b++) {
-        const float *box = operand_floats(e, 1) + 4 * b;
-        int64_t picture = ((const int32_t *)e->operands[2].data)[b];
-        host_check(picture >= 0 && picture < in[0], "box %" PRId64 ": there is no image %" PRId64,
-                   b, picture);
-        host_check(isfinite(box[0]) && isfinite(box[1]) && isfinite(box[2]) && isfinite(box[3]),
-                   "box %" PRId64 " is not finite", b);
-        for (int64_t x = 0; x < dims[2]; x++) {
-            columns[x] = crop_tap(box[1], box[3], x, dims[2], in[2], nearest);
-        }
-        for (int64_t y = 0; y < dims[1]; y++) {
-            Tap row = crop_tap(box[0], box[2], y, dims[1], in[1], nearest);
-            const float *top = images + (picture * in[1] + int_max(row.low, 0)) * in[2] * channels,
-                        *bottom = images + (picture * in[1] + row.high) * in[2] * channels;
-            for (int64_t x = 0; x < dims[2]; x++, out += channels) {
-                Tap tap = columns[x];
-                if (row.low < 0 || tap.low < 0) {
-                    fill_repeated(out, &outside, sizeof outside, channels);
-                    continue;
-                }
-                for (int64_t c = 0, left = tap.low * channels, right = tap.high * channels;
-                     c < channels; c++, left++, right++) {
-                    float above = top[left] + (top[right] - top[left]) * tap.share,
-                          below = bottom[left] + (bottom[right] - bottom[left]) * tap.share;
-                    out[c] = nearest ? top[left] : above + (below - above) * row.share;
-                }
-            }
-        }
+    if (tensor_count(&e->results[0]) == 0) {
+        return OK;
     }
+    CropParams params;
+    KernelFault fault =
+        host_run(e, crop_step(e->op, &e->operands[0].shape, &e->results[0].shape, &params),
+                 (void *[]){(void *)operand_floats(e, 0), e->operands[1].data, e->operands[2].data,
+                            e->results[0].data});
+    host_check(fault != KERNEL_BAD_INDEX, "box_ind must be in [0, %d)", params.pictures);
+    host_check(!fault, "a box is not finite");
     return OK;
+}
+
+static bool bind_crop_and_resize(Binder *binder) {
+    const Type *images = binder->types->operands[0];
+    CropParams params;
+    return images->dtype == DT_F32 &&
+           host_bind(binder, crop_step(binder->op, &images->shape, &binder->types->results->shape,
+                                       &params));
 }
 
 typedef enum Filter {
@@ -271,18 +249,19 @@ static Status eval_projective_transform(Evaluation *e) {
     return OK;
 }
 
-#define SAMPLING_OP(op)                                                                            \
+#define SAMPLING_OP(op, binder)                                                                    \
     const OpDef op##_op = {.name = "rn." #op,                                                      \
                            .flags = OP_SIZED,                                                      \
                            .operands = 5,                                                          \
                            .results = 1,                                                           \
                            .first_size = 3,                                                        \
                            .infer = infer_##op,                                                    \
-                           .eval = eval_##op}
+                           .eval = eval_##op,                                                      \
+                           .bind = (binder)}
 
-SAMPLING_OP(crop_and_resize);
-SAMPLING_OP(scale_and_translate);
-SAMPLING_OP(projective_transform);
+SAMPLING_OP(crop_and_resize, bind_crop_and_resize);
+SAMPLING_OP(scale_and_translate, NULL);
+SAMPLING_OP(projective_transform, NULL);
 
 const OpDef *const sampling_ops[] = {&crop_and_resize_op, &scale_and_translate_op,
                                      &projective_transform_op, NULL};
