@@ -47,6 +47,7 @@ typedef struct PlanStage {
     SlotList inputs, constants, outputs;
     int local_count;
     SlotList released; // held values that no later stage reads
+    bool has_twin;     // it and the next stage are scans that may run side by side
 } PlanStage;
 
 struct Routine {

@@ -1,5 +1,5 @@
 // Running a routine stage by stage, and holding the values that pass between its stages.
-#include "plan/executor.h"
+#include "plan/scan.h"
 
 #include "base/checked.h"
 
@@ -7,9 +7,10 @@
 struct Frame {
     Held *held, *results;
     int held_count;
-    Held *operands;  // room for those of any one dynamic or control op, then its results
+    Held *operands;  // room for those of any two dynamic or control ops, and their results
     Tensor *tensors; // likewise
     StageCache **caches;
+    Arena *loop_arena;
 };
 
 enum { DYNAMIC_CYCLES = 2000 };
@@ -30,7 +31,7 @@ static Frame *create_frame(Arena *arena, const Routine *routine) {
             most = int_max(most, node->operand_count + node->op->result_count);
         }
     }
-    frame->operands = NEW_ARRAY(arena, Held, most);
+    frame->operands = NEW_ARRAY(arena, Held, 2 * most);
     frame->tensors = NEW_ARRAY(arena, Tensor, most);
     return frame;
 }
@@ -48,6 +49,20 @@ static Frame *frame_of(Executor *executor, const Routine *routine) {
 
 Held *routine_inputs(Executor *executor, const Routine *routine) {
     return frame_of(executor, routine)->held; // inputs are held first
+}
+
+const Bound *routine_latest_plan(Executor *executor, const Routine *routine,
+                                 const Tensor **inputs) {
+    return routine->stages.count == 1 && routine->stages.at[0].kind == STAGE_BOUND
+               ? stage_latest_plan(frame_of(executor, routine)->caches[0], inputs)
+               : NULL;
+}
+
+Arena *routine_loop_arena(Executor *executor, const Routine *routine) {
+    Frame *frame = frame_of(executor, routine);
+    frame->loop_arena = frame->loop_arena ? frame->loop_arena : arena_create(executor->arena);
+    arena_reset(frame->loop_arena);
+    return frame->loop_arena;
 }
 
 void routines_abandon(Executor *executor) {
@@ -125,19 +140,21 @@ static Status run_dynamic(Executor *executor, const Node *node, Held *operands, 
     return executor_advance(executor, cycles);
 }
 
-static Status run_single(Executor *executor, const Routine *routine, const PlanStage *stage,
-                         Frame *frame) {
+// Fills `operands` with those of a stage's one op, and returns the room for its results.
+static Held *take_operands(Executor *executor, const Routine *routine, const PlanStage *stage,
+                           Frame *frame, Held *operands) {
     const Node *node = &routine->nodes.at[stage->first];
-    Held *results = frame->operands + node->operand_count;
     for (int i = 0; i < node->operand_count; i++) {
-        share_slot(routine, frame, node->operands[i], &frame->operands[i]);
+        share_slot(routine, frame, node->operands[i], &operands[i]);
     }
     // Early, so that a loop is the only holder of what it alone reads, and may write over it.
     release_slots(executor, routine, frame, &stage->released);
     executor->current = node->op;
-    TRY(stage->kind == STAGE_CONTROL
-            ? control_run(executor, node, frame->operands, results)
-            : run_dynamic(executor, node, frame->operands, frame->tensors));
+    return operands + node->operand_count;
+}
+
+static Status hold_results(Executor *executor, const Routine *routine, const Node *node,
+                           Frame *frame, const Held *results) {
     executor->current = node->op;
     for (int i = 0; i < node->op->result_count; i++) {
         const Slot *slot = &routine->slots.at[node->first_result + i];
@@ -147,14 +164,42 @@ static Status run_single(Executor *executor, const Routine *routine, const PlanS
     return OK;
 }
 
+static Status run_single(Executor *executor, const Routine *routine, const PlanStage *stage,
+                         Frame *frame) {
+    const Node *node = &routine->nodes.at[stage->first];
+    Held *results = take_operands(executor, routine, stage, frame, frame->operands);
+    TRY(stage->kind == STAGE_CONTROL
+            ? control_run(executor, node, frame->operands, results)
+            : run_dynamic(executor, node, frame->operands, frame->tensors));
+    return hold_results(executor, routine, node, frame, results);
+}
+
+// Runs this stage and the next.
+static Status run_twins(Executor *executor, const Routine *routine, const PlanStage *stages,
+                        Frame *frame) {
+    Scan scans[2];
+    Held *room = frame->operands;
+    for (int i = 0; i < 2; i++) {
+        const Node *node = &routine->nodes.at[stages[i].first];
+        scans[i] = (Scan){node, room, take_operands(executor, routine, &stages[i], frame, room)};
+        room = scans[i].results + node->op->result_count;
+    }
+    TRY(scans_run(executor, scans, 2));
+    TRY(hold_results(executor, routine, scans[0].node, frame, scans[0].results));
+    release_slots(executor, routine, frame, &stages[0].released);
+    return hold_results(executor, routine, scans[1].node, frame, scans[1].results);
+}
+
 Status routine_run(Executor *executor, const Routine *routine, Held **results) {
     Frame *frame = frame_of(executor, routine);
     for (size_t i = 0; i < routine->stages.count; i++) {
         const PlanStage *stage = &routine->stages.at[i];
         TRY(stage->kind == STAGE_BOUND
                 ? stage_run(executor, routine, stage, frame->caches[i], frame->held)
-                : run_single(executor, routine, stage, frame));
-        release_slots(executor, routine, frame, &stage->released);
+            : stage->has_twin ? run_twins(executor, routine, stage, frame)
+                              : run_single(executor, routine, stage, frame));
+        i += stage->has_twin;
+        release_slots(executor, routine, frame, &routine->stages.at[i].released);
     }
     for (size_t i = 0; i < routine->results.count; i++) {
         share_slot(routine, frame, routine->results.at[i], &frame->results[i]);

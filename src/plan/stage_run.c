@@ -1,5 +1,5 @@
 // Running a bound stage: finding or making its plan for these shapes, and giving it buffers.
-#include "plan/executor.h"
+#include "plan/scan.h"
 
 #include "base/budget.h"
 #include "base/checked.h"
@@ -31,6 +31,11 @@ StageCache *stage_cache_create(Arena *arena, const PlanStage *stage) {
     StageCache *cache = NEW(arena, StageCache);
     cache->inputs = NEW_ARRAY(arena, Held *, stage->inputs.count);
     return cache;
+}
+
+const Bound *stage_latest_plan(const StageCache *cache, const Tensor **inputs) {
+    *inputs = cache->plans->inputs;
+    return &cache->plans->bound;
 }
 
 static bool matches(const Cached *plan, Held *const *inputs, size_t count) {

@@ -103,6 +103,22 @@ static void cut(Arena *arena, Routine *routine) {
     }
 }
 
+static bool is_pure_scan(const Node *node) {
+    return op_code(node->op) == OP_SCAN && !(node->regions[0]->effects & OP_EFFECTS);
+}
+
+static void find_twins(Routine *routine) {
+    for (size_t i = 0; i + 1 < routine->stages.count; i++) {
+        PlanStage *stage = &routine->stages.at[i];
+        const Node *next = &routine->nodes.at[stage->end];
+        stage->has_twin = is_pure_scan(&routine->nodes.at[stage->first]) && is_pure_scan(next);
+        for (int j = 0; stage->has_twin && j < next->operand_count; j++) {
+            stage->has_twin = operand_slot(routine, next, j)->producer != stage->first;
+        }
+        i += stage->has_twin;
+    }
+}
+
 static void hold(Arena *arena, Routine *routine, PlanStage *stage, int index) {
     Slot *slot = &routine->slots.at[index];
     slot->held = slot->held < 0 ? routine->held_count++ : slot->held;
@@ -163,6 +179,7 @@ static void list_results(Arena *arena, Routine *routine, PlanStage *stage, Listi
 void routine_cut_stages(Arena *arena, Routine *routine) {
     mark_sizes(routine);
     cut(arena, routine);
+    find_twins(routine);
     for (size_t i = 0; i < routine->inputs.count; i++) {
         routine->slots.at[routine->inputs.at[i]].held = routine->held_count++;
     }

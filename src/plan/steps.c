@@ -1,5 +1,5 @@
 // Walking a bound plan's steps, on one thread or several, with or without an observer.
-#include "plan/executor.h"
+#include "plan/scan.h"
 
 enum {
     // Handing out a step and waiting for it takes one to five thousand cycles, by the cores'
@@ -69,6 +69,12 @@ static Status kernel_fault(KernelFault fault, const KernelCall *call) {
     }
 }
 
+bool steps_take_threads(Executor *executor) {
+    executor->has_threads =
+        executor->has_threads || (executor->threads && threads_try_acquire(executor->threads));
+    return executor->has_threads;
+}
+
 static bool takes_threads(Executor *executor, const Step *step) {
     if (step->cycles < STILL_PARALLEL_CYCLES || step->tasks < 2) {
         return false;
@@ -80,8 +86,7 @@ static bool takes_threads(Executor *executor, const Step *step) {
     } else {
         return false;
     }
-    executor->has_threads = executor->has_threads || threads_try_acquire(executor->threads);
-    return executor->has_threads;
+    return steps_take_threads(executor);
 }
 
 static void report_spans(Executor *executor, const Step *step, const Span *spans) {
@@ -96,13 +101,19 @@ static void report_spans(Executor *executor, const Step *step, const Span *spans
     }
 }
 
-static Status run_kernel(Executor *executor, const Bound *bound, const Step *step,
-                         void **pointers) {
+static Status run_kernel(Executor *executor, const Bound *bound, const Step *step, void **pointers,
+                         bool backwards) {
     Kernel *kernel = kernel_function(executor->planner->machine->isa, step->kernel);
     KernelCall call = {step->params, pointers, executor->workspace + bound->workspace_bytes, 0,
                        step->tasks};
     bool is_shared = takes_threads(executor, step);
     if (!is_shared && !executor->observer) {
+        while (backwards && step->kernel == KERNEL_gemv && call.end > 1) {
+            call.begin = call.end - 1;
+            kernel(&call); // which has no faults
+            call.end = call.begin;
+            call.begin = 0;
+        }
         return kernel_fault(kernel(&call), &call);
     }
     Job job = {kernel, call, bound->scratch_bytes, .fault_lock = ATOMIC_FLAG_INIT};
@@ -189,7 +200,8 @@ static void report_buffers(Executor *executor, const Bound *bound, int position,
     }
 }
 
-Status steps_run(Executor *executor, const Bound *bound, char *const *bases, void **pointers) {
+Status steps_run_trip(Executor *executor, const Bound *bound, char *const *bases, void **pointers,
+                      bool backwards) {
     for (int position = 0; position < bound->step_count; position++) {
         const Step *step = &bound->steps[position];
         for (int i = 0; i < step->buffer_count; i++) {
@@ -201,11 +213,15 @@ Status steps_run(Executor *executor, const Bound *bound, char *const *bases, voi
             report_buffers(executor, bound, position, RN_EVENT_ALLOCATE);
         }
         TRY(step->tensors ? run_eval(executor, step, pointers)
-                          : run_kernel(executor, bound, step, pointers));
+                          : run_kernel(executor, bound, step, pointers, backwards));
         if (executor->observer) {
             report_buffers(executor, bound, position, RN_EVENT_RELEASE);
         }
         TRY(executor_advance(executor, step->cycles + STEP_CYCLES));
     }
     return OK;
+}
+
+Status steps_run(Executor *executor, const Bound *bound, char *const *bases, void **pointers) {
+    return steps_run_trip(executor, bound, bases, pointers, false);
 }

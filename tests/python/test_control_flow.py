@@ -53,6 +53,21 @@ def reversed_scan(x, n):
 
 
 @program
+def states_that_trade_places(x, n):
+    def step(state, row):
+        a, b, c = state
+        return tf.tanh(b + row), a * b, tf.reshape(tf.sin(c + a), tf.shape(c))
+
+    return tf.scan(step, x, (x[0], x[0] * 2, x[0] + 1))
+
+
+@program
+def both_directions(x, n):
+    forward = tf.sin(tf.scan(cell, x, zero_state(x)))
+    return forward + tf.scan(cell, 2 * x, zero_state(x), reverse=True), forward
+
+
+@program
 def state_that_is_broadcast(x, n):
     def body(i, h, out):
         h = tf.tanh(h + x[i])
@@ -269,6 +284,31 @@ def test_second_derivative_adds_nested_variants():
 
     with control_flow(2):
         compare(second, [None, 2, 3], [(3, 2, 2), (4, 2, 3)])
+
+
+def test_scans_side_by_side_give_the_bits_of_one_thread():
+    def towers(x, ids):
+        def step(h, row):
+            return tf.tanh(h @ weights(64, 64) + row[0] + tf.gather(weights(5, 64), row[1]))
+
+        return [tf.scan(step, (x, ids[i]), x[0], reverse=i == 1) for i in range(2)]
+
+    with control_flow(2):
+        x = v1.placeholder(tf.float32, [None, 8, 64], "x")
+        names = [tf.identity(y).name for y in towers(x, v1.placeholder(tf.int32, [2, None], "ids"))]
+        definition = x.graph.as_graph_def().SerializeToString()
+    one, two = (
+        runnel.load(definition, inputs=["x:0", "ids:0"], outputs=names, threads=n) for n in (1, 2)
+    )
+    random = np.random.default_rng(0)
+    ids = random.integers(0, 5, [2, 4000], np.int32)
+    feeds = {"x:0": random.standard_normal([4000, 8, 64], np.float32), "ids:0": ids}
+    for tower in range(2):
+        np.testing.assert_array_equal(two.run(feeds)[names[tower]], one.run(feeds)[names[tower]])
+        spoiled = ids.copy()
+        spoiled[tower:, 1500] = 7
+        with pytest.raises(runnel.Error, match="index 7 is out of range"):
+            two.run(feeds | {"ids:0": spoiled})
 
 
 def test_index_past_a_list_is_an_error():

@@ -109,6 +109,10 @@ static size_t choose_blocks(const Machine *machine, const PackParams *layout,
     return p->row_block * copied_row * sizeof(float);
 }
 
+static bool suits_gemv(const GemmParams *p) {
+    return p->rows == 1 && p->batch_rank == 0 && p->groups <= 1 && p->run_length == p->depth;
+}
+
 StepSpec gemm_plan(const Binder *binder, GemmParams *params, const PackParams *layout, Ref x,
                    Ref weights, const Ending *ending, Ref *buffers) {
     params->depth = layout->depth.size;
@@ -132,6 +136,7 @@ StepSpec gemm_plan(const Binder *binder, GemmParams *params, const PackParams *l
         layout->narrow             ? KERNEL_gemm_bfloat
         : params->sparse           ? KERNEL_gemm_sparse
         : layout->panel_width == 1 ? KERNEL_gemm_thin
+        : suits_gemv(params)       ? KERNEL_gemv
                                    : KERNEL_gemm,
         STEP_PARAMS(*params),
         buffers,
@@ -145,19 +150,9 @@ StepSpec gemm_plan(const Binder *binder, GemmParams *params, const PackParams *l
     };
 }
 
-static bool suits_gemv(const Machine *machine, const GemmParams *p) {
-    return p->rows == 1 && p->batch_rank == 0 && p->run_length == p->depth && p->depth > 0 &&
-           p->panel_width == TILE_PANEL_VECTORS(machine->registers) * machine->lanes &&
-           p->columns % (TILE_MAX_VECTORS * machine->lanes) == 0;
-}
-
 void gemm_step(Binder *binder, GemmParams *params, const PackParams *layout, Ref x, Ref weights,
                const Ending *ending) {
     Ref buffers[BUFFER_RESULT + 1];
     StepSpec step = gemm_plan(binder, params, layout, x, weights, ending, buffers);
-    if (step.kernel == KERNEL_gemm && suits_gemv(binder->machine, params)) {
-        step.kernel = KERNEL_gemv;
-        step.tasks = params->columns / (TILE_MAX_VECTORS * binder->machine->lanes);
-    }
     bind_step(binder, &step);
 }
