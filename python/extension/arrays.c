@@ -1,6 +1,8 @@
 // Between NumPy's arrays and tensors.
 #include "extension.h"
 
+#include "api/lend.h"
+
 _Static_assert(sizeof(npy_intp) == sizeof(int64_t), "dimensions are shared, not copied");
 
 int numpy_type(rn_dtype dtype) {
@@ -110,4 +112,34 @@ PyObject *array_from_tensor(const rn_tensor *tensor) {
         Py_XSETREF(((PyObject **)PyArray_DATA(array))[i], bytes);
     }
     return (PyObject *)array;
+}
+
+static void return_loan(PyObject *capsule) {
+    loan_return(PyCapsule_GetPointer(capsule, NULL));
+}
+
+PyObject *array_from_output(rn_session *session, const rn_signature *signature,
+                            const rn_tensor *outputs, size_t index) {
+    enum { LENT_FROM = 1 << 14 }; // elements; fewer are copied about as quickly
+    const rn_tensor *tensor = &outputs[index];
+    npy_intp *dims = (npy_intp *)tensor->dims;
+    npy_intp count = PyArray_OverflowMultiplyList(dims, tensor->rank);
+    bool lends = count >= LENT_FROM && tensor->dtype != RN_STRING && tensor->dtype != RN_BFLOAT16;
+    Loan *loan = lends ? session_lend_output(session, signature, index) : NULL;
+    if (!loan) {
+        return array_from_tensor(tensor);
+    }
+    PyObject *owner = PyCapsule_New(loan, NULL, return_loan);
+    if (!owner) {
+        loan_return(loan);
+        return NULL;
+    }
+    PyObject *array = PyArray_SimpleNewFromData(tensor->rank, dims, numpy_type(tensor->dtype),
+                                                (void *)tensor->data);
+    if (!array) {
+        Py_DECREF(owner);
+    } else if (PyArray_SetBaseObject((PyArrayObject *)array, owner) < 0) {
+        Py_CLEAR(array);
+    }
+    return array;
 }

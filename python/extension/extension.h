@@ -64,6 +64,9 @@ int numpy_type(rn_dtype dtype);
 PyObject *tensor_from_array(PyObject *value, rn_dtype dtype, rn_tensor *tensor);
 // A copy that Python owns.
 PyObject *array_from_tensor(const rn_tensor *tensor);
+// The same for an output of the session's last call, but a large one is taken without a copy.
+PyObject *array_from_output(rn_session *session, const rn_signature *signature,
+                            const rn_tensor *outputs, size_t index);
 
 PyObject *outline_of_tflite(PyObject *module, PyObject *arguments);
 

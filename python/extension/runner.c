@@ -128,10 +128,11 @@ static rn_status *run_session(RunnerObject *self, rn_session *session, Call *cal
     return status;
 }
 
-static PyObject *collect_outputs(const RunnerObject *self, const rn_tensor *outputs) {
+static PyObject *collect_outputs(const RunnerObject *self, rn_session *session,
+                                 const rn_tensor *outputs) {
     PyObject *results = PyDict_New();
     for (size_t i = 0; results && i < self->signature->output_count; i++) {
-        PyObject *array = array_from_tensor(&outputs[i]);
+        PyObject *array = array_from_output(session, self->signature, outputs, i);
         if (!array || PyDict_SetItem(results, PyTuple_GET_ITEM(self->output_names, i), array) < 0) {
             Py_CLEAR(results);
         }
@@ -159,7 +160,8 @@ static PyObject *run_call(RunnerObject *self, PyObject *inputs, Call *call) {
     Caller *caller = state_take_caller(self->state);
     if (caller) {
         rn_status *status = run_session(self, caller->session, call);
-        results = status ? raise_fault(status) : collect_outputs(self, call->outputs);
+        results =
+            status ? raise_fault(status) : collect_outputs(self, caller->session, call->outputs);
         caller->is_busy = false;
     }
     drop_holders(self, call);

@@ -1,4 +1,5 @@
 // Sessions: checking a call's inputs, and running it on the caller's state.
+#include "api/lend.h"
 #include "api/limits.h"
 #include "api/model.h"
 #include "api/regrow.h"
@@ -165,6 +166,16 @@ rn_status *rn_session_run(rn_session *session, const rn_signature *signature,
                           const rn_tensor *inputs, rn_tensor *outputs) {
     TRY(run(session, signature, inputs, outputs), "%s", session->model->name);
     return OK;
+}
+
+Loan *session_lend_output(rn_session *session, const rn_signature *signature, size_t output) {
+    // Two outputs may be one result, and must not share memory.
+    for (size_t i = 0; i < signature->output_count; i++) {
+        if (i != output && signature->result_of[i] == signature->result_of[output]) {
+            return NULL;
+        }
+    }
+    return executor_lend(session->executor, signature->result_of[output]);
 }
 
 void rn_session_reset(rn_session *session) {

@@ -100,6 +100,10 @@ static Status run_call(void *context) {
     return OK;
 }
 
+Loan *executor_lend(Executor *executor, size_t result) {
+    return heap_lend(&executor->heap, &executor->returned.at[result]);
+}
+
 Status executor_call(Executor *executor, const Routine *routine, const Tensor *inputs,
                      const Held **results) {
     atomic_store_explicit(&executor->cancelled, false, memory_order_relaxed);
@@ -107,6 +111,9 @@ Status executor_call(Executor *executor, const Routine *routine, const Tensor *i
     executor->cycles_since_poll = 0;
     executor->next_poll_ns = 0;
     executor->deadline_ns = executor->timeout_ns ? clock_now_ns() + executor->timeout_ns : 0;
+    if (executor->heap.loans) {
+        heap_collect_loans(&executor->heap);
+    }
     uint64_t float_mode = cpu_flush_denormals();
     Status status = status_protect(run_call, &(Call){executor, routine, inputs});
     cpu_restore_float_mode(float_mode);

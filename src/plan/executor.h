@@ -45,6 +45,8 @@ Executor *executor_create(Arena *arena, const Planner *planner, ThreadPool *thre
 // Runs a function's routine. The results last until the next call has ended. Never unwinds.
 MUST_CHECK Status executor_call(Executor *executor, const Routine *routine, const Tensor *inputs,
                                 const Held **results);
+// Lends the memory of a result of the last call, if nothing else uses it; else returns NULL.
+Loan *executor_lend(Executor *executor, size_t result);
 
 // ---- Within the executor ----
 

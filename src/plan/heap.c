@@ -4,12 +4,77 @@
 #include "base/budget.h"
 #include "base/pages.h"
 
+#include <stdatomic.h>
+#include <stdlib.h>
+
+// A caller's loop holds one result while it computes the next, so a loan may be out for two calls.
+enum { LOAN_CALLS = 2 };
+
+struct Loan {
+    atomic_int holders; // the heap and the borrower; the last to let go frees the memory
+    void *data;
+    size_t bytes;
+    // The heap's alone.
+    Loan *next;
+    Cell *cell;
+    int calls;
+};
+
 static size_t class_bytes(int size_class) {
     return (size_t)CACHE_LINE << size_class;
 }
 
+Loan *heap_lend(Heap *heap, Held *held) {
+    Cell *cell = held->cell;
+    // A small part of a cell would tie up the rest.
+    bool fits = cell && cell->references == 1 &&
+                2 * tensor_bytes(&held->tensor) >= class_bytes(cell->size_class);
+    Loan *loan = fits ? malloc(sizeof *loan) : NULL;
+    if (loan) {
+        *loan = (Loan){2, cell->data, class_bytes(cell->size_class), heap->loans, cell};
+        heap->loans = loan;
+        held->cell = NULL;
+        cell->data = NULL;
+        cell->references = 0;
+        arena_budget(heap->arena)->held -= cell->used;
+        cell->used = 0;
+    }
+    return loan;
+}
+
+void loan_return(Loan *loan) {
+    if (atomic_fetch_sub(&loan->holders, 1) == 1) {
+        pages_free(loan->data, loan->bytes);
+        free(loan);
+    }
+}
+
+static void end_loans(Heap *heap, int most_calls) {
+    for (Loan **link = &heap->loans; *link;) {
+        Loan *loan = *link;
+        bool is_back = atomic_load(&loan->holders) == 1;
+        if (!is_back && loan->calls++ < most_calls) {
+            link = &loan->next;
+            continue;
+        }
+        *link = loan->next;
+        cell_release(heap, cell_retain(loan->cell));
+        if (is_back) {
+            loan->cell->data = loan->data;
+            free(loan);
+        } else {
+            loan_return(loan);
+        }
+    }
+}
+
+void heap_collect_loans(Heap *heap) {
+    end_loans(heap, LOAN_CALLS);
+}
+
 static void free_cells(void *handle) {
     Heap *heap = handle;
+    end_loans(heap, 0);
     for (Cell *cell = heap->all; cell; cell = cell->next) {
         pages_free(cell->data, class_bytes(cell->size_class));
         arena_budget(heap->arena)->held -= cell->used;

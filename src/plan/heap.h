@@ -4,10 +4,12 @@
 
 #include "ir/tensor.h"
 
+typedef struct Loan Loan;
+
 typedef struct Cell {
     struct Cell *next_free, *next;
     int references, size_class;
-    void *data;
+    void *data;  // NULL until it is taken, and again once it is lent
     size_t used; // the most bytes that were asked of it
 } Cell;
 
@@ -16,6 +18,7 @@ enum { SIZE_CLASSES = 48 };
 typedef struct Heap {
     Arena *arena;
     Cell *all, *free[SIZE_CLASSES];
+    Loan *loans;
 } Heap;
 
 // A dense tensor, and a reference to its cell: NULL for constants and the caller's inputs.
@@ -43,6 +46,14 @@ static inline void cell_release(Heap *heap, Cell *cell) {
         heap->free[cell->size_class] = cell;
     }
 }
+
+// Hands a value's memory to an outsider, who may keep it after the heap is gone, and takes over its
+// reference. NULL where something else uses the cell, or memory is short.
+Loan *heap_lend(Heap *heap, Held *held);
+// From any thread.
+void loan_return(Loan *loan);
+// Before each call: frees the cells that have come back, and gives up the memory of old loans.
+void heap_collect_loans(Heap *heap);
 
 // Not zeroed. Unwinds if the shape fails shape_check().
 Held held_create(Heap *heap, DType dtype, const Shape *shape);

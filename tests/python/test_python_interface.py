@@ -128,3 +128,31 @@ def test_a_live_keras_model_predicts_in_batches(keras, capsys):
     got = runnel.load(live).predict(rows, batch_size=16, verbose=True)
     np.testing.assert_allclose(got, live(rows), atol=2e-4)
     assert "50/50 rows" in capsys.readouterr().err
+
+
+def test_large_results_belong_to_the_caller():
+    def body(x):
+        y = x + 1
+        return {"y": y, "again": y, "z": x * 2, "part": (x * 3)[:2]}
+
+    model = runnel.load(function(body, x=([None, 200], tf.float32)))
+    kept = {}
+    for i in range(12):
+        results = model(np.full((200, 200), i, np.float32))
+        results["again"] += 100
+        if i % 3:
+            kept[i] = results
+    del model
+    for i, results in kept.items():
+        for name, value in {"y": i + 1, "again": i + 101, "z": 2 * i, "part": 3 * i}.items():
+            assert (results[name] == value).all()
+
+
+def test_a_loop_reuses_the_memory_of_dropped_results():
+    model = runnel.load(function(lambda x: {"y": x + 1}, x=([300, 300], tf.float32)))
+    x, places = np.zeros((300, 300), np.float32), set()
+    for _ in range(20):
+        x = model(x)["y"]
+        places.add(x.ctypes.data)
+    assert (x == 20).all()
+    assert len(places) <= 3
