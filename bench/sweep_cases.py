@@ -1,4 +1,4 @@
-"""The ops that the sweep times, each as a function and the makers of its inputs.
+"""Cases that the drawn ones miss: the shapes of real models, and ops whose rows stay small.
 
 A maker takes the side `n` of the case: most inputs have about n * n elements.
 """
@@ -52,6 +52,20 @@ def flat(maker: Maker) -> Maker:
     return lambda n: maker(n).ravel()
 
 
+def encoded(encode: Callable[[Any], Any], maker: Maker) -> Maker:
+    return lambda n: np.array(encode(maker(n)).numpy(), object)
+
+
+def gradient(function: Callable[..., Any], index: int = 0) -> Callable[..., Any]:
+    """That of the sum of the squared results, for one operand."""
+
+    def of(*operands: Any) -> Any:
+        y = function(*operands)
+        return tf.gradients(y, operands[index], y)
+
+    return of
+
+
 def words(n: int) -> Any:
     texts = [f" Word{i} and {i * 7919 % 1000} ".encode() for i in range(n * n // 16)]
     return np.array(texts, dtype=object)
@@ -64,44 +78,20 @@ def digits(n: int) -> Any:
 F = floats()
 PICTURE = floats(1, "q", "q", 16)
 PHOTO = floats(1, "n", "n", 3)
+VOLUME = floats(1, 4, "q", "q", 8)
 TYPES = ("float32", "int32", "int64", "int8")
-
-FLOAT_UNARY = """Acos Asin Asinh Atan Atanh Ceil Cos Cosh Digamma Erf Erfc Erfinv Exp Expm1 Floor
-    IsFinite IsNan Lgamma Log Log1p Ndtri Reciprocal Rint Round Rsqrt Sigmoid Sin Sinh Sqrt
-    Tan Tanh"""
-ACTIVATIONS = "Elu LeakyRelu Relu Relu6 Selu Softplus Softsign"
-FLOAT_BINARY = "Atan2 DivNoNan MulNoNan RealDiv SquaredDifference Xdivy Xlogy"
-BINARY = "AddV2 Sub Mul Maximum Minimum Equal Less FloorDiv FloorMod"
-BITWISE = "BitwiseAnd BitwiseXor LeftShift RightShift"
-
-
-def positional(name: str, *arguments: str) -> Callable[..., Any]:
-    return lambda *values: getattr(raw, name)(**dict(zip(arguments, values, strict=True)))
 
 
 def elementwise() -> Iterator[Case]:
-    for name in FLOAT_UNARY.split():
-        yield case(name, positional(name, "x"), F)
-    for name in ACTIVATIONS.split():
-        yield case(name, positional(name, "features"), numbers("float32", low=-3, high=3))
-    for name in [*FLOAT_BINARY.split(), "Pow"]:
-        yield case(name, positional(name, "x", "y"), F, F)
     for dtype in TYPES:
         x = numbers(dtype)
-        for name in BINARY.split() + ([] if dtype == "float32" else BITWISE.split()):
-            yield case(f"{name} {dtype}", positional(name, "x", "y"), x, x)
-        for name in ("Abs", "Neg", "Sign", "Square"):
-            yield case(f"{name} {dtype}", positional(name, "x"), x)
-        yield case(f"SelectV2 {dtype}", tf.where, numbers("bool"), x, x)
-        for target in {*TYPES, "bool", "uint8"} - {dtype}:
+        for target in sorted({*TYPES, "bool", "uint8"} - {dtype}):
             yield case(f"Cast {dtype} to {target}", partial(tf.cast, dtype=target), x)
-    yield case("LogicalAnd", tf.logical_and, numbers("bool"), numbers("bool"))
-    yield case("LogicalNot", tf.logical_not, numbers("bool"))
-    yield case("AddN", lambda *terms: tf.add_n(terms), F, F, F)
     yield case("AddV2 row", tf.add, F, floats("n"))
     yield case("AddV2 column", tf.add, F, floats("n", 1))
     yield case("AddV2 outer", tf.add, floats("n"), floats("n", 1))
     yield case("Mul 3 channels", tf.multiply, PHOTO, floats(3))
+    yield case("Range", lambda x: tf.range(x[0, 0], x[0, 0] + tf.size(x)), numbers("int32"))
     yield case("Mul by pixel", tf.multiply, PHOTO, floats(1, "n", "n", 1))
 
 
@@ -124,6 +114,8 @@ def reductions() -> Iterator[Case]:
     yield case("Softmax", tf.nn.softmax, F)
     yield case("Softmax 3 channels", tf.nn.softmax, PHOTO)
     yield case("LogSoftmax", tf.nn.log_softmax, F)
+    yield case("Softmax 10 classes", tf.nn.softmax, floats("n", 77, 10))
+    yield case("TopKV2 100 of one row", partial(tf.math.top_k, k=100), flat(F))
     yield case("LRN", tf.nn.lrn, PICTURE)
     segments = partial(tf.math.unsorted_segment_sum, num_segments=1024)
     yield case("UnsortedSegmentSum rows", segments, F, indices("n"))
@@ -167,6 +159,16 @@ def movement() -> Iterator[Case]:
     yield case("DynamicPartition", lambda x, i: tf.dynamic_partition(x, i % 2, 2), F, indices("n"))
 
 
+def warp(x: Any) -> Any:
+    return raw.ImageProjectiveTransformV3(
+        images=x,
+        transforms=[[0.9, 0.1, 2, -0.1, 0.9, 3, 0, 0]],
+        output_shape=x.shape[1:3],
+        fill_value=0.0,
+        interpolation="BILINEAR",
+    )
+
+
 def pictures() -> Iterator[Case]:
     for kind, x in (("16 channels", PICTURE), ("3 channels", PHOTO)):
         yield case(f"MaxPool {kind}", lambda x: tf.nn.max_pool2d(x, 3, 2, "SAME"), x)
@@ -174,6 +176,24 @@ def pictures() -> Iterator[Case]:
         for method in ("nearest", "bilinear", "bicubic", "area"):
             resize = partial(tf.image.resize, size=(224, 224), method=method)
             yield case(f"Resize {method} {kind}", resize, x)
+        shrink = partial(tf.image.resize, size=(100, 100), antialias=True)
+        yield case(f"ScaleAndTranslate {kind}", shrink, x)
+        yield case(f"ImageProjectiveTransformV3 {kind}", warp, x)
+    max_pool = partial(tf.nn.max_pool, ksize=2, strides=2, padding="SAME")
+    avg_pool = partial(tf.nn.avg_pool, ksize=2, strides=2, padding="SAME")
+    for name, pool in (("MaxPool", max_pool), ("AvgPool", avg_pool)):
+        yield case(f"{name}3D", pool, VOLUME)
+        yield case(f"{name}Grad", gradient(pool), PICTURE)
+        yield case(f"{name}3DGrad", gradient(pool), VOLUME)
+    yield case("MaxPoolWithArgmax", lambda x: tf.nn.max_pool_with_argmax(x, 2, 2, "SAME"), PICTURE)
+    dilate = partial(raw.Dilation2D, strides=[1] * 4, rates=[1] * 4, padding="SAME")
+    yield case("Dilation2D", lambda x, f: dilate(input=x, filter=f), PICTURE, floats(3, 3, 16))
+    for method in ("nearest", "bilinear", "bicubic"):
+        enlarge = partial(tf.image.resize, size=(300, 300), method=method)
+        yield case(f"Resize {method} up", enlarge, PICTURE)
+        yield case(f"Resize {method} gradient", gradient(enlarge), PICTURE)
+    glimpse = partial(tf.image.extract_glimpse, size=(200, 200), noise="zero")
+    yield case("ExtractGlimpseV2", lambda x: glimpse(x, offsets=[[0.1, 0.2]]), PHOTO)
     yield case("RGBToHSV", tf.image.rgb_to_hsv, PHOTO)
     yield case("AdjustContrastv2", lambda x: tf.image.adjust_contrast(x, 1.5), PHOTO)
     yield case("AdjustHue", lambda x: tf.image.adjust_hue(x, 0.2), PHOTO)
@@ -190,7 +210,96 @@ def products() -> Iterator[Case]:
     yield case("Conv2D", convolve, PICTURE, floats(3, 3, 16, 16))
     depthwise = partial(tf.nn.depthwise_conv2d, strides=[1] * 4, padding="SAME")
     yield case("DepthwiseConv2dNative", depthwise, PICTURE, floats(3, 3, 16, 1))
-    yield case("RFFT", tf.signal.rfft, F)
+    yield case("Einsum", partial(tf.einsum, "ijk,ikl->ijl"), *[floats(4, "q", "q")] * 2)
+    spatial = {"strides": [1] * 5, "padding": "SAME"}
+    yield case("Conv3D", partial(tf.nn.conv3d, **spatial), VOLUME, floats(3, 3, 3, 8, 8))
+    yield case("Conv2DBackpropInput", gradient(convolve, 0), PICTURE, floats(3, 3, 16, 16))
+    yield case("Conv2DBackpropFilter", gradient(convolve, 1), PICTURE, floats(3, 3, 16, 16))
+    for index, name in enumerate(("Input", "Filter")):
+        name = f"DepthwiseConv2dNativeBackprop{name}"
+        yield case(name, gradient(depthwise, index), PICTURE, floats(3, 3, 16, 1))
+
+
+def matrices() -> Iterator[Case]:
+    def dominant(n: int) -> Any:
+        x = floats("q", "q")(n)
+        return (x + x.T) / n + np.eye(n // 4, dtype="float32")
+
+    linalg = tf.linalg
+    for name, function in {
+        "MatrixInverse": linalg.inv,
+        "MatrixDeterminant": linalg.det,
+        "Cholesky": linalg.cholesky,
+        "Qr": lambda x: tf.abs(linalg.qr(x)[1]),
+        "Svd": partial(linalg.svd, compute_uv=False),
+        "SelfAdjointEigV2": linalg.eigvalsh,
+    }.items():
+        yield case(f"{name} of one matrix", function, dominant)
+    for name, solve in (("Solve", linalg.solve), ("TriangularSolve", linalg.triangular_solve)):
+        yield case(f"Matrix{name} of one matrix", solve, dominant, floats("q", "q"))
+
+
+def signals() -> Iterator[Case]:
+    def spectrum(*shape: int | str) -> Maker:
+        return lambda n: (floats(*shape)(n) + 1j * floats(*shape)(n)).astype("complex64")
+
+    yield case("RFFT rows", tf.signal.rfft, F)
+    yield case("RFFT 400", tf.signal.rfft, floats("n", 400))
+    yield case("RFFT of one row", tf.signal.rfft, flat(F))
+    yield case("IRFFT rows", tf.signal.irfft, spectrum("n", 257))
+    yield case("FFT2D of one plane", tf.signal.fft2d, spectrum("n", "n"))
+    yield case("STFT", lambda x: tf.abs(tf.signal.stft(x, 200, 80)), flat(F))
+    sound = floats("n", "n")
+    spectrogram = partial(raw.AudioSpectrogram, window_size=200, stride=160)
+    yield case("AudioSpectrogram", lambda x: spectrogram(input=tf.reshape(x, [-1, 1])), sound)
+    yield case("Mfcc", lambda x: raw.Mfcc(spectrogram=x, sample_rate=16000), floats(1, "n", 257))
+    encode_wav = partial(tf.audio.encode_wav, sample_rate=16000)
+    yield case("EncodeWav", lambda x: encode_wav(tf.reshape(x, [-1, 1])), sound)
+    yield case("DecodeWav", tf.audio.decode_wav, encoded(encode_wav, lambda n: F(n).reshape(-1, 2)))
+    for name, decode in {
+        "CTCGreedyDecoder": tf.nn.ctc_greedy_decoder,
+        "CTCBeamSearchDecoder": partial(tf.nn.ctc_beam_search_decoder, beam_width=10),
+    }.items():
+        logits = numbers("float32", "q", 4, 30, low=-9, high=9)
+        yield case(name, lambda x, f=decode: f(x, [x.shape[0]] * 4)[0][0].values, logits)
+
+
+def detection() -> Iterator[Case]:
+    def boxes(*shape: int | str) -> Maker:
+        def make(n: int) -> Any:
+            corners = floats(*shape, 2)(n)
+            return np.concatenate([corners, corners + floats(*shape, 2)(n) / 5], -1)
+
+        return make
+
+    suppress = partial(tf.image.non_max_suppression, max_output_size=300)
+    many = (lambda n: boxes("n", 16)(n).reshape(-1, 4)), flat(floats("n", 16))
+    yield case("NonMaxSuppressionV3", suppress, *many)
+    soft = partial(tf.image.non_max_suppression_with_scores, max_output_size=100)
+    yield case("NonMaxSuppressionV5", partial(soft, soft_nms_sigma=0.5), *many)
+    limits = {"max_output_size_per_class": 20, "max_total_size": 50}
+    combined = partial(tf.image.combined_non_max_suppression, **limits)
+    yield case("CombinedNonMaxSuppression", combined, boxes(2, "n", 1), floats(2, "n", 40))
+    for kind, x in (("16 channels", PICTURE), ("3 channels", PHOTO)):
+        yield case(
+            f"CropAndResize {kind}",
+            lambda x, b: tf.image.crop_and_resize(x, b, [0] * b.shape[0], (28, 28)),
+            x,
+            boxes("q"),
+        )
+
+
+def files() -> Iterator[Case]:
+    def pixels(n: int) -> Any:
+        ramp = np.add.outer(np.arange(n), np.arange(n))[..., None] // 8
+        return (ramp + numbers("uint8", "n", "n", 3)(n) // 16).astype("uint8")
+
+    for kind in ("jpeg", "png"):
+        encode, decode = (getattr(tf.io, f"{way}_{kind}") for way in ("encode", "decode"))
+        yield case(f"Encode{kind.title()}", encode, pixels)
+        yield case(f"Decode{kind.title()}", decode, encoded(encode, pixels))
+    columns = partial(tf.io.decode_csv, record_defaults=[0.0, 0, ""])
+    yield case("DecodeCSV", columns, lambda n: digits(n) + b",12," + words(n))
 
 
 def strings() -> Iterator[Case]:
@@ -209,5 +318,6 @@ def strings() -> Iterator[Case]:
 
 
 def all_cases() -> Iterator[Case]:
-    for family in (elementwise, reductions, movement, pictures, products, strings):
+    numeric = elementwise, reductions, movement, pictures, products, matrices
+    for family in (*numeric, signals, detection, files, strings):
         yield from family()
