@@ -79,7 +79,12 @@ def _overflows(array: Array, cast: Array) -> bool:
 def _to_strings(array: Array, info: TensorInfo) -> Array:
     strings = np.empty(array.shape, object)
     flat = strings.reshape(-1)
-    for index, item in enumerate(array.reshape(-1).tolist()):
+    items = array.reshape(-1).tolist()
+    kinds = set(map(type, items))
+    if kinds in ({bytes}, {str}):
+        flat[:] = items if bytes in kinds else list(map(str.encode, items))
+        return strings
+    for index, item in enumerate(items):
         if not isinstance(item, (str, bytes, bytearray, memoryview)):
             kind = type(item).__name__
             raise Error(f'input "{info.name}" wants strings, but element {index} is of type {kind}')

@@ -2,17 +2,10 @@
 #pragma once
 
 #include "kernels/bytes.h"
-
-#if defined(__clang__)
-#define COPY_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
-#else
-#define COPY_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (CopyBits){__VA_ARGS__})
-#endif
+#include "kernels/shuffle.h"
+#include "kernels/wide.h"
 
 VEC_BEGIN
-
-typedef float CopyFour __attribute__((vector_size(16), aligned(1), may_alias));
-typedef int32_t CopyBits __attribute__((vector_size(16)));
 
 // Strides are in bytes.
 typedef struct CopyAxis {
@@ -57,70 +50,99 @@ static inline void copy_any(char *to, const char *from, CopyAxis rows, CopyAxis 
 }
 
 VEC_INLINE void copy_transpose_tile(char *to, ptrdiff_t to_stride, const char *from,
-                                    ptrdiff_t from_stride) {
-    CopyFour a = *(const CopyFour *)from, b = *(const CopyFour *)(from + from_stride);
-    CopyFour c = *(const CopyFour *)(from + 2 * from_stride);
-    CopyFour d = *(const CopyFour *)(from + 3 * from_stride);
-    CopyFour ab_low = COPY_SHUFFLE(a, b, 0, 4, 1, 5), ab_high = COPY_SHUFFLE(a, b, 2, 6, 3, 7);
-    CopyFour cd_low = COPY_SHUFFLE(c, d, 0, 4, 1, 5), cd_high = COPY_SHUFFLE(c, d, 2, 6, 3, 7);
-    *(CopyFour *)to = COPY_SHUFFLE(ab_low, cd_low, 0, 1, 4, 5);
-    *(CopyFour *)(to + to_stride) = COPY_SHUFFLE(ab_low, cd_low, 2, 3, 6, 7);
-    *(CopyFour *)(to + 2 * to_stride) = COPY_SHUFFLE(ab_high, cd_high, 0, 1, 4, 5);
-    *(CopyFour *)(to + 3 * to_stride) = COPY_SHUFFLE(ab_high, cd_high, 2, 3, 6, 7);
+                                    ptrdiff_t from_stride, int size) {
+    ShuffleRow tile[16];
+    VEC_UNROLL
+    for (int i = 0; i < 16 / size; i++) {
+        tile[i] = *(const ShuffleRow *)(from + i * from_stride);
+    }
+    shuffle_transpose(tile, size);
+    VEC_UNROLL
+    for (int i = 0; i < 16 / size; i++) {
+        *(ShuffleRow *)(to + i * to_stride) = tile[i];
+    }
 }
 
-// For 4-byte elements, and at least 4 by 4 of them. The last tiles overlap their neighbours.
-static inline void copy_transpose(char *to, const char *from, CopyAxis rows, CopyAxis columns) {
-    enum { BLOCK = 32 };
-    for (ptrdiff_t top = 0; top < rows.size; top += BLOCK) {
-        for (ptrdiff_t left = 0; left < columns.size; left += BLOCK) {
-            for (ptrdiff_t r = top; r < top + BLOCK && r < rows.size; r += 4) {
-                ptrdiff_t row = r + 4 > rows.size ? rows.size - 4 : r;
-                for (ptrdiff_t c = left; c < left + BLOCK && c < columns.size; c += 4) {
-                    ptrdiff_t column = c + 4 > columns.size ? columns.size - 4 : c;
-                    copy_transpose_tile(to + row * rows.to + column * 4, rows.to,
-                                        from + column * columns.from + row * 4, columns.from);
+// For at least one tile. The last tiles overlap their neighbours.
+VEC_INLINE void copy_transpose(char *to, const char *from, CopyAxis rows, CopyAxis columns,
+                               int size) {
+    const ptrdiff_t side = 16 / size, block = size == 4 ? 32 : 64;
+    for (ptrdiff_t top = 0; top < rows.size; top += block) {
+        for (ptrdiff_t left = 0; left < columns.size; left += block) {
+            for (ptrdiff_t r = top; r < top + block && r < rows.size; r += side) {
+                ptrdiff_t row = r + side > rows.size ? rows.size - side : r;
+                for (ptrdiff_t c = left; c < left + block && c < columns.size; c += side) {
+                    ptrdiff_t column = c + side > columns.size ? columns.size - side : c;
+                    copy_transpose_tile(to + row * rows.to + column * size, rows.to,
+                                        from + column * columns.from + row * size, columns.from,
+                                        size);
                 }
             }
         }
     }
 }
 
-// For rows of at least one vector.
+// For rows of at least one vector, and elements of up to 8 bytes.
 static inline void copy_fill(char *to, const char *from, CopyAxis rows, size_t bytes, size_t size) {
-    typedef Vec Bytes __attribute__((aligned(1), may_alias));
+    typedef uint64_t Words __attribute__((vector_size(sizeof(Vec)), aligned(1), may_alias));
     for (ptrdiff_t row = 0; row < rows.size; row++, to += rows.to, from += rows.from) {
-        char pattern[sizeof(Vec)];
-        if (size == 4) {
-            int32_t element;
+        uint64_t word = 0;
+        if (size == 8) {
+            memcpy(&word, from, 8);
+        } else if (size == 4) {
+            uint32_t element;
             memcpy(&element, from, 4);
-            *(Bytes *)pattern = (Vec)vec_int_splat(element);
+            word = element * UINT64_C(0x100000001);
         } else {
-            for (size_t i = 0; i < sizeof pattern; i++) {
-                pattern[i] = from[i & (size - 1)];
-            }
+            word = size == 2 ? *(const uint16_t *)from * UINT64_C(0x1000100010001)
+                             : *(const uint8_t *)from * UINT64_C(0x101010101010101);
         }
-        Vec filling = *(const Bytes *)pattern;
+        Words filling = word + (Words){0};
         for (size_t at = 0; at + sizeof(Vec) < bytes; at += sizeof(Vec)) {
-            *(Bytes *)(to + at) = filling;
+            *(Words *)(to + at) = filling;
         }
-        *(Bytes *)(to + bytes - sizeof(Vec)) = filling;
+        *(Words *)(to + bytes - sizeof(Vec)) = filling;
     }
+}
+
+#define COPY_SPACED(Type, step)                                                                    \
+    if (size == sizeof(Type) && spacing == (step) * (ptrdiff_t)sizeof(Type)) {                     \
+        typedef Type Element __attribute__((may_alias));                                           \
+        for (ptrdiff_t row = 0; row < rows.size; row++, to += rows.to, from += rows.from) {        \
+            for (ptrdiff_t i = 0; i < count; i++) {                                                \
+                ((Element *)to)[i] = ((const Element *)from)[i * (step)];                          \
+            }                                                                                      \
+        }                                                                                          \
+        return true;                                                                               \
+    }
+
+// Reversals, the parts of complex numbers and the colours of pixels, for which the compiler finds
+// shuffles. Returns false for other spacings.
+WIDE_LOOPS static bool copy_spaced(char *restrict to, const char *restrict from, CopyAxis rows,
+                                   ptrdiff_t count, ptrdiff_t spacing, size_t size) {
+    COPY_SPACED(uint8_t, -1)
+    COPY_SPACED(uint32_t, -1)
+    COPY_SPACED(uint32_t, 2)
+    COPY_SPACED(uint32_t, 3)
+    return false;
 }
 
 static inline void copy_plane(char *to, const char *from, CopyAxis rows, CopyAxis columns,
                               ptrdiff_t size) {
     size_t bytes = columns.size * size;
-    if (columns.to == size && columns.from == size) {
+    bool is_dense = columns.to == size, is_long = is_dense && bytes >= sizeof(Vec);
+    bool transposes = is_dense && rows.from == size && rows.size * size >= 16 && bytes >= 16;
+    if (is_dense && columns.from == size) {
         for (ptrdiff_t row = 0; row < rows.size; row++) {
             bytes_copy(to + row * rows.to, from + row * rows.from, bytes);
         }
-    } else if (columns.to == size && columns.from == 0 && bytes >= sizeof(Vec)) {
+    } else if (is_long && columns.from == 0 && size <= 8) {
         copy_fill(to, from, rows, bytes, size);
-    } else if (size == 4 && columns.to == 4 && rows.from == 4 && rows.size >= 4 &&
-               columns.size >= 4) {
-        copy_transpose(to, from, rows, columns);
-    } else {
+    } else if (transposes && size == 4) {
+        copy_transpose(to, from, rows, columns, 4);
+    } else if (transposes && size == 1) {
+        copy_transpose(to, from, rows, columns, 1);
+    } else if (!is_long || !copy_spaced(to, from, rows, columns.size, columns.from, size)) {
         copy_any(to, from, rows, columns, size);
     }
 }

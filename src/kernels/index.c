@@ -27,79 +27,134 @@ VEC_INLINE ptrdiff_t index_locate(KernelCall *call, const IndexParams *p, const 
     return slice;
 }
 
-VEC_INLINE KernelFault gather_slices(KernelCall *call, int depth, size_t bytes) {
-    const IndexParams p = *(const IndexParams *)call->params;
+// Picks are located in runs, so that the loops that move them are short and their misses overlap.
+enum { INDEX_RUN = 256 };
+
+// Returns false at an index out of range. One that scatter drops gives -1.
+static bool index_locate_run(KernelCall *call, const IndexParams *params, ptrdiff_t first,
+                             ptrdiff_t count, int32_t *restrict slices) {
+    const IndexParams p = *params;
     const void *indices = call->buffers[1];
-    ptrdiff_t from_step = (ptrdiff_t)p.slice_stride * p.element_size;
-    ptrdiff_t to_step = (ptrdiff_t)p.pick_stride * p.element_size;
-    char *out = (char *)call->buffers[2] + (ptrdiff_t)call->begin * to_step;
-    uint32_t outer = call->begin / p.picks, pick = call->begin % p.picks;
-    for (uint32_t left = call->end - call->begin; left; outer++, pick = 0) {
-        const char *x = (const char *)call->buffers[0] + (ptrdiff_t)outer * p.limits[0] * from_step;
-        uint32_t count = p.picks - pick < left ? p.picks - pick : left;
-        ptrdiff_t first = (ptrdiff_t)(outer / p.lines) * p.picks + pick;
-        for (ptrdiff_t at = first; at < first + (ptrdiff_t)count; at++, out += to_step) {
-            ptrdiff_t slice = index_locate(call, &p, indices, at, depth);
-            if (slice < 0) {
-                return KERNEL_BAD_INDEX;
+    ptrdiff_t i = 0;
+    if (p.depth == 1 && p.index_size == 4 && p.index_stride == 1) {
+        for (; i + VEC_LANES <= count; i += VEC_LANES) {
+            VecInt run = vec_int_load((const int32_t *)indices + first + i);
+            if (vec_any(vec_int_less(run, vec_int_splat(0)) |
+                        vec_int_less(vec_int_splat(p.limits[0] - 1), run))) {
+                break;
             }
-            bytes_copy(out, x + slice * from_step, bytes);
+            vec_int_store(slices + i, run);
         }
-        left -= count;
     }
-    return KERNEL_OK;
+    for (; i < count; i++) {
+        ptrdiff_t slice = p.depth == 1   ? index_locate(call, &p, indices, first + i, 1)
+                          : p.depth == 2 ? index_locate(call, &p, indices, first + i, 2)
+                                         : index_locate(call, &p, indices, first + i, p.depth);
+        if (slice < 0 && !(p.drops_negative && call->culprit < 0)) {
+            return false;
+        }
+        slices[i] = (int32_t)slice;
+    }
+    return true;
+}
+
+#define GATHER_EACH(bytes)                                                                         \
+    for (ptrdiff_t i = 0; i < count; i++) {                                                        \
+        bytes_copy(out + i * to_step, x + slices[i] * from_step, bytes);                           \
+    }                                                                                              \
+    break
+
+static void gather_run(const IndexParams *p, char *out, const char *x, const int32_t *slices,
+                       ptrdiff_t count) {
+    ptrdiff_t from_step = (ptrdiff_t)p->slice_stride * p->element_size;
+    ptrdiff_t to_step = (ptrdiff_t)p->pick_stride * p->element_size;
+    size_t bytes = (size_t)p->width * p->element_size;
+    switch (bytes) {
+    case 1:
+        GATHER_EACH(1);
+    case 4:
+        GATHER_EACH(4);
+    case 8:
+        GATHER_EACH(8);
+    default:
+        GATHER_EACH(bytes);
+    }
 }
 
 DEFINE_KERNEL(gather) {
     const IndexParams *p = call->params;
-    size_t bytes = (size_t)p->width * p->element_size;
-    return p->depth != 1 ? gather_slices(call, p->depth, bytes)
-           : bytes == 4  ? gather_slices(call, 1, 4)
-                         : gather_slices(call, 1, bytes);
+    ptrdiff_t line_bytes = (ptrdiff_t)p->limits[0] * p->slice_stride * p->element_size, held = -1;
+    uint32_t picks = p->picks, outer = call->begin / picks, pick = call->begin % picks;
+    int32_t slices[INDEX_RUN];
+    for (uint32_t task = call->begin; task < call->end;) {
+        uint32_t count = picks - pick < call->end - task ? picks - pick : call->end - task;
+        count = count < INDEX_RUN ? count : INDEX_RUN;
+        ptrdiff_t first = (ptrdiff_t)(outer / p->lines) * picks + pick;
+        if (first != held && !index_locate_run(call, p, first, count, slices)) {
+            return KERNEL_BAD_INDEX;
+        }
+        held = first;
+        gather_run(p, (char *)call->buffers[2] + (ptrdiff_t)task * p->pick_stride * p->element_size,
+                   (const char *)call->buffers[0] + outer * line_bytes, slices, count);
+        task += count;
+        pick = pick + count < picks ? pick + count : 0;
+        outer += pick == 0;
+    }
+    return KERNEL_OK;
 }
 
-// Histograms come here. Stops before the first index out of range, or the last pick, and returns
-// it.
-VEC_INLINE ptrdiff_t scatter_add_floats(const IndexParams *p, void *const *buffers,
-                                        ptrdiff_t pick) {
-    float *sums = buffers[0];
-    const void *indices = buffers[1];
-    const float *terms = buffers[2];
-    for (; pick + 1 < p->picks; pick++) {
-        uint64_t index = (uint64_t)index_read(indices, p->index_size, pick * p->index_stride);
-        if (index >= (uint64_t)p->limits[0]) {
-            break;
-        }
-        sums[index] += terms[pick];
+#define SCATTER_EACH(Type, statement)                                                              \
+    for (ptrdiff_t i = 0; i < count; i++) {                                                        \
+        if (slices[i] >= 0) {                                                                      \
+            Type *place = (Type *)x + slices[i] * width;                                           \
+            const Type *update = (const Type *)updates + i * width;                                \
+            statement;                                                                             \
+        }                                                                                          \
     }
-    return pick;
+
+#define SCATTER_NUMBERS(Type, field, is_real)                                                      \
+    SCATTER_EACH(Type, *place = (Type)combine_wide(kind, is_real, 0, (Wide){.field = *place},      \
+                                                   (Wide){.field = *update})                       \
+                                    .field)
+
+// Single elements, as in histograms and sparse tensors, have loops of their own.
+static void scatter_run(const IndexParams *p, void *x, const void *updates, const int32_t *slices,
+                        ptrdiff_t count) {
+    Combine kind = p->kind;
+    ptrdiff_t width = p->width, size = p->element_size;
+    Number single = width == 1 && kind != COMBINE_REPLACE ? p->type : NUMBER_NONE;
+    if (single == NUMBER_F32 && kind == COMBINE_SUM) {
+        SCATTER_EACH(float, *place += *update)
+    } else if (single == NUMBER_F32) {
+        SCATTER_NUMBERS(float, real, true)
+    } else if (single == NUMBER_I32) {
+        SCATTER_NUMBERS(int32_t, integer, false)
+    } else if (single == NUMBER_I64) {
+        SCATTER_NUMBERS(int64_t, integer, false)
+    } else if (single == NUMBER_I8) {
+        SCATTER_NUMBERS(int8_t, integer, false)
+    } else if (kind == COMBINE_REPLACE) {
+        width *= size;
+        SCATTER_EACH(char, width == 4   ? bytes_copy(place, update, 4)
+                           : width == 8 ? bytes_copy(place, update, 8)
+                                        : bytes_copy(place, update, width))
+    } else {
+        width *= size;
+        SCATTER_EACH(char, combine_runs(kind, p->type, place, place, update, p->width))
+    }
 }
 
 DEFINE_KERNEL(scatter) {
-    const IndexParams p = *(const IndexParams *)call->params;
-    size_t bytes = (size_t)p.width * p.element_size;
-    bool adds_floats = p.width == 1 && p.kind == COMBINE_SUM && p.type == NUMBER_F32;
-    bool adds_ints = p.width == 1 && p.kind == COMBINE_SUM && p.type == NUMBER_I32;
-    for (ptrdiff_t pick = 0; pick < p.picks; pick++) {
-        pick = adds_floats && p.depth == 1 ? scatter_add_floats(&p, call->buffers, pick) : pick;
-        ptrdiff_t slice = index_locate(call, &p, call->buffers[1], pick, p.depth);
-        if (slice < 0 && p.drops_negative && call->culprit < 0) {
-            continue;
-        }
-        if (slice < 0) {
+    const IndexParams *p = call->params;
+    int32_t slices[INDEX_RUN];
+    for (ptrdiff_t first = 0; first < p->picks; first += INDEX_RUN) {
+        ptrdiff_t count = p->picks - first < INDEX_RUN ? p->picks - first : INDEX_RUN;
+        if (!index_locate_run(call, p, first, count, slices)) {
             return KERNEL_BAD_INDEX;
         }
-        void *place = (char *)call->buffers[0] + slice * bytes;
-        const void *update = (const char *)call->buffers[2] + pick * bytes;
-        if (adds_floats) {
-            *(float *)place += *(const float *)update;
-        } else if (adds_ints) {
-            *(uint32_t *)place += *(const uint32_t *)update;
-        } else if (p.kind == COMBINE_REPLACE) {
-            bytes_copy(place, update, bytes);
-        } else {
-            combine_runs(p.kind, p.type, place, place, update, p.width);
-        }
+        scatter_run(p, call->buffers[0],
+                    (const char *)call->buffers[2] + first * p->width * p->element_size, slices,
+                    count);
     }
     return KERNEL_OK;
 }

@@ -95,6 +95,9 @@ static void try_gather(Trial *trial) {
     for (int64_t more = seeded_int(trial->random, 0, 2); more > 0; more--) {
         shape_push(&picks, seeded_int(trial->random, 1, 4));
     }
+    if (trial->seed % 5 == 1 && shape_count(&shape) < 500) {
+        shape_push(&picks, SEEDED_PICK(trial->random, 19, 300));
+    }
     Value *indices = any_indices(trial, picks, &shape.dims[axis], 1);
     check_maybe_in_rows(trial,
                         build_gather(trial->b, any_input(trial, shape), indices, axis, batch));

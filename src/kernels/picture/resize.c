@@ -1,4 +1,4 @@
-// Resizing pictures by tables of taps: along each row first, then between rows.
+// Resizing pictures by tables of taps: along each row and between rows, in either order.
 #include "kernels/bytes.h"
 #include "kernels/kernel.h"
 #include "kernels/picture/params.h"
@@ -28,24 +28,42 @@ DEFINE_KERNEL(resize_nearest) {
     return KERNEL_OK;
 }
 
-// Writes a dense line, and up to a vector past it.
-static void resize_line(const ResizeParams *p, const ResizeTap *taps, const float *x, float *line) {
-    ptrdiff_t stride = p->in_stride, channels = p->channels;
-    for (int i = 0; i < p->out_width; i++, taps += p->column_taps, line += channels) {
+// Pixels before `safe` have a whole vector to read after any of their channels.
+VEC_INLINE Vec resize_load(const float *x, ptrdiff_t stride, ResizeTap tap, ptrdiff_t safe,
+                           ptrdiff_t left) {
+    const float *pixel = x + tap.index * stride;
+    return tap.index < safe ? vec_load(pixel) : vec_load_up_to(pixel, left);
+}
+
+VEC_INLINE void resize_pixels(const ResizeParams *p, const ResizeTap *taps, const float *x,
+                              float *line, ptrdiff_t channels, bool interpolates) {
+    ptrdiff_t stride = p->in_stride, count = interpolates ? 2 : p->column_taps;
+    // What lies between strided pixels is another step's to write.
+    ptrdiff_t safe = stride == p->channels ? p->in_width - (VEC_LANES + stride - 1) / stride : 0;
+    for (ptrdiff_t i = p->out_width, step = p->channels; i > 0; i--, taps += count, line += step) {
         for (ptrdiff_t c = 0; c < channels; c += VEC_LANES) {
-            Vec sum = vec_load_up_to(x + taps[0].index * stride + c, channels - c);
-            if (p->interpolates) {
-                Vec next = vec_load_up_to(x + taps[1].index * stride + c, channels - c);
-                sum += (next - sum) * taps[1].weight;
+            Vec sum = resize_load(x + c, stride, taps[0], safe, step - c);
+            if (interpolates) {
+                sum += (resize_load(x + c, stride, taps[1], safe, step - c) - sum) * taps[1].weight;
             } else {
                 sum *= taps[0].weight;
-                for (int t = 1; t < p->column_taps && taps[t].index >= 0; t++) {
-                    sum += vec_load_up_to(x + taps[t].index * stride + c, channels - c) *
-                           taps[t].weight;
+                for (int t = 1; t < count && taps[t].index >= 0; t++) {
+                    sum += resize_load(x + c, stride, taps[t], safe, step - c) * taps[t].weight;
                 }
             }
             vec_store(line + c, sum);
         }
+    }
+}
+
+// Writes a dense line, and up to a vector past it.
+static void resize_line(const ResizeParams *p, const ResizeTap *taps, const float *x, float *line) {
+    if (!p->interpolates) {
+        resize_pixels(p, taps, x, line, p->channels, false);
+    } else if (p->channels <= VEC_LANES) {
+        resize_pixels(p, taps, x, line, 1, true);
+    } else {
+        resize_pixels(p, taps, x, line, p->channels, true);
     }
 }
 
@@ -64,8 +82,51 @@ static void resize_blend(const ResizeParams *p, float *out, const float *first,
     }
 }
 
+VEC_INLINE void resize_weigh(const ResizeParams *p, const ResizeTap *taps, const float *x,
+                             float *line, ptrdiff_t length, int vectors, ptrdiff_t lanes) {
+    Vec sums[4] = {0};
+    for (int t = 0; t < p->row_taps && taps[t].index >= 0; t++) {
+        VEC_UNROLL
+        for (int v = 0; v < vectors; v++) {
+            sums[v] +=
+                vec_load_up_to(x + taps[t].index * length + v * VEC_LANES, lanes) * taps[t].weight;
+        }
+    }
+    VEC_UNROLL
+    for (int v = 0; v < vectors; v++) {
+        vec_store(line + v * VEC_LANES, sums[v]);
+    }
+}
+
+// Where rows become fewer, blending them first leaves fewer to resize pixel by pixel.
+static void resize_rows_first(const KernelCall *call) {
+    const ResizeParams *p = call->params;
+    ptrdiff_t length = (ptrdiff_t)p->in_width * p->channels;
+    float *blended = call->scratch, *line = blended + length + RESIZE_SLACK;
+    for (uint32_t task = call->begin; task < call->end; task++) {
+        const ResizeTap *taps =
+            (const ResizeTap *)call->buffers[2] + (ptrdiff_t)(task % p->out_height) * p->row_taps;
+        const float *x = (const float *)call->buffers[0] +
+                         (ptrdiff_t)(task / p->out_height) * p->in_height * length;
+        ptrdiff_t c = 0;
+        for (; c + 4 * VEC_LANES <= length; c += 4 * VEC_LANES) {
+            resize_weigh(p, taps, x + c, blended + c, length, 4, VEC_LANES);
+        }
+        for (; c < length; c += VEC_LANES) {
+            resize_weigh(p, taps, x + c, blended + c, length, 1, length - c);
+        }
+        resize_line(p, call->buffers[3], blended, line);
+        resize_blend(p, (float *)call->buffers[1] + (ptrdiff_t)task * p->out_width * p->out_stride,
+                     NULL, 0, line, 1);
+    }
+}
+
 DEFINE_KERNEL(resize_filter) {
     const ResizeParams *p = call->params;
+    if (p->blends_first) {
+        resize_rows_first(call);
+        return KERNEL_OK;
+    }
     ptrdiff_t length = (ptrdiff_t)p->out_width * p->channels + RESIZE_SLACK,
               held[RESIZE_LINES] = {-1, -1, -1, -1};
     for (uint32_t task = call->begin; task < call->end; task++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/reduce/params.h"
+#include "kernels/shuffle.h"
 #include "kernels/vec_math.h"
 #include "kernels/wide.h"
 
@@ -86,6 +87,36 @@ WIDE_LOOPS static inline void combine_wide_runs(Combine kind, Number type, Wide 
 #undef COMBINE_LOOP
 }
 
+// XORed into bytes, this makes either extreme an unsigned maximum.
+VEC_INLINE uint8_t combine_byte_flip(Combine kind, Number type) {
+    return (type == NUMBER_I8 ? 0x80 : 0) ^ (kind == COMBINE_MIN ? 0xff : 0);
+}
+
+// For extremes, and for all kinds of bytes other than bools.
+WIDE_LOOPS static inline void combine_byte_runs(Combine kind, Number type, uint8_t *out,
+                                                const uint8_t *x, const uint8_t *y,
+                                                ptrdiff_t count) {
+    uint8_t flip = combine_byte_flip(kind, type);
+    switch (kind) {
+    case COMBINE_PRODUCT:
+        WIDE_EACH(count, out[i] = (uint8_t)(x[i] * y[i]));
+    case COMBINE_MIN:
+    case COMBINE_MAX:
+        for (ptrdiff_t i = 0; i < count; i++) {
+            uint8_t first = x[i] ^ flip, second = y[i] ^ flip;
+            out[i] = (first > second ? first : second) ^ flip;
+        }
+        break;
+    default:
+        WIDE_EACH(count, out[i] = (uint8_t)(x[i] + y[i]));
+    }
+}
+
+VEC_INLINE bool combine_takes_bytes(Combine kind, Number type) {
+    return number_size(type) == 1 && (kind == COMBINE_MIN || kind == COMBINE_MAX ||
+                                      (kind != COMBINE_MEAN && type != NUMBER_BOOL));
+}
+
 // out = x combined with y. Only float32 has COMBINE_LOG_SUM_EXP.
 static inline void combine_runs(Combine kind, Number type, void *out, const void *x, const void *y,
                                 ptrdiff_t count) {
@@ -105,6 +136,14 @@ static inline void combine_runs(Combine kind, Number type, void *out, const void
         return;
     }
 #undef COMBINE_LOOP
+    if (combine_takes_bytes(kind, type)) {
+        combine_byte_runs(kind, type, out, x, y, count);
+        return;
+    }
+    if (number_size(type) == 8) {
+        combine_wide_runs(kind, type, out, x, y, count);
+        return;
+    }
     for (ptrdiff_t at = 0, size = number_size(type); at < count; at += WIDE_RUN) {
         Wide room[2][WIDE_RUN];
         ptrdiff_t run = count - at < WIDE_RUN ? count - at : WIDE_RUN;
@@ -112,6 +151,33 @@ static inline void combine_runs(Combine kind, Number type, void *out, const void
                           wide_load(type, (const char *)x + at * size, room[0], run),
                           wide_load(type, (const char *)y + at * size, room[1], run), run);
         wide_store(type, (char *)out + at * size, room[0], run);
+    }
+}
+
+// Writes column j of `count` short rows of 4-byte elements to `turned + j * stride`. Needs room for
+// a multiple of four columns.
+static inline void combine_turn_rows(float *turned, ptrdiff_t stride, const float *x,
+                                     ptrdiff_t count, ptrdiff_t size) {
+    ptrdiff_t row = 0;
+    // A tile reads up to three elements past its last row.
+    for (; size > 0 && (row + 4) * size + 3 <= count * size; row += 4) {
+        for (ptrdiff_t j = 0; j < size; j += 4) {
+            ShuffleRow tile[4];
+            VEC_UNROLL
+            for (int i = 0; i < 4; i++) {
+                tile[i] = *(const ShuffleRow *)(x + (row + i) * size + j);
+            }
+            shuffle_transpose(tile, 4);
+            VEC_UNROLL
+            for (int i = 0; i < 4; i++) {
+                *(ShuffleRow *)(turned + (j + i) * stride + row) = tile[i];
+            }
+        }
+    }
+    for (; row < count; row++) {
+        for (ptrdiff_t j = 0; j < size; j++) {
+            memcpy(turned + j * stride + row, x + row * size + j, sizeof(float));
+        }
     }
 }
 

@@ -6,6 +6,8 @@
 
 VEC_BEGIN
 
+enum { RANK_SHORT = 24 };
+
 // An integer that orders as the number does. NaN is the largest.
 VEC_INLINE int64_t rank_key(Wide x, Number type) {
     if (!number_is_real(type)) {
@@ -80,16 +82,36 @@ VEC_INLINE int32_t rank_narrow_row(const char *x, int32_t count, int size, bool 
     return INT16_MAX - (best[0] & INT16_MAX);
 }
 
-// For rows of a few floats, where a vector would be mostly empty.
-VEC_INLINE int32_t rank_few_floats(const float *x, int32_t count, float sign) {
-    float best = -0x1.fffffep127f;
-    int32_t place = 0;
-    for (int32_t i = 0; i < count; i++) {
-        float value = x[i] * sign;
-        place ^= (place ^ i) & -(value > best);
-        best = value > best ? value : best;
+// Short rows of floats are turned into columns, a run of them at a time.
+static void rank_short_rows(const AxisParams *p, const float *x, Wide *places, ptrdiff_t count,
+                            float sign) {
+    enum { RUN = 128 };
+    float turned[RANK_SHORT * RUN];
+    for (ptrdiff_t row = 0; row < count; row += RUN) {
+        ptrdiff_t run = count - row < RUN ? count - row : RUN;
+        combine_turn_rows(turned, RUN, x + row * p->size, run, p->size);
+        rank_float_columns(&(AxisParams){.size = p->size, .inner = RUN}, turned, places + row, run,
+                           sign);
     }
-    return place;
+}
+
+WIDE_LOOPS static void rank_integer_columns(const AxisParams *p, const char *x,
+                                            Wide *restrict places, ptrdiff_t columns) {
+    Wide room[AXIS_TASK_COLUMNS];
+    int64_t best[AXIS_TASK_COLUMNS];
+    int64_t flip = (p->kind == COMBINE_MAX ? 0 : -1) ^ wide_order_bias(p->type);
+    for (ptrdiff_t c = 0; c < columns; c++) {
+        places[c].integer = 0;
+        best[c] = INT64_MIN;
+    }
+    for (int64_t row = 0; row < p->size; row++, x += p->inner * number_size(p->type)) {
+        const Wide *run = wide_load(p->type, x, room, columns);
+        for (ptrdiff_t c = 0; c < columns; c++) {
+            int64_t key = run[c].integer ^ flip, wins = -(int64_t)(key > best[c]);
+            places[c].integer ^= (places[c].integer ^ row) & wins;
+            best[c] ^= (best[c] ^ key) & wins;
+        }
+    }
 }
 
 // Finds the best of each run first, and looks for its place only in the best run.
@@ -126,27 +148,18 @@ WIDE_LOOPS static int64_t rank_integer_row(const AxisParams *p, const char *x) {
     return place;
 }
 
-static void rank_wide(const AxisParams *p, const char *x, Wide *places, ptrdiff_t columns) {
-    Wide room[AXIS_TASK_COLUMNS];
-    int64_t best[AXIS_TASK_COLUMNS], flip = p->kind == COMBINE_MAX ? 0 : -1;
-    Number type = p->type;
-    bool is_real = number_is_real(type);
+// NaN never wins.
+static void rank_doubles(const AxisParams *p, const double *x, Wide *places, ptrdiff_t columns) {
+    double best[AXIS_TASK_COLUMNS], sign = p->kind == COMBINE_MAX ? 1 : -1;
     for (ptrdiff_t c = 0; c < columns; c++) {
         places[c].integer = 0;
-        best[c] =
-            is_real ? rank_key((Wide){.real = -0x1.fffffffffffffp1023}, type) + flip : INT64_MIN;
+        best[c] = -0x1.fffffffffffffp1023;
     }
-    // A contiguous row comes in runs; otherwise each row is one run of columns.
-    ptrdiff_t along = p->inner == 1, stride = along ? AXIS_TASK_COLUMNS : 1;
-    for (ptrdiff_t row = 0; row < p->size; row += stride) {
-        ptrdiff_t count = !along ? columns : p->size - row < stride ? p->size - row : stride;
-        const Wide *run = wide_load(type, x + row * p->inner * number_size(type), room, count);
-        for (ptrdiff_t i = 0; i < count; i++) {
-            int64_t key = rank_key(run[i], type);
-            ptrdiff_t c = along ? 0 : i;
-            if ((key ^ flip) > best[c] && !(is_real && key == INT64_MAX)) {
-                best[c] = key ^ flip;
-                places[c].integer = row + i * along;
+    for (ptrdiff_t row = 0; row < p->size; row++, x += p->inner) {
+        for (ptrdiff_t c = 0; c < columns; c++) {
+            if (x[c] * sign > best[c]) {
+                best[c] = x[c] * sign;
+                places[c].integer = row;
             }
         }
     }
@@ -158,15 +171,18 @@ static void rank_rows(const AxisParams *p, const char *x, Wide *places, ptrdiff_
     int32_t size = (int32_t)number_size(p->type), flip = p->kind == COMBINE_MAX ? 0 : -1;
     bool is_narrow = size < 4 && p->size >= VEC_LANES && p->size <= INT16_MAX;
     bool is_signed = p->type == NUMBER_I8 || p->type == NUMBER_I16;
+    if (p->type == NUMBER_F32 && p->size <= RANK_SHORT) {
+        rank_short_rows(p, (const float *)x, places, count, sign);
+        return;
+    }
     for (ptrdiff_t row = 0; row < count; row++, x += (ptrdiff_t)p->size * size) {
         if (p->type == NUMBER_F32) {
-            places[row].integer = p->size < 6 ? rank_few_floats((const float *)x, p->size, sign)
-                                              : rank_float_row((const float *)x, p->size, sign);
+            places[row].integer = rank_float_row((const float *)x, p->size, sign);
         } else if (is_narrow) {
             places[row].integer = size == 1 ? rank_narrow_row(x, p->size, 1, is_signed, flip)
                                             : rank_narrow_row(x, p->size, 2, is_signed, flip);
         } else if (p->type == NUMBER_F64) {
-            rank_wide(p, x, places + row, 1);
+            rank_doubles(p, (const double *)x, places + row, 1);
         } else {
             places[row].integer = rank_integer_row(p, x);
         }
@@ -188,8 +204,10 @@ DEFINE_KERNEL(arg_reduce) {
             rank_rows(p, x, places, part.columns);
         } else if (p->type == NUMBER_F32) {
             rank_float_columns(p, x, places, part.columns, sign);
+        } else if (p->type == NUMBER_F64) {
+            rank_doubles(p, x, places, part.columns);
         } else {
-            rank_wide(p, x, places, part.columns);
+            rank_integer_columns(p, x, places, part.columns);
         }
         ptrdiff_t at = (part.outer * p->inner + part.column) * number_size(p->result_type);
         wide_store(p->result_type, (char *)call->buffers[1] + at, places, part.columns);
@@ -212,29 +230,43 @@ VEC_INLINE ptrdiff_t rank_insert(Candidate *list, ptrdiff_t count, ptrdiff_t lim
     return count + (count < limit);
 }
 
-// A stable merge sort, falling. Returns whichever of the two lists holds the result.
+// A stable sort, falling: by insertion, or else by each byte in which the keys differ. Returns
+// whichever of the two lists holds the result.
 static Candidate *rank_sort(Candidate *list, Candidate *spare, ptrdiff_t count) {
-    enum { RUN = 4 };
-    for (ptrdiff_t i = 0; i < count; i++) {
-        rank_insert(list + i / RUN * RUN, i % RUN, RUN, list[i]);
-    }
-    for (ptrdiff_t width = RUN; width < count; width *= 2) {
-        Candidate *out = spare;
-        for (ptrdiff_t first = 0; first < count; first += 2 * width) {
-            ptrdiff_t middle = first + width < count ? first + width : count;
-            ptrdiff_t end = middle + width < count ? middle + width : count, a = first, b = middle;
-            while (a < middle && b < end) {
-                ptrdiff_t second = list[b].key > list[a].key;
-                *out++ = list[a + ((b - a) & -second)];
-                a += 1 - second;
-                b += second;
-            }
-            while (a < middle || b < end) {
-                *out++ = list[a < middle ? a++ : b++];
-            }
+    enum { FEW = 48, DIGITS = 256 };
+    if (count <= FEW) {
+        for (ptrdiff_t i = 0; i < count; i++) {
+            rank_insert(list, i, count, list[i]);
         }
+        return list;
+    }
+    int64_t largest = INT64_MIN;
+    uint64_t varies = 0;
+    for (ptrdiff_t i = 0; i < count; i++) {
+        largest = list[i].key > largest ? list[i].key : largest;
+    }
+    for (ptrdiff_t i = 0; i < count; i++) {
+        varies |= (uint64_t)largest - (uint64_t)list[i].key;
+    }
+    while (varies) {
+        int shift = __builtin_ctzll(varies);
+        varies &= ~((uint64_t)(DIGITS - 1) << shift);
+#define RANK_DIGIT(i) (((uint64_t)largest - (uint64_t)list[i].key) >> shift & (DIGITS - 1))
+        uint32_t places[DIGITS] = {0};
+        for (ptrdiff_t i = 0; i < count; i++) {
+            places[RANK_DIGIT(i)]++;
+        }
+        for (uint32_t digit = 0, total = 0; digit < DIGITS; digit++) {
+            uint32_t here = places[digit];
+            places[digit] = total;
+            total += here;
+        }
+        for (ptrdiff_t i = 0; i < count; i++) {
+            spare[places[RANK_DIGIT(i)]++] = list[i];
+        }
+        Candidate *sorted = spare;
         spare = list;
-        list = out - count;
+        list = sorted;
     }
     return list;
 }
@@ -260,7 +292,8 @@ static const Candidate *rank_top(const TopParams *p, const char *x, Candidate *r
             at += rank_skip((const float *)x + at, p->size - at, ((const float *)x)[bar.index]);
         }
         Wide loaded[WIDE_RUN];
-        ptrdiff_t most = type == NUMBER_F32 ? VEC_LANES : WIDE_RUN;
+        ptrdiff_t most =
+            type == NUMBER_F32 && (k <= SHORT || bar.index >= 0) ? VEC_LANES : WIDE_RUN;
         ptrdiff_t run = p->size - at < most ? p->size - at : most;
         const Wide *values = wide_load(type, x + at * number_size(type), loaded, run);
         for (ptrdiff_t i = 0; i < run; i++, at++) {

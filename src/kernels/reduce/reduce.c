@@ -5,6 +5,8 @@
 VEC_BEGIN
 
 enum { REDUCE_BLOCK_ROWS = 64, REDUCE_BLOCK_VECTORS = 256 };
+// Rows shorter than this would leave most of a vector empty.
+enum { REDUCE_SHORT = 8 };
 
 VEC_INLINE Vec reduce_row(Combine kind, bool is_real, Vec identity, const float *x,
                           ptrdiff_t size) {
@@ -54,102 +56,162 @@ VEC_INLINE void reduce_strip(Combine kind, bool is_real, Vec identity, Vec *tota
     }
 }
 
-VEC_INLINE void reduce_columns(Combine kind, bool is_real, Vec identity, const AxisParams *p,
-                               const float *x, float *out, ptrdiff_t columns) {
-    Vec totals[AXIS_TASK_COLUMNS / VEC_LANES];
+// The result goes to `totals`.
+VEC_INLINE void reduce_columns(Combine kind, bool is_real, Vec identity, Vec *totals,
+                               const float *x, ptrdiff_t size, ptrdiff_t stride,
+                               ptrdiff_t columns) {
     for (ptrdiff_t c = 0; c < columns; c += VEC_LANES) {
         totals[c / VEC_LANES] = identity;
     }
     // Rows that lie far apart are taken a few at a time, so that the prefetcher can follow them.
-    ptrdiff_t block = p->inner > AXIS_TASK_COLUMNS / 4 ? REDUCE_BLOCK_ROWS / 8 : REDUCE_BLOCK_ROWS;
-    for (ptrdiff_t row = 0; row < p->size; row += block) {
-        ptrdiff_t rows = p->size - row < block ? p->size - row : block, c = 0;
-        const float *top = x + row * p->inner;
+    ptrdiff_t block = stride > AXIS_TASK_COLUMNS / 4 ? REDUCE_BLOCK_ROWS / 8 : REDUCE_BLOCK_ROWS;
+    for (ptrdiff_t row = 0; row < size; row += block) {
+        ptrdiff_t rows = size - row < block ? size - row : block, c = 0;
+        const float *top = x + row * stride;
         for (; c + 4 * VEC_LANES <= columns; c += 4 * VEC_LANES) {
-            reduce_strip(kind, is_real, identity, totals + c / VEC_LANES, top + c, rows, p->inner,
-                         4, VEC_LANES);
+            reduce_strip(kind, is_real, identity, totals + c / VEC_LANES, top + c, rows, stride, 4,
+                         VEC_LANES);
         }
         for (; c < columns; c += VEC_LANES) {
-            reduce_strip(kind, is_real, identity, totals + c / VEC_LANES, top + c, rows, p->inner,
-                         1, columns - c);
+            reduce_strip(kind, is_real, identity, totals + c / VEC_LANES, top + c, rows, stride, 1,
+                         columns - c);
         }
     }
+}
+
+static __attribute__((noinline)) void reduce_any_columns(const AxisParams *p, Vec identity,
+                                                         Vec *totals, const float *x,
+                                                         ptrdiff_t size, ptrdiff_t stride,
+                                                         ptrdiff_t columns) {
+#define REDUCE_COLUMNS(kind, is_real)                                                              \
+    reduce_columns(kind, is_real, identity, totals, x, size, stride, columns)
+    COMBINE_DISPATCH(p->kind, p->type == NUMBER_F32, REDUCE_COLUMNS)
+}
+
+static void reduce_finish(const AxisParams *p, float *out, const Vec *totals, ptrdiff_t columns) {
     for (ptrdiff_t c = 0; c < columns; c += VEC_LANES) {
         Vec total = totals[c / VEC_LANES];
         vec_store_up_to(out + c, p->divisor ? total / (float)p->divisor : total, columns - c);
     }
 }
 
-VEC_INLINE void reduce_lanes(const KernelCall *call, Combine kind, bool is_real) {
-    const AxisParams *p = call->params;
-    Wide start = combine_identity(kind, is_real ? NUMBER_F32 : NUMBER_I32);
-    Vec identity =
-        is_real ? vec_splat((float)start.real) : (Vec)vec_int_splat((int32_t)start.integer);
-    const float *x = call->buffers[0];
-    float *out = call->buffers[1];
-    for (ptrdiff_t row = call->begin; p->inner == 1 && row < (ptrdiff_t)call->end; row++) {
-        Vec total = reduce_row(kind, is_real, identity, x + row * p->size, p->size);
-        vec_store_part(out + row, p->divisor ? total / (float)p->divisor : total, 1);
+// Many rows of a few columns, such as pixels, are first taken as fewer and wider rows.
+static void reduce_down(const AxisParams *p, Vec identity, const float *x, float *out,
+                        ptrdiff_t columns) {
+    enum { JOINED = 32 };
+    Vec totals[AXIS_TASK_COLUMNS / VEC_LANES], folded[2 * JOINED * REDUCE_SHORT / VEC_LANES];
+    ptrdiff_t size = p->size, rest = size % JOINED;
+    if (p->inner < REDUCE_SHORT && size >= 4 * JOINED) {
+        reduce_any_columns(p, identity, folded, x, size / JOINED, JOINED * columns,
+                           JOINED * columns);
+        memcpy((float *)folded + JOINED * columns, x + (size - rest) * columns,
+               rest * columns * sizeof(float));
+        x = (const float *)folded;
+        size = JOINED + rest;
     }
-    for (uint32_t task = call->begin; p->inner > 1 && task < call->end; task++) {
-        AxisTask part = axis_task(p, task);
-        reduce_columns(kind, is_real, identity, p,
-                       x + part.outer * p->size * p->inner + part.column,
-                       out + part.outer * p->inner + part.column, part.columns);
+    reduce_any_columns(p, identity, totals, x, size, p->inner, columns);
+    reduce_finish(p, out, totals, columns);
+}
+
+// Short rows are turned into columns, a run of them at a time.
+static void reduce_short_rows(const KernelCall *call, Vec identity) {
+    enum { RUN = 128 };
+    const AxisParams *p = call->params;
+    float turned[REDUCE_SHORT * RUN];
+    Vec totals[RUN / VEC_LANES];
+    for (ptrdiff_t row = call->begin, size = p->size; row < (ptrdiff_t)call->end; row += RUN) {
+        ptrdiff_t count = call->end - row < RUN ? call->end - row : RUN;
+        combine_turn_rows(turned, RUN, (const float *)call->buffers[0] + row * size, count, size);
+        reduce_any_columns(p, identity, totals, turned, size, RUN, count);
+        reduce_finish(p, (float *)call->buffers[1] + row, totals, count);
     }
 }
 
+VEC_INLINE void reduce_rows(const KernelCall *call, Combine kind, bool is_real, Vec identity) {
+    const AxisParams *p = call->params;
+    const float *x = call->buffers[0];
+    float *out = call->buffers[1];
+    for (ptrdiff_t row = call->begin; row < (ptrdiff_t)call->end; row++) {
+        Vec total = reduce_row(kind, is_real, identity, x + row * p->size, p->size);
+        vec_store_part(out + row, p->divisor ? total / (float)p->divisor : total, 1);
+    }
+}
+
+static void reduce_lanes(const KernelCall *call) {
+    const AxisParams *p = call->params;
+    Wide start = combine_identity(p->kind, p->type);
+    Vec identity = p->type == NUMBER_F32 ? vec_splat((float)start.real)
+                                         : (Vec)vec_int_splat((int32_t)start.integer);
+    if (p->inner == 1 && p->size < REDUCE_SHORT) {
+        reduce_short_rows(call, identity);
+    } else if (p->inner == 1) {
+#define REDUCE_ROWS(kind, is_real) reduce_rows(call, kind, is_real, identity)
+        COMBINE_DISPATCH(p->kind, p->type == NUMBER_F32, REDUCE_ROWS)
+    }
+    for (uint32_t task = call->begin; p->inner > 1 && task < call->end; task++) {
+        AxisTask part = axis_task(p, task);
+        reduce_down(p, identity,
+                    (const float *)call->buffers[0] + part.outer * p->size * p->inner + part.column,
+                    (float *)call->buffers[1] + part.outer * p->inner + part.column, part.columns);
+    }
+}
+
+// A long row is first folded in runs and halves, since one total would wait for itself.
 WIDE_LOOPS static Wide reduce_wide_row(const AxisParams *p, const char *x) {
-    Wide room[WIDE_RUN], total = combine_identity(p->kind, p->type);
+    enum { FEW = 8 };
+    Wide room[WIDE_RUN], parts[WIDE_RUN], total = combine_identity(p->kind, p->type);
     int64_t bias = wide_order_bias(p->type);
-    for (ptrdiff_t at = 0; at < p->size; at += WIDE_RUN) {
-        ptrdiff_t count = p->size - at < WIDE_RUN ? p->size - at : WIDE_RUN;
-        const Wide *run = wide_load(p->type, x + at * number_size(p->type), room, count);
+    ptrdiff_t count = p->size < WIDE_RUN ? p->size : WIDE_RUN;
+    const Wide *run = wide_load(p->type, x, parts, count);
+    for (ptrdiff_t at = WIDE_RUN; at < p->size; at += WIDE_RUN, run = parts) {
+        ptrdiff_t more = p->size - at < WIDE_RUN ? p->size - at : WIDE_RUN;
+        if (run != parts) {
+            memcpy(parts, run, sizeof parts);
+        }
+        combine_wide_runs(p->kind, p->type, parts, parts,
+                          wide_load(p->type, x + at * number_size(p->type), room, more), more);
+    }
+    for (; count > FEW && count % 2 == 0; count /= 2, run = parts) {
+        combine_wide_runs(p->kind, p->type, parts, run, run + count / 2, count / 2);
+    }
 #define REDUCE_LOOP(kind, is_real)                                                                 \
     for (ptrdiff_t i = 0; i < count; i++) {                                                        \
         total = combine_wide(kind, is_real, bias, total, run[i]);                                  \
     }
-        COMBINE_DISPATCH(p->kind, number_is_real(p->type), REDUCE_LOOP)
-    }
+    COMBINE_DISPATCH(p->kind, number_is_real(p->type), REDUCE_LOOP)
     return total;
 }
 
-// Sums, which wrap, and extremes of bytes. `flip` makes every extreme an unsigned maximum.
-WIDE_LOOPS static void reduce_bytes(const AxisParams *p, const uint8_t *restrict x,
-                                    uint8_t *restrict out, ptrdiff_t columns) {
-    bool sums = p->kind == COMBINE_SUM;
-    uint8_t flip =
-                sums ? 0 : (p->type == NUMBER_I8 ? 0x80 : 0) ^ (p->kind == COMBINE_MIN ? 0xff : 0),
-            total = 0;
-    ptrdiff_t size = p->size, stride = p->inner;
-    memset(out, 0, columns);
-    if (stride == 1 && sums) {
-        for (ptrdiff_t i = 0; i < size; i++) {
+// The sum, which wraps, or an extreme of a row of bytes.
+WIDE_LOOPS static uint8_t reduce_byte_row(const AxisParams *p, const uint8_t *x) {
+    uint8_t flip = combine_byte_flip(p->kind, p->type), total = 0;
+    if (p->kind == COMBINE_SUM) {
+        for (ptrdiff_t i = 0; i < p->size; i++) {
             total += x[i];
         }
-    } else if (stride == 1) {
-        for (ptrdiff_t i = 0; i < size; i++) {
-            uint8_t value = x[i] ^ flip;
-            total = value > total ? value : total;
-        }
+        return total;
     }
-    out[0] = total;
-    for (ptrdiff_t row = 0; stride > 1 && row < size; row++, x += stride) {
-        for (ptrdiff_t c = 0; c < columns; c++) {
-            uint8_t value = x[c] ^ flip, larger = value > out[c] ? value : out[c];
-            out[c] = sums ? (uint8_t)(out[c] + value) : larger;
-        }
+    for (ptrdiff_t i = 0; i < p->size; i++) {
+        uint8_t value = x[i] ^ flip;
+        total = value > total ? value : total;
     }
-    for (ptrdiff_t c = 0; c < columns; c++) {
-        out[c] = (out[c] ^ flip) & (p->type == NUMBER_BOOL ? 1 : 0xff);
+    return total ^ flip;
+}
+
+static void reduce_bytes(const AxisParams *p, const uint8_t *x, uint8_t *out, ptrdiff_t columns) {
+    if (p->inner == 1) {
+        *out = reduce_byte_row(p, x);
+        return;
+    }
+    memcpy(out, x, columns);
+    for (ptrdiff_t row = 1; row < p->size; row++) {
+        combine_byte_runs(p->kind, p->type, out, out, x + row * p->inner, columns);
     }
 }
 
 static void reduce_wide(const AxisParams *p, const char *x, char *out, ptrdiff_t columns) {
     Wide totals[AXIS_TASK_COLUMNS], room[AXIS_TASK_COLUMNS];
-    bool is_extreme = p->kind == COMBINE_MIN || p->kind == COMBINE_MAX;
-    if (number_size(p->type) == 1 &&
-        (is_extreme || (p->kind == COMBINE_SUM && p->type != NUMBER_BOOL))) {
+    if (combine_takes_bytes(p->kind, p->type) && p->kind != COMBINE_PRODUCT && p->size > 0) {
         reduce_bytes(p, (const uint8_t *)x, (uint8_t *)out, columns);
         return;
     }
@@ -179,8 +241,7 @@ static void reduce_wide(const AxisParams *p, const char *x, char *out, ptrdiff_t
 DEFINE_KERNEL(reduce) {
     const AxisParams *p = call->params;
     if (p->type == NUMBER_F32 || (p->type == NUMBER_I32 && p->kind != COMBINE_MEAN)) {
-#define REDUCE_LANES(kind, is_real) reduce_lanes(call, kind, is_real)
-        COMBINE_DISPATCH(p->kind, p->type == NUMBER_F32, REDUCE_LANES)
+        reduce_lanes(call);
         return KERNEL_OK;
     }
     for (uint32_t task = call->begin; task < call->end; task++) {

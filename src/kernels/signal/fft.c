@@ -3,7 +3,7 @@
 #include "kernels/signal/fft.h"
 
 #include "kernels/kernel.h"
-#include "kernels/vec.h"
+#include "kernels/shuffle.h"
 
 VEC_BEGIN
 
@@ -45,7 +45,8 @@ VEC_INLINE FftVec fft_times_minus_i(FftVec a) {
 typedef struct FftStage {
     FftPlanes x, y;
     const float *roots;
-    ptrdiff_t size, apart, run;
+    ptrdiff_t turn; // floats from one of the radix's own roots to the next
+    ptrdiff_t apart, run;
 } FftStage;
 
 VEC_INLINE void fft_radix2(const FftStage *s, ptrdiff_t from, ptrdiff_t to, ptrdiff_t root,
@@ -68,11 +69,15 @@ VEC_INLINE void fft_radix4(const FftStage *s, ptrdiff_t from, ptrdiff_t to, ptrd
     fft_store(s->y, to + 3 * s->run, left, fft_turn(fft_sub(low, high), s->roots + 6 * root));
 }
 
+// Far enough for the radices that have code of their own.
+#define FFT_UNROLL VEC_PRAGMA(GCC unroll 2)
+
 // Outputs k and radix - k share their sums, since their roots are conjugate.
 VEC_INLINE void fft_radix_odd(const FftStage *s, int radix, ptrdiff_t from, ptrdiff_t to,
                               ptrdiff_t root, ptrdiff_t left) {
     FftVec first = fft_load(s->x, from, left), total = first, sums[FFT_MAX_RADIX / 2],
            differences[FFT_MAX_RADIX / 2];
+    FFT_UNROLL
     for (int j = 0; j < radix / 2; j++) {
         FftVec a = fft_load(s->x, from + (j + 1) * s->apart, left),
                b = fft_load(s->x, from + (radix - 1 - j) * s->apart, left);
@@ -81,9 +86,11 @@ VEC_INLINE void fft_radix_odd(const FftStage *s, int radix, ptrdiff_t from, ptrd
         total = fft_add(total, sums[j]);
     }
     fft_store(s->y, to, left, total);
-    ptrdiff_t step = 2 * (s->size / radix);
+    ptrdiff_t step = s->turn;
+    FFT_UNROLL
     for (int k = 1; k <= radix / 2; k++) {
         FftVec even = first, odd = {vec_zero(), vec_zero()};
+        FFT_UNROLL
         for (int j = 0, angle = k; j < radix / 2; j++, angle += angle + k < radix ? k : k - radix) {
             Vec cosine = vec_splat(s->roots[angle * step]),
                 sine = vec_splat(s->roots[angle * step + 1]);
@@ -99,26 +106,45 @@ VEC_INLINE void fft_radix_odd(const FftStage *s, int radix, ptrdiff_t from, ptrd
     }
 }
 
+// `lanes` is VEC_LANES where every run is whole vectors, and else 0.
+VEC_INLINE void fft_stage(FftStage s, int radix, ptrdiff_t count, ptrdiff_t done, int lanes) {
+    for (ptrdiff_t i = 0; i < count; i++) {
+        for (ptrdiff_t q = 0; q < s.run; q += VEC_LANES) {
+            ptrdiff_t from = i * s.run + q, to = i * radix * s.run + q;
+            ptrdiff_t left = lanes ? lanes : s.run - q;
+            if (radix == 4) {
+                fft_radix4(&s, from, to, i * done, left);
+            } else if (radix == 2) {
+                fft_radix2(&s, from, to, i * done, left);
+            } else {
+                fft_radix_odd(&s, radix, from, to, i * done, left);
+            }
+        }
+    }
+}
+
 // Transforms `*x`, which may change places with `*y`.
 static void fft_stages(const FftParams *p, const float *roots, ptrdiff_t rows, FftPlanes *x,
                        FftPlanes *y) {
     ptrdiff_t done = 1;
     for (int stage = 0; stage < p->stage_count; done *= p->radices[stage++]) {
-        int radix = p->radices[stage];
-        const FftStage s = {*x, *y, roots, p->size, p->size / radix * rows, done * rows};
-        for (ptrdiff_t i = 0, count = p->size / radix / done; i < count; i++) {
-            for (ptrdiff_t q = 0; q < s.run; q += VEC_LANES) {
-                ptrdiff_t from = i * s.run + q, to = i * radix * s.run + q, left = s.run - q;
-                if (radix == 4 && left >= VEC_LANES) {
-                    fft_radix4(&s, from, to, i * done, VEC_LANES);
-                } else if (radix == 4) {
-                    fft_radix4(&s, from, to, i * done, left);
-                } else if (radix == 2) {
-                    fft_radix2(&s, from, to, i * done, left);
-                } else {
-                    fft_radix_odd(&s, radix, from, to, i * done, left);
-                }
-            }
+        int32_t radix = p->radices[stage], part = p->size / radix, count = part / (int32_t)done;
+        const FftStage s = {*x, *y, roots, 2 * (ptrdiff_t)part, part * rows, done * rows};
+        switch (s.run % VEC_LANES ? 0 : radix) {
+        case 2:
+            fft_stage(s, 2, count, done, VEC_LANES);
+            break;
+        case 3:
+            fft_stage(s, 3, count, done, VEC_LANES);
+            break;
+        case 4:
+            fft_stage(s, 4, count, done, VEC_LANES);
+            break;
+        case 5:
+            fft_stage(s, 5, count, done, VEC_LANES);
+            break;
+        default:
+            fft_stage(s, radix, count, done, 0);
         }
         *x = s.y;
         *y = s.x;
@@ -174,11 +200,31 @@ static void fft_untangle(const FftParams *p, const float *turns, ptrdiff_t rows,
     }
 }
 
-// `re` and `im` are one row's, with elements `rows` apart.
-static void fft_read_row(const FftParams *p, const float *in, float *re, float *im,
-                         ptrdiff_t rows) {
+// Between the first `count` complex numbers of four rows, `stride` floats apart, and their places
+// in the planes. `count` is even.
+VEC_INLINE void fft_turn_rows(float *data, ptrdiff_t stride, FftPlanes x, ptrdiff_t rows,
+                              ptrdiff_t count, bool writes, float scale) {
+    for (ptrdiff_t i = 0; i < count; i += 2) {
+        float *places[4] = {x.re + i * rows, x.im + i * rows, x.re + (i + 1) * rows,
+                            x.im + (i + 1) * rows};
+        ShuffleRow tile[4];
+        VEC_UNROLL
+        for (int j = 0; j < 4; j++) {
+            tile[j] = *(const ShuffleRow *)(writes ? places[j] : data + j * stride + 2 * i);
+        }
+        shuffle_transpose(tile, 4);
+        VEC_UNROLL
+        for (int j = 0; j < 4; j++) {
+            *(ShuffleRow *)(writes ? data + j * stride + 2 * i : places[j]) = tile[j] * scale;
+        }
+    }
+}
+
+// `re` and `im` are one row's, with elements `rows` apart. Those before `i` are there already.
+static void fft_read_row(const FftParams *p, const float *in, float *re, float *im, ptrdiff_t rows,
+                         ptrdiff_t i) {
     bool halved = p->core < p->length;
-    ptrdiff_t floats = p->real && !p->inverse ? p->width : 2 * (ptrdiff_t)p->width, i = 0;
+    ptrdiff_t floats = p->real && !p->inverse ? p->width : 2 * (ptrdiff_t)p->width;
     if (p->real && !p->inverse && !halved) {
         for (; i < p->core; i++) {
             re[i * rows] = i < floats ? in[i] : 0;
@@ -203,17 +249,23 @@ static void fft_read_row(const FftParams *p, const float *in, float *re, float *
     }
 }
 
+VEC_INLINE float fft_scale(const FftParams *p) {
+    return p->inverse ? 1.0f / (float)p->length : p->core < p->length ? 0.5f : 1;
+}
+
+// Elements before `first` are there already.
 static void fft_write_row(const FftParams *p, float *out, const float *re, const float *im,
-                          ptrdiff_t rows) {
+                          ptrdiff_t rows, ptrdiff_t first) {
     bool halved = p->core < p->length;
-    float scale = p->inverse ? 1.0f / (float)p->length : halved ? 0.5f : 1;
+    float scale = fft_scale(p);
     if (p->real && p->inverse && !halved) {
         for (ptrdiff_t i = 0; i < p->core; i++) {
             out[i] = re[i * rows] * scale;
         }
         return;
     }
-    for (ptrdiff_t i = 0, count = p->real && !halved ? p->core / 2 + 1 : p->core; i < count; i++) {
+    for (ptrdiff_t i = first, count = p->real && !halved ? p->core / 2 + 1 : p->core; i < count;
+         i++) {
         out[2 * i] = re[i * rows] * scale;
         out[2 * i + 1] = im[i * rows] * scale;
     }
@@ -229,19 +281,26 @@ static void fft_write_row(const FftParams *p, float *out, const float *re, const
 DEFINE_KERNEL(fft) {
     const FftParams *p = call->params;
     const float *table = call->buffers[2], *turns = table + 2 * (ptrdiff_t)p->size;
-    ptrdiff_t plane = (ptrdiff_t)p->size * p->group, length = p->length;
+    ptrdiff_t plane = (ptrdiff_t)p->size * p->group + FFT_PLANE_GAP, length = p->length;
     ptrdiff_t in_floats = (ptrdiff_t)p->width * (p->real && !p->inverse ? 1 : 2),
               out_floats = !p->real     ? 2 * length
                            : p->inverse ? length
                                         : 2 * (length / 2 + 1);
+    // How many numbers of each row come and go in tiles; odd real lengths have none.
+    ptrdiff_t tiled_out = p->real && p->core == length ? 0 : p->core & -2;
+    ptrdiff_t tiled_in = in_floats / 2 < tiled_out ? in_floats / 2 & -2 : tiled_out;
     for (ptrdiff_t task = call->begin; task < (ptrdiff_t)call->end; task++) {
         ptrdiff_t first = task * p->group,
                   rows = p->rows - first < p->group ? p->rows - first : p->group;
         float *scratch = call->scratch;
         FftPlanes x = {scratch, scratch + plane}, y = {scratch + 2 * plane, scratch + 3 * plane};
         for (ptrdiff_t row = 0; row < rows; row++) {
-            fft_read_row(p, (const float *)call->buffers[0] + (first + row) * in_floats, x.re + row,
-                         x.im + row, rows);
+            float *in = (float *)call->buffers[0] + (first + row) * in_floats;
+            FftPlanes own = {x.re + row, x.im + row};
+            if (row % 4 == 0 && row + 4 <= rows) {
+                fft_turn_rows(in, in_floats, own, rows, tiled_in, false, 1);
+            }
+            fft_read_row(p, in, own.re, own.im, rows, row < (rows & -4) ? tiled_in : 0);
         }
         if (p->inverse) {
             if (p->core < length) {
@@ -257,8 +316,12 @@ DEFINE_KERNEL(fft) {
             }
         }
         for (ptrdiff_t row = 0; row < rows; row++) {
-            fft_write_row(p, (float *)call->buffers[1] + (first + row) * out_floats, x.re + row,
-                          x.im + row, rows);
+            float *out = (float *)call->buffers[1] + (first + row) * out_floats;
+            FftPlanes own = {x.re + row, x.im + row};
+            if (row % 4 == 0 && row + 4 <= rows) {
+                fft_turn_rows(out, out_floats, own, rows, tiled_out, true, fft_scale(p));
+            }
+            fft_write_row(p, out, own.re, own.im, rows, row < (rows & -4) ? tiled_out : 0);
         }
     }
     return KERNEL_OK;

@@ -175,7 +175,8 @@ static bool bind_fft(Binder *binder) {
     bind_step(binder, &(StepSpec){KERNEL_fft, STEP_PARAMS(p),
                                   STEP_BUFFERS(x, y, bind_constant(binder, t->table)),
                                   .tasks = divide_up(p.rows, p.group),
-                                  .scratch_bytes = row_bytes * (size_t)p.group,
+                                  .scratch_bytes = row_bytes * (size_t)p.group +
+                                                   4 * sizeof(float) * FFT_PLANE_GAP,
                                   .cycles = (double)p.rows * p.size * (p.stage_count + 4)});
     return true;
 }

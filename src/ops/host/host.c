@@ -86,8 +86,9 @@ const int64_t *operand_ints(const Evaluation *e, int operand) {
     size_t count = (size_t)tensor_count(tensor);
     int64_t *values = arena_buffer(e->scratch, count * sizeof *values);
     for (size_t i = 0; i < count; i++) {
-        values[i] = tensor->dtype == DT_I32 ? ((const int32_t *)tensor->data)[i]
-                                            : element_get_int(tensor->dtype, tensor->data, i);
+        values[i] = tensor->dtype == DT_I32  ? ((const int32_t *)tensor->data)[i]
+                    : tensor->dtype == DT_I8 ? ((const int8_t *)tensor->data)[i]
+                                             : element_get_int(tensor->dtype, tensor->data, i);
     }
     return values;
 }
@@ -215,6 +216,50 @@ int64_t *host_sorted_indices(Evaluation *e, int64_t count, IndexOrder *compare,
         int64_t *merged = to;
         to = from;
         from = merged;
+    }
+    return from;
+}
+
+int64_t *host_sorted_by_keys(Evaluation *e, const uint64_t *keys, int64_t count) {
+    const int bits = count < 1 << 12 ? 6 : 11;
+    const uint64_t mask = ((uint64_t)1 << bits) - 1;
+    int64_t *from = host_scratch(e, count, sizeof *from), falls = 0, middle = 0;
+    uint64_t varies = 0;
+    for (int64_t i = 0; i < count; i++) {
+        bool is_lower = i > 0 && keys[i] < keys[i - 1];
+        from[i] = i;
+        falls += is_lower;
+        middle = is_lower ? i : middle;
+        varies |= keys[i] ^ keys[0];
+    }
+    if (falls == 1) { // two sorted lists, one after the other
+        for (int64_t i = 0, a = 0, b = middle; i < count; i++) {
+            bool left = b == count || ((a < middle) & (keys[a] <= keys[b]));
+            from[i] = b + ((a - b) & -(int64_t)left);
+            a += left;
+            b += !left;
+        }
+    }
+    if (falls <= 1) {
+        return from;
+    }
+    int64_t *to = host_scratch(e, count, sizeof *to);
+    int32_t *places = host_scratch(e, (int64_t)mask + 2, sizeof *places);
+    for (int shift = 0; varies; varies &= ~(mask << shift)) {
+        shift = __builtin_ctzll(varies);
+        memset(places, 0, (mask + 2) * sizeof *places);
+        for (int64_t i = 0; i < count; i++) {
+            places[(keys[i] >> shift & mask) + 1]++;
+        }
+        for (uint64_t digit = 0; digit < mask; digit++) {
+            places[digit + 1] += places[digit];
+        }
+        for (int64_t i = 0; i < count; i++) {
+            to[places[keys[from[i]] >> shift & mask]++] = from[i];
+        }
+        int64_t *sorted = to;
+        to = from;
+        from = sorted;
     }
     return from;
 }

@@ -127,6 +127,8 @@ static inline void copy_bytes(void *to, const void *from, size_t size) {
         memcpy(to, from, 8);
     } else if (size == 16) {
         memcpy(to, from, 16);
+    } else if (size == 1) {
+        memcpy(to, from, 1);
     } else if (size) {
         memcpy(to, from, size);
     }
@@ -150,6 +152,8 @@ void host_poll(Evaluation *e);
 typedef int IndexOrder(const void *context, int64_t a, int64_t b);
 int64_t *host_sorted_indices(Evaluation *e, int64_t count, IndexOrder *compare,
                              const void *context);
+// The same by rising keys.
+int64_t *host_sorted_by_keys(Evaluation *e, const uint64_t *keys, int64_t count);
 
 // The start of a user's string, with unprintable bytes escaped, for a message.
 typedef struct Excerpt {

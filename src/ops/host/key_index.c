@@ -8,7 +8,11 @@ static uint32_t mix(uint64_t bits) {
     return (uint32_t)(((bits ^ (bits >> 29)) * 0xbf58476d1ce4e5b9u) >> 32);
 }
 
-static uint32_t hash_key(const KeyIndex *index, const void *key) {
+static inline double real_at(const KeyIndex *index, const void *key, size_t i) {
+    return index->dtype == DT_F32 ? ((const float *)key)[i] : element_get(index->dtype, key, i);
+}
+
+static inline uint32_t hash_key(const KeyIndex *index, const void *key) {
     uint64_t hash = 0;
     if (index->dtype == DT_STRING) {
         const String *strings = key;
@@ -17,9 +21,15 @@ static uint32_t hash_key(const KeyIndex *index, const void *key) {
         }
     } else if (dtype_is_float(index->dtype)) {
         for (size_t i = 0; i < index->width; i++) {
-            double value = element_get(index->dtype, key, i) + 0.0; // -0 becomes 0
-            hash = hash_bytes(&value, sizeof value, hash);
+            double value = real_at(index, key, i) + 0.0; // -0 becomes 0
+            uint64_t bits;
+            memcpy(&bits, &value, sizeof bits);
+            hash = (hash ^ hash >> 29) * 0x9e3779b97f4a7c15u + bits;
         }
+    } else if (index->key_bytes == 4) {
+        uint32_t word;
+        memcpy(&word, key, sizeof word);
+        hash = word;
     } else if (index->key_bytes <= sizeof hash) {
         copy_bytes(&hash, key, index->key_bytes);
     } else {
@@ -28,7 +38,7 @@ static uint32_t hash_key(const KeyIndex *index, const void *key) {
     return mix(hash);
 }
 
-bool key_index_equal(const KeyIndex *index, const void *a, const void *b) {
+static inline bool keys_equal(const KeyIndex *index, const void *a, const void *b) {
     if (index->dtype != DT_STRING && !dtype_is_float(index->dtype)) {
         return index->key_bytes == 8   ? memcmp(a, b, 8) == 0
                : index->key_bytes == 4 ? memcmp(a, b, 4) == 0
@@ -37,11 +47,15 @@ bool key_index_equal(const KeyIndex *index, const void *a, const void *b) {
     for (size_t i = 0; i < index->width; i++) {
         if (index->dtype == DT_STRING
                 ? !string_equal(((const String *)a)[i], ((const String *)b)[i])
-                : element_get(index->dtype, a, i) != element_get(index->dtype, b, i)) {
+                : real_at(index, a, i) != real_at(index, b, i)) {
             return false;
         }
     }
     return true;
+}
+
+bool key_index_equal(const KeyIndex *index, const void *a, const void *b) {
+    return keys_equal(index, a, b);
 }
 
 static int64_t slot_number(uint64_t slot) {
@@ -49,11 +63,11 @@ static int64_t slot_number(uint64_t slot) {
 }
 
 // The slot that holds the key, or the free one that would.
-static uint64_t *probe(const KeyIndex *index, const void *key, uint32_t hash) {
+static inline uint64_t *probe(const KeyIndex *index, const void *key, uint32_t hash) {
     for (size_t at = hash & index->mask;; at = (at + 1) & index->mask) {
         uint64_t slot = index->slots[at];
         if (!slot || (slot >> 32 == hash &&
-                      key_index_equal(index, key, key_index_at(index, slot_number(slot))))) {
+                      keys_equal(index, key, key_index_at(index, slot_number(slot))))) {
             return &index->slots[at];
         }
     }
@@ -97,44 +111,91 @@ int64_t key_index_find(const KeyIndex *index, const void *key) {
     return slot_number(*probe(index, key, hash_key(index, key)));
 }
 
+// Slots that, with their keys, stay in the cache unaided.
+enum { FEW_SLOTS = 1 << 13 };
+
+// A search in a large index misses the cache up to three times in a row: for its slot, its key and
+// that key's bytes. A group takes each of these steps together.
+static void hash_group(const KeyIndex *index, const char *keys, int64_t count, uint32_t *hashes) {
+    bool has_bytes = index->dtype == DT_STRING && index->width > 0;
+    for (int64_t i = 0; has_bytes && i < count; i++) {
+        __builtin_prefetch(((const String *)keys)[(size_t)i * index->width].data);
+    }
+    for (int64_t i = 0; i < count; i++) {
+        hashes[i] = hash_key(index, keys + (size_t)i * index->key_bytes);
+        __builtin_prefetch(&index->slots[hashes[i] & index->mask]);
+    }
+    if (index->mask < FEW_SLOTS) {
+        return;
+    }
+    const void *likely[KEY_GROUP];
+    int64_t found = 0;
+    for (int64_t i = 0; i < count; i++) {
+        size_t at = hashes[i] & index->mask;
+        while (index->slots[at] && index->slots[at] >> 32 != hashes[i]) {
+            at = (at + 1) & index->mask;
+        }
+        if (index->slots[at]) {
+            __builtin_prefetch(likely[found++] =
+                                   key_index_at(index, slot_number(index->slots[at])));
+        }
+    }
+    for (int64_t i = 0; has_bytes && i < found; i++) {
+        __builtin_prefetch(((const String *)likely[i])->data);
+    }
+}
+
+void key_index_prefetch(const KeyIndex *index, const void *keys, int64_t count) {
+    uint32_t hashes[KEY_GROUP];
+    if (index->mask >= FEW_SLOTS) {
+        hash_group(index, keys, count, hashes);
+    }
+}
+
 void key_index_find_all(const KeyIndex *index, const void *keys, int64_t count, int64_t *numbers) {
-    enum { GROUP = 16 }; // about as many misses as a core keeps in flight
-    for (int64_t start = 0; start < count; start += GROUP) {
-        int64_t size = int_min(GROUP, count - start);
-        const char *group = (const char *)keys + (size_t)start * index->key_bytes;
-        uint32_t hashes[GROUP];
-        for (int64_t i = 0; i < size; i++) {
-            hashes[i] = hash_key(index, group + (size_t)i * index->key_bytes);
-            __builtin_prefetch(&index->slots[hashes[i] & index->mask]);
-        }
-        for (int64_t i = 0; i < size; i++) {
-            uint64_t slot = index->slots[hashes[i] & index->mask];
-            if (slot) {
-                __builtin_prefetch(key_index_at(index, slot_number(slot)));
-            }
-        }
+    const KeyIndex copy = *index; // which the stores below cannot change
+    for (int64_t start = 0; start < count; start += KEY_GROUP) {
+        int64_t size = int_min(KEY_GROUP, count - start);
+        const char *group = (const char *)keys + (size_t)start * copy.key_bytes;
+        uint32_t hashes[KEY_GROUP];
+        hash_group(index, group, size, hashes);
         for (int64_t i = 0; i < size; i++) {
             numbers[start + i] =
-                slot_number(*probe(index, group + (size_t)i * index->key_bytes, hashes[i]));
+                slot_number(*probe(&copy, group + (size_t)i * copy.key_bytes, hashes[i]));
         }
     }
 }
 
-int64_t key_index_add(KeyIndex *index, const void *key) {
+static inline int64_t add_hashed(KeyIndex *index, const void *key, uint32_t hash) {
     if (index->count == index->capacity) {
         reserve(index, index->count + 1);
     }
-    uint32_t hash = hash_key(index, key);
     uint64_t *slot = probe(index, key, hash);
     if (*slot) {
         return slot_number(*slot);
     }
     // Nothing can find a NaN, and many of them would make one long run of slots.
-    if (!dtype_is_float(index->dtype) || key_index_equal(index, key, key)) {
+    if (!dtype_is_float(index->dtype) || keys_equal(index, key, key)) {
         *slot = (uint64_t)hash << 32 | (index->count + 1);
     }
     copy_bytes(key_index_at(index, (int64_t)index->count), key, index->key_bytes);
     return (int64_t)index->count++;
+}
+
+int64_t key_index_add(KeyIndex *index, const void *key) {
+    return add_hashed(index, key, hash_key(index, key));
+}
+
+void key_index_add_all(KeyIndex *index, const void *keys, int64_t count, int64_t *numbers) {
+    for (int64_t start = 0; start < count; start += KEY_GROUP) {
+        int64_t size = int_min(KEY_GROUP, count - start);
+        const char *group = (const char *)keys + (size_t)start * index->key_bytes;
+        uint32_t hashes[KEY_GROUP];
+        hash_group(index, group, size, hashes);
+        for (int64_t i = 0; i < size; i++) {
+            numbers[start + i] = add_hashed(index, group + (size_t)i * index->key_bytes, hashes[i]);
+        }
+    }
 }
 
 void key_index_remove(KeyIndex *index, int64_t number) {

@@ -14,47 +14,75 @@ static Status infer_ragged_range(Inference *in) {
     return OK;
 }
 
-static int64_t range_size(Evaluation *e, size_t row) {
-    DType dtype = e->operands[0].dtype;
-    double start = element_get(dtype, e->operands[0].data, row),
-           limit = element_get(dtype, e->operands[1].data, row),
-           delta = element_get(dtype, e->operands[2].data, row);
-    host_check(delta != 0, "row %zu: delta is 0", row);
-    double size =
-        dtype == DT_F32 ? (float)((float)(limit - start) / (float)delta) : (limit - start) / delta;
-    if (dtype == DT_I64) {
-        int64_t span;
-        if (!__builtin_sub_overflow(operand_ints(e, 1)[row], operand_ints(e, 0)[row], &span)) {
-            size = (double)span / delta;
+static int64_t whole_range_size(int64_t start, int64_t limit, int64_t delta, int64_t row) {
+    host_check(delta != 0, "row %" PRId64 ": delta is 0", row);
+    bool rises = delta > 0;
+    if (rises ? limit <= start : limit >= start) {
+        return 0;
+    }
+    uint64_t span = rises ? (uint64_t)limit - (uint64_t)start : (uint64_t)start - (uint64_t)limit;
+    uint64_t step = rises ? (uint64_t)delta : -(uint64_t)delta;
+    uint64_t size = step == 1 ? span : (span - 1) / step + 1;
+    host_check(size <= MAX_ELEMENTS, "row %" PRId64 ": the range is too long", row);
+    return (int64_t)size;
+}
+
+static void fill_whole_ranges(Evaluation *e, int64_t *splits, int64_t rows) {
+    const int64_t *starts = operand_ints(e, 0), *limits = operand_ints(e, 1),
+                  *deltas = operand_ints(e, 2);
+    for (int64_t row = 0; row < rows; row++) {
+        splits[row + 1] =
+            splits[row] + whole_range_size(starts[row], limits[row], deltas[row], row);
+    }
+    uint64_t *values = host_scratch(e, splits[rows], sizeof *values);
+    for (int64_t row = 0; row < rows; row++) {
+        uint64_t value = (uint64_t)starts[row], delta = (uint64_t)deltas[row];
+        for (int64_t i = splits[row], end = splits[row + 1]; i < end; i++, value += delta) {
+            values[i] = value;
         }
     }
-    host_check(size <= MAX_ELEMENTS, "row %zu: the range is too long", row);
-    return size > 0 ? (int64_t)ceil(size) : 0;
+    result_ints(e, 1, SHAPE(splits[rows]), (const int64_t *)values);
+}
+
+static inline double real_at(const Tensor *x, int64_t i) {
+    return x->dtype == DT_F32 ? ((const float *)x->data)[i]
+                              : element_get(x->dtype, x->data, (size_t)i);
+}
+
+static void fill_real_ranges(Evaluation *e, int64_t *splits, int64_t rows) {
+    const Tensor *starts = &e->operands[0], *deltas = &e->operands[2], *out = &e->results[1];
+    for (int64_t row = 0; row < rows; row++) {
+        double span = real_at(&e->operands[1], row) - real_at(starts, row);
+        double delta = real_at(deltas, row);
+        host_check(delta != 0, "row %" PRId64 ": delta is 0", row);
+        double size = starts->dtype == DT_F32 ? (float)((float)span / (float)delta) : span / delta;
+        host_check(size <= MAX_ELEMENTS, "row %" PRId64 ": the range is too long", row);
+        size = size > 0 ? size : 0;
+        splits[row + 1] = splits[row] + (int64_t)size + ((double)(int64_t)size < size);
+    }
+    eval_result(e, 1, SHAPE(splits[rows]));
+    for (int64_t row = 0; row < rows; row++) {
+        double value = real_at(starts, row), delta = real_at(deltas, row);
+        for (int64_t i = splits[row]; i < splits[row + 1]; i++) {
+            if (out->dtype == DT_F32) {
+                ((float *)out->data)[i] = (float)value;
+            } else {
+                element_set(out->dtype, out->data, (size_t)i, value);
+            }
+            value = real_at(out, i) + delta;
+        }
+    }
 }
 
 static Status eval_ragged_range(Evaluation *e) {
-    size_t rows = (size_t)operand_count(e, 0);
-    DType dtype = e->operands[0].dtype;
-    int64_t *splits = NEW_ARRAY(e->scratch, int64_t, rows + 1);
-    for (size_t row = 0; row < rows; row++) {
-        splits[row + 1] = splits[row] + range_size(e, row);
+    int64_t rows = operand_count(e, 0), *splits = host_scratch(e, rows + 1, sizeof *splits);
+    splits[0] = 0;
+    if (dtype_is_integer(e->operands[0].dtype)) {
+        fill_whole_ranges(e, splits, rows);
+    } else {
+        fill_real_ranges(e, splits, rows);
     }
-    void *out = eval_result(e, 1, SHAPE(splits[rows]));
-    result_ints(e, 0, SHAPE((Size)rows + 1), splits);
-    for (size_t row = 0; row < rows; row++) {
-        uint64_t start = (uint64_t)element_get_int(dtype, e->operands[0].data, row),
-                 step = (uint64_t)element_get_int(dtype, e->operands[2].data, row);
-        double value = element_get(dtype, e->operands[0].data, row),
-               delta = element_get(dtype, e->operands[2].data, row);
-        for (size_t i = (size_t)splits[row]; i < (size_t)splits[row + 1]; i++, start += step) {
-            if (dtype_is_integer(dtype)) {
-                element_set_int(dtype, out, i, (int64_t)start);
-            } else {
-                element_set(dtype, out, i, value);
-                value = element_get(dtype, out, i) + delta;
-            }
-        }
-    }
+    result_ints(e, 0, SHAPE(rows + 1), splits);
     return OK;
 }
 

@@ -1,7 +1,6 @@
 // Ops that pick elements by their values: Where, Unique, ListDiff, partitions and stitches.
 #include "ops/host/host.h"
 #include "ops/host/key_index.h"
-#include "ops/movement/movement.h"
 
 #include <inttypes.h>
 
@@ -53,19 +52,20 @@ static Status infer_unique(Inference *in) {
 static bool number_close_ids(Evaluation *e, KeyIndex *index, int64_t *numbers) {
     const Tensor x = e->operands[0];
     int64_t count = tensor_count(&x), least = INT64_MAX, most = INT64_MIN;
-    if ((x.dtype != DT_I32 && x.dtype != DT_I64) || x.shape.rank != 1 || count == 0) {
+    if (!dtype_is_integer(x.dtype) || x.shape.rank != 1 || count == 0) {
         return false;
     }
+    const int64_t *ids = operand_ints(e, 0);
     for (int64_t i = 0; i < count; i++) {
-        least = int_min(least, tensor_index(&x, i));
-        most = int_max(most, tensor_index(&x, i));
+        least = int_min(least, ids[i]);
+        most = int_max(most, ids[i]);
     }
     if ((uint64_t)most - (uint64_t)least > 2 * (uint64_t)count) {
         return false;
     }
     int32_t *seen = NEW_ARRAY(e->scratch, int32_t, most - least + 1); // a number plus one
     for (int64_t i = 0; i < count; i++) {
-        int32_t *entry = &seen[tensor_index(&x, i) - least];
+        int32_t *entry = &seen[ids[i] - least];
         *entry = *entry ? *entry : (int32_t)key_index_add(index, element_at(&x, i)) + 1;
         numbers[i] = *entry - 1;
     }
@@ -79,8 +79,8 @@ static Status eval_unique(Evaluation *e) {
     KeyIndex index = key_index_create(e->scratch, x->dtype, (size_t)shape_tail_count(&x->shape, 1),
                                       (size_t)int_min(rows, FIRST_GUESS));
     int64_t *numbers = host_scratch(e, rows, sizeof *numbers);
-    for (int64_t i = number_close_ids(e, &index, numbers) ? rows : 0; i < rows; i++) {
-        numbers[i] = key_index_add(&index, (const char *)x->data + (size_t)i * index.key_bytes);
+    if (!number_close_ids(e, &index, numbers)) {
+        key_index_add_all(&index, x->data, rows, numbers);
     }
     int64_t *counts = NEW_ARRAY(e->scratch, int64_t, index.count);
     for (int64_t i = 0; i < rows; i++) {
@@ -102,14 +102,14 @@ static Status infer_list_diff(Inference *in) {
 static Status eval_list_diff(Evaluation *e) {
     const Tensor *x = &e->operands[0], *y = &e->operands[1];
     KeyIndex index = key_index_create(e->scratch, y->dtype, 1, (size_t)tensor_count(y));
-    for (int64_t i = 0; i < y->shape.dims[0]; i++) {
-        key_index_add(&index, element_at(y, i));
-    }
+    key_index_add_all(&index, y->data, y->shape.dims[0],
+                      host_scratch(e, y->shape.dims[0], sizeof(int64_t)));
     int64_t *kept = host_scratch(e, x->shape.dims[0], sizeof *kept), count = 0;
+    key_index_find_all(&index, x->data, x->shape.dims[0], kept);
     for (int64_t i = 0; i < x->shape.dims[0]; i++) {
-        if (key_index_find(&index, element_at(x, i)) < 0) {
-            kept[count++] = i;
-        }
+        bool is_kept = kept[i] < 0;
+        kept[count] = i;
+        count += is_kept;
     }
     result_rows(e, 0, SHAPE(count), x->data, kept);
     result_ints(e, 1, SHAPE(count), kept);

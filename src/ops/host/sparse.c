@@ -13,7 +13,7 @@ Sparse sparse_operands(const Evaluation *e, int indices, int values, int shape) 
                     operand_ints(e, shape), &e->operands[values]};
 }
 
-static void check_index(const Sparse *x, int64_t entry, int64_t axis) {
+static inline void check_index(const Sparse *x, int64_t entry, int64_t axis) {
     int64_t index = x->indices[entry * x->rank + axis];
     host_check(index >= 0 && index < x->shape[axis],
                "entry %" PRId64 ": index %" PRId64 " is not in [0, %" PRId64 ")", entry, index,
@@ -30,7 +30,7 @@ Sparse sparse_checked(const Evaluation *e, int indices, int values, int shape) {
     return x;
 }
 
-int sparse_order(const void *sparse, int64_t a, int64_t b) {
+static int sparse_order(const void *sparse, int64_t a, int64_t b) {
     const Sparse *x = sparse;
     for (int64_t axis = 0; axis < x->rank; axis++) {
         int64_t left = x->indices[a * x->rank + axis], right = x->indices[b * x->rank + axis];
@@ -39,6 +39,45 @@ int sparse_order(const void *sparse, int64_t a, int64_t b) {
         }
     }
     return 0;
+}
+
+// Numbers the entries in row-major order within their bounding box, unless that is too large.
+static bool pack_indices(const Sparse *x, uint64_t *restrict keys) {
+    int64_t count = x->count, rank = x->rank;
+    uint64_t total = 1;
+    memset(keys, 0, (size_t)count * sizeof *keys);
+    for (int64_t axis = 0; count > 0 && axis < rank; axis++) {
+        const int64_t *indices = x->indices + axis;
+        int64_t least = INT64_MAX, most = INT64_MIN;
+        for (int64_t i = 0; i < count; i++) {
+            least = int_min(least, indices[i * rank]);
+            most = int_max(most, indices[i * rank]);
+        }
+        uint64_t span = (uint64_t)most - (uint64_t)least + 1;
+        if (span == 0 || !CHECKED_MUL(total, span, &total)) {
+            return false;
+        }
+        for (int64_t i = 0; i < count; i++) {
+            keys[i] = keys[i] * span + ((uint64_t)indices[i * rank] - (uint64_t)least);
+        }
+    }
+    return true;
+}
+
+int64_t *sparse_sorted(Evaluation *e, const Sparse *x, const uint64_t **keys) {
+    uint64_t *packed = host_scratch(e, x->count, sizeof *packed);
+    if (keys) {
+        *keys = packed;
+    }
+    if (pack_indices(x, packed)) {
+        return host_sorted_by_keys(e, packed, x->count);
+    }
+    int64_t *order = host_sorted_indices(e, x->count, sparse_order, x);
+    for (int64_t i = 0, key = 0; i < x->count; i++) {
+        key += i > 0 && sparse_order(x, order[i - 1], order[i]) != 0;
+        packed[order[i]] = (uint64_t)key;
+    }
+    return order;
 }
 
 static Status infer_sparse_to_dense(Inference *in) {
@@ -109,8 +148,9 @@ static Status eval_sparse_reshape(Evaluation *e) {
             at = at * (uint64_t)old[axis] + (uint64_t)indices[i * rank + axis];
         }
         for (int64_t axis = new_rank - 1; axis >= 0; axis--) {
-            out[i * new_rank + axis] = (int64_t)(axis ? at % (uint64_t)sizes[axis] : at);
-            at /= axis ? (uint64_t)sizes[axis] : 1;
+            uint64_t size = (uint64_t)sizes[axis], rest = axis ? at / size : 0;
+            out[i * new_rank + axis] = (int64_t)(at - rest * size);
+            at = rest;
         }
     }
     return OK;
@@ -123,11 +163,16 @@ static int64_t *place_rows(Evaluation *e, const int64_t *ids, int64_t step, int6
     bool *empty = eval_result(e, 2, shape_from_ints(&rows, 1));
     int64_t *places = eval_result(e, 3, SHAPE(count)),
             *starts = NEW_ARRAY(e->scratch, int64_t, (size_t)rows + 1);
-    for (int64_t i = 0; i < count; i++) {
-        host_check(ids[i * step] >= 0 && ids[i * step] < rows,
-                   "entry %" PRId64 ": row %" PRId64 " is not in [0, %" PRId64 ")", i,
-                   ids[i * step], rows);
-        places[i] = starts[ids[i * step] + 1]++;
+    // Entries of one row mostly come together, and are counted in a register.
+    for (int64_t i = 0; i < count;) {
+        int64_t row = ids[i * step];
+        host_check(row >= 0 && row < rows,
+                   "entry %" PRId64 ": row %" PRId64 " is not in [0, %" PRId64 ")", i, row, rows);
+        int64_t size = starts[row + 1];
+        for (; i < count && ids[i * step] == row; i++) {
+            places[i] = size++;
+        }
+        starts[row + 1] = size;
     }
     for (int64_t row = 0; row < rows; row++) {
         empty[row] = starts[row + 1] == 0;
@@ -146,17 +191,23 @@ static Status fill_empty_rows(Evaluation *e) {
     const int64_t *indices = operand_ints(e, 0);
     int64_t rows = operand_ints(e, 2)[0];
     const int64_t *starts = place_rows(e, indices, rank, count, rows), *places = e->results[3].data;
-    int64_t *out = result_zeros(e, 0, shape_join(SHAPE(starts[rows]), &e->operands[0].shape, 1));
+    int64_t *out = eval_result(e, 0, shape_join(SHAPE(starts[rows]), &e->operands[0].shape, 1));
     char *values = eval_result(e, 1, SHAPE(starts[rows]));
+    const char *given = e->operands[1].data;
     size_t size = dtype_size(e->operands[1].dtype);
     for (int64_t row = 0; row < rows; row++) {
-        out[starts[row] * rank] = row;
-        copy_bytes(values + (size_t)starts[row] * size, e->operands[3].data, size);
+        if (((const bool *)e->results[2].data)[row]) {
+            memset(out + starts[row] * rank, 0, (size_t)rank * sizeof *out);
+            out[starts[row] * rank] = row;
+            copy_bytes(values + (size_t)starts[row] * size, e->operands[3].data, size);
+        }
     }
-    for (int64_t i = 0; i < count; i++) {
-        copy_bytes(out + places[i] * rank, indices + i * rank, (size_t)rank * sizeof *out);
-        copy_bytes(values + (size_t)places[i] * size,
-                   (const char *)e->operands[1].data + (size_t)i * size, size);
+    for (int64_t i = 0, run; i < count; i += run) {
+        for (run = 1; i + run < count && places[i + run] == places[i] + run;) {
+            run++;
+        }
+        copy_bytes(out + places[i] * rank, indices + i * rank, (size_t)(run * rank) * sizeof *out);
+        copy_bytes(values + (size_t)places[i] * size, given + (size_t)i * size, (size_t)run * size);
     }
     return OK;
 }
@@ -176,7 +227,7 @@ static Status infer_sparse_fill_empty_rows(Inference *in) {
 
 static Status eval_sparse_reorder(Evaluation *e) {
     Sparse x = sparse_operands(e, 0, 1, 2);
-    const int64_t *order = host_sorted_indices(e, x.count, sparse_order, &x);
+    const int64_t *order = sparse_sorted(e, &x, NULL);
     result_rows(e, 0, SHAPE(x.count, x.rank), x.indices, order);
     result_rows(e, 1, SHAPE(x.count), x.values->data, order);
     return OK;
@@ -224,7 +275,7 @@ static Status eval_sparse_concat(Evaluation *e) {
         offset = shape[axis];
     }
     all.indices = indices.at;
-    const int64_t *order = host_sorted_indices(e, all.count, sparse_order, &all);
+    const int64_t *order = sparse_sorted(e, &all, NULL);
     result_rows(e, 0, SHAPE(all.count, all.rank), all.indices, order);
     result_rows(e, 1, SHAPE(all.count), values.data, order);
     return OK;
@@ -251,8 +302,10 @@ static Status eval_sparse_slice(Evaluation *e) {
     }
     result_rows(e, 0, SHAPE(count, x.rank), x.indices, kept);
     result_rows(e, 1, SHAPE(count), x.values->data, kept);
-    for (int64_t i = 0; i < count * x.rank; i++) {
-        ((int64_t *)e->results[0].data)[i] -= start[i % x.rank];
+    for (int64_t axis = 0, *indices = e->results[0].data; axis < x.rank; axis++) {
+        for (int64_t i = 0; i < count; i++) {
+            indices[i * x.rank + axis] -= start[axis];
+        }
     }
     return OK;
 }
@@ -260,13 +313,15 @@ static Status eval_sparse_slice(Evaluation *e) {
 // sparse_group(indices): the distinct rows in rising order, and the number of each entry's row.
 static Status eval_sparse_group(Evaluation *e) {
     Sparse x = {operand_dim(e, 0, 0), operand_dim(e, 0, 1), operand_ints(e, 0)};
-    int64_t *order = host_sorted_indices(e, x.count, sparse_order, &x),
-            *groups = eval_result(e, 1, SHAPE(x.count)), count = 0;
+    const uint64_t *keys;
+    int64_t *order = sparse_sorted(e, &x, &keys), *groups = eval_result(e, 1, SHAPE(x.count));
+    int64_t count = 0;
+    uint64_t previous = 0;
     for (int64_t i = 0; i < x.count; i++) {
         int64_t entry = order[i];
-        if (count == 0 || sparse_order(&x, order[count - 1], entry) != 0) {
-            order[count++] = entry;
-        }
+        order[count] = entry;
+        count += (i == 0) | (keys[entry] != previous);
+        previous = keys[entry];
         groups[entry] = count - 1;
     }
     result_rows(e, 0, SHAPE(count, x.rank), x.indices, order);

@@ -14,5 +14,6 @@ typedef struct Sparse {
 // These unwind where the three do not agree; the second also where an index is outside the shape.
 Sparse sparse_operands(const Evaluation *e, int indices, int values, int shape);
 Sparse sparse_checked(const Evaluation *e, int indices, int values, int shape);
-// Orders two entries of a Sparse by their indices, for host_sorted_indices().
-int sparse_order(const void *sparse, int64_t a, int64_t b);
+// The entries in the order of their indices, stably; and for each entry a key, which is the same
+// for entries with the same indices. Both are in scratch memory.
+int64_t *sparse_sorted(Evaluation *e, const Sparse *x, const uint64_t **keys);

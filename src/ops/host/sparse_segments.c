@@ -45,21 +45,37 @@ static void sum_floats(float *out, const float *data, const int64_t *rows, int64
     }
 }
 
-static void sum_any(void *out, const Tensor *data, const int64_t *rows, int64_t count,
-                    int64_t width, double divisor) {
+#define ADD_INTEGERS(Type)                                                                         \
+    case sizeof(Type): {                                                                           \
+        typedef Type Run __attribute__((vector_size(16), aligned(1), may_alias));                  \
+        int64_t i = 0;                                                                             \
+        for (int64_t lanes = sizeof(Run) / sizeof(Type); i + lanes <= count; i += lanes) {         \
+            *(Run *)((Type *)sums + i) += *(const Run *)((const Type *)terms + i);                 \
+        }                                                                                          \
+        for (; i < count; i++) {                                                                   \
+            ((Type *)sums)[i] += ((const Type *)terms)[i];                                         \
+        }                                                                                          \
+    } break
+
+static void add_integers(void *sums, const void *terms, size_t size, int64_t count) {
+    switch (size) {
+        ADD_INTEGERS(uint8_t);
+        ADD_INTEGERS(uint16_t);
+        ADD_INTEGERS(uint32_t);
+        ADD_INTEGERS(uint64_t);
+    default:
+        break;
+    }
+}
+
+static void sum_reals(void *out, const Tensor *data, const int64_t *rows, int64_t count,
+                      int64_t width, double divisor) {
     for (int64_t column = 0; column < width; column++) {
-        double real = 0;
-        uint64_t whole = 0;
+        double sum = 0;
         for (int64_t i = 0; i < count; i++) {
-            size_t at = (size_t)(rows[i] * width + column);
-            real += element_get(data->dtype, data->data, at);
-            whole += (uint64_t)element_get_int(data->dtype, data->data, at);
+            sum += element_get(data->dtype, data->data, (size_t)(rows[i] * width + column));
         }
-        if (dtype_is_integer(data->dtype)) {
-            element_set_int(data->dtype, out, (size_t)column, (int64_t)whole);
-        } else {
-            element_set(data->dtype, out, (size_t)column, real / divisor);
-        }
+        element_set(data->dtype, out, (size_t)column, sum / divisor);
     }
 }
 
@@ -98,8 +114,13 @@ static Status eval_sparse_segment(Evaluation *e) {
         void *out = element_at(&e->results[0], id * width);
         if (data->dtype == DT_F32) {
             sum_floats(out, data->data, rows + start, end - start, width, (float)divisor);
+        } else if (dtype_is_integer(data->dtype)) {
+            for (int64_t i = start; i < end; i++) {
+                add_integers(out, element_at(data, rows[i] * width), dtype_size(data->dtype),
+                             width);
+            }
         } else {
-            sum_any(out, data, rows + start, end - start, width, divisor);
+            sum_reals(out, data, rows + start, end - start, width, divisor);
         }
     }
     return OK;

@@ -14,19 +14,40 @@ typedef struct LookupTable {
     char *values;
     size_t value_capacity;
     size_t discarded; // entries overwritten or removed, whose strings `contents` still holds
+    // Strings lie together in blocks that double, so that a large vocabulary gets huge pages.
+    char *room;
+    size_t room_left, string_bytes;
 } LookupTable;
 
 static void table_clear(LookupTable *table, DType key_dtype, size_t key_width, size_t expected) {
     table->contents = arena_create(table->arena);
     table->index = key_index_create(table->contents, key_dtype, key_width, expected);
     table->values = NULL;
-    table->value_capacity = table->discarded = 0;
+    table->value_capacity = table->discarded = table->room_left = table->string_bytes = 0;
 }
 
 static void own_strings(Arena *arena, DType dtype, void *elements, size_t count) {
     String *strings = elements;
     for (size_t i = 0; dtype == DT_STRING && i < count; i++) {
         strings[i].data = arena_copy(arena, strings[i].data, strings[i].size);
+    }
+}
+
+static void table_own_strings(LookupTable *table, DType dtype, void *elements, size_t count) {
+    String *strings = elements;
+    for (size_t i = 0; dtype == DT_STRING && i < count; i++) {
+        size_t size = strings[i].size;
+        if (size >= table->room_left) {
+            size_t bytes = table->string_bytes + size + 1;
+            table->room = arena_buffer(table->contents, bytes);
+            table->room_left = bytes;
+        }
+        copy_bytes(table->room, strings[i].data, size);
+        table->room[size] = '\0';
+        strings[i].data = table->room;
+        table->room += size + 1;
+        table->room_left -= size + 1;
+        table->string_bytes += size + 1;
     }
 }
 
@@ -45,12 +66,12 @@ static void table_put(LookupTable *table, const void *key, const void *value) {
         table->value_capacity = index->capacity;
     }
     if (index->count > before) {
-        own_strings(table->contents, index->dtype, key_index_at(index, number), index->width);
+        table_own_strings(table, index->dtype, key_index_at(index, number), index->width);
     } else {
         table->discarded++;
     }
     copy_bytes(value_at(table, number), value, table->value_bytes);
-    own_strings(table->contents, table->value_dtype, value_at(table, number), table->value_width);
+    table_own_strings(table, table->value_dtype, value_at(table, number), table->value_width);
 }
 
 static void table_refill(LookupTable *table, const LookupTable *from) {
@@ -185,10 +206,19 @@ static bool is_reserved(const Layout *layout, const void *key) {
     return false;
 }
 
-static void check_not_reserved(const Evaluation *e, const Layout *layout) {
-    for (int64_t i = 0, count = layout->reserved[0] ? key_count(e, layout) : 0; i < count; i++) {
-        host_check(!is_reserved(layout, key_of(e, layout, i)),
-                   "key %" PRId64 " is the table's empty_key or deleted_key", i);
+static void check_not_reserved(Evaluation *e, const Layout *layout) {
+    if (!layout->reserved[0]) {
+        return;
+    }
+    KeyIndex reserved =
+        key_index_create(e->scratch, layout->key_dtype, (size_t)shape_count(&layout->key_shape), 2);
+    for (int i = 0; i < 2 && layout->reserved[i]; i++) {
+        key_index_add(&reserved, constant_data(layout->reserved[i]));
+    }
+    int64_t count = key_count(e, layout), *numbers = host_scratch(e, count, sizeof *numbers);
+    key_index_find_all(&reserved, e->operands[0].data, count, numbers);
+    for (int64_t i = 0; i < count; i++) {
+        host_check(numbers[i] < 0, "key %" PRId64 " is the table's empty_key or deleted_key", i);
     }
 }
 
@@ -225,11 +255,12 @@ static Status eval_table_find(Evaluation *e) {
     size_t default_step = tensor_bytes(&e->operands[1]) == size ? 0 : size;
     const char *fallback = e->operands[1].data;
     char *out = e->results[0].data;
+    // Indexed, since a branch on whether a key was found would be hard to predict.
+    const char *sources[2] = {table ? table->values : NULL, fallback};
     for (size_t i = 0; i < (size_t)count; i++) {
-        copy_bytes(out + i * size,
-                   table && numbers[i] >= 0 ? value_at(table, numbers[i])
-                                            : fallback + i * default_step,
-                   size);
+        size_t is_absent = !table || numbers[i] < 0;
+        size_t offsets[2] = {table ? (size_t)numbers[i] * size : 0, i * default_step};
+        copy_bytes(out + i * size, sources[is_absent] + offsets[is_absent], size);
     }
     if (layout.is_mutable) {
         own_strings(e->lasting, layout.value_dtype, out, (size_t)tensor_count(&e->results[0]));
@@ -313,6 +344,9 @@ static Status eval_table_import(Evaluation *e) {
         arena_free(old);
     }
     for (int64_t i = 0; i < count; i++) {
+        if (i % KEY_GROUP == 0) {
+            key_index_prefetch(&table->index, key_of(e, &layout, i), int_min(count - i, KEY_GROUP));
+        }
         const void *key = key_of(e, &layout, i),
                    *value = element_at(&e->operands[1], i * (int64_t)table->value_width);
         if (!layout.is_mutable) {
@@ -429,12 +463,23 @@ static Status eval_table_read_lines(Evaluation *e) {
     LookupTable *table = write_table(e, &layout, lines);
     Line line = {.offset = op_int(op, "offset", 0),
                  .delimiter = op_string(op, "delimiter", "\t").data[0]};
-    for (; line.number < lines; line.number++, at += line.text.size + 1) {
-        line.text = (String){at, (size_t)((char *)memchr(at, '\n', (size_t)(end - at)) - at)};
-        host_check(line.text.size, "line %" PRId64 " of the vocabulary is empty", line.number + 1);
-        Cell key = read_cell(&line, key_column, layout.key_dtype),
-             value = read_cell(&line, value_column, layout.value_dtype);
-        table_define(table, &key, &value, "line", line.number + 1);
+    size_t key_size = dtype_size(layout.key_dtype);
+    while (line.number < lines) {
+        Cell keys[KEY_GROUP], values[KEY_GROUP];
+        int64_t first = line.number, count = int_min(lines - first, KEY_GROUP);
+        for (int64_t i = 0; i < count; i++, line.number++, at += line.text.size + 1) {
+            line.text = (String){at, (size_t)((char *)memchr(at, '\n', (size_t)(end - at)) - at)};
+            host_check(line.text.size, "line %" PRId64 " of the vocabulary is empty",
+                       line.number + 1);
+            Cell key = read_cell(&line, key_column, layout.key_dtype);
+            copy_bytes((char *)keys + (size_t)i * key_size, &key, key_size);
+            values[i] = read_cell(&line, value_column, layout.value_dtype);
+        }
+        key_index_prefetch(&table->index, keys, count);
+        for (int64_t i = 0; i < count; i++) {
+            table_define(table, (char *)keys + (size_t)i * key_size, &values[i], "line",
+                         first + i + 1);
+        }
     }
     return OK;
 }

@@ -263,14 +263,23 @@ static Status infer_unicode_script(Inference *in) {
 }
 
 static Status eval_unicode_script(Evaluation *e) {
-    enum { REMEMBERED = 16 };
+    enum { REMEMBERED = 16, KNOWN_POINTS = 512 };
     struct {
         const char *name;
         int32_t number;
     } recent[REMEMBERED] = {{0}};
+    // Zeros are right as they stand: code point 0 is of script 0.
+    struct {
+        int32_t point, number;
+    } known[KNOWN_POINTS] = {{0}};
     const int32_t *points = e->operands[0].data;
     int32_t *out = e->results[0].data;
     for (int64_t i = 0, count = operand_count(e, 0); i < count; i++) {
+        size_t place = (uint32_t)points[i] * 0x9e3779b1u / (UINT32_MAX / KNOWN_POINTS + 1);
+        if (known[place].point == points[i]) {
+            out[i] = known[place].number;
+            continue;
+        }
         if (points[i] < 0 || points[i] > 0x10ffff) {
             out[i] = -1;
             continue;
@@ -282,7 +291,8 @@ static Status eval_unicode_script(Evaluation *e) {
             recent[slot].name = name;
             recent[slot].number = script_number(name);
         }
-        out[i] = recent[slot].number;
+        out[i] = known[place].number = recent[slot].number;
+        known[place].point = points[i];
     }
     return OK;
 }

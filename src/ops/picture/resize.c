@@ -157,17 +157,19 @@ static bool bind_resize(Binder *binder) {
                            to[2],
                            rows.count,
                            columns.count,
-                           method == RESIZE_BILINEAR};
+                           method == RESIZE_BILINEAR,
+                           method > RESIZE_BILINEAR && to[1] <= from[1] && view_is_dense(x)};
     bool filters = method != RESIZE_NEAREST;
-    bind_step(binder,
-              &(StepSpec){filters ? KERNEL_resize_filter : KERNEL_resize_nearest,
-                          STEP_PARAMS(params),
-                          STEP_BUFFERS(x->ref, out->ref, bind_taps(binder, rows, to[1]),
-                                       bind_taps(binder, columns, to[2])),
-                          .tasks = to[0] * to[1],
-                          .scratch_bytes = filters * (to[2] * to[3] + RESIZE_SLACK) * RESIZE_LINES *
-                                           sizeof(float),
-                          .cycles = (double)shape_count(&out->shape) * (double)rows.count / 4});
+    int64_t line = to[2] * to[3] + RESIZE_SLACK;
+    int64_t scratch =
+        params.blends_first ? from[2] * from[3] + RESIZE_SLACK + line : RESIZE_LINES * line;
+    bind_step(
+        binder,
+        &(StepSpec){filters ? KERNEL_resize_filter : KERNEL_resize_nearest, STEP_PARAMS(params),
+                    STEP_BUFFERS(x->ref, out->ref, bind_taps(binder, rows, to[1]),
+                                 bind_taps(binder, columns, to[2])),
+                    .tasks = to[0] * to[1], .scratch_bytes = filters * scratch * sizeof(float),
+                    .cycles = (double)shape_count(&out->shape) * (double)rows.count / 4});
     return true;
 }
 
