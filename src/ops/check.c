@@ -27,8 +27,20 @@ static Status infer_and_compare(void *context) {
     return OK;
 }
 
+// Text that leaves data out cannot run, but can be read.
+static bool has_elided_data(const Op *op) {
+    static const char elided[] = "dense_resource<__elided__>";
+    for (size_t i = 0; i < op->attrs.count; i++) {
+        const Attr *attr = op->attrs.at[i].value;
+        if (attr->kind == ATTR_OPAQUE && string_is(attr->string, elided)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 Status op_check(Op *op) {
-    if (!op_def(op) || !op_def(op)->infer) {
+    if (!op_def(op) || !op_def(op)->infer || has_elided_data(op)) {
         return OK;
     }
     Check check = {op, arena_create(op->module->arena)};

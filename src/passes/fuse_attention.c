@@ -139,5 +139,5 @@ static Status fuse_attention(PassContext *context, Op *function) {
     return OK;
 }
 
-const Pass fuse_attention_pass = {"fuse-attention", "Joins a softmax with the products around it",
+const Pass fuse_attention_pass = {"fuse-attention", "join a softmax with the products around it",
                                   .on_function = fuse_attention};

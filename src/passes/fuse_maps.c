@@ -186,5 +186,5 @@ static Status fuse_maps(PassContext *context, Op *function) {
     return OK;
 }
 
-const Pass fuse_maps_pass = {"fuse-maps", "Join elementwise ops into programs",
+const Pass fuse_maps_pass = {"fuse-maps", "join elementwise ops into programs",
                              .on_function = fuse_maps};

@@ -140,5 +140,5 @@ static Status split_complex(PassContext *context, Op *function) {
 }
 
 const Pass split_complex_pass = {"split-complex",
-                                 "Computes complex64 maps on real and imaginary parts",
+                                 "compute complex64 maps on real and imaginary parts",
                                  .on_function = split_complex};

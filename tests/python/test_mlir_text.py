@@ -99,8 +99,9 @@ BOMB = "".join(f"#a{n + 1} = [#a{n}, #a{n}]\n" for n in range(60))
         (f'#a0 = "{"x" * 1000}"\n' + BOMB, "expand past the limit"),
         ('"a.b"() {x = dense<"a"> : tensor<2000000000x!tf_type.string>}', "expand past the limit"),
         ('"a.b"() {x = dense<[1]> : tensor<2000000000xi64>}', "too few elements"),
+        ('"a.b"() : () -> !a.b<\0>', "NUL byte"),
     ],
-    ids=["regions", "islands", "arrays", "types", "aliases", "strings", "elements"],
+    ids=["regions", "islands", "arrays", "types", "aliases", "strings", "elements", "nul"],
 )
 def test_limits(cli, text, message):
     assert message in cli("opt", "-", input=text, status=1).stderr

@@ -245,5 +245,5 @@ static Status fuse_epilogues(PassContext *context, Op *function) {
 }
 
 const Pass fuse_epilogues_pass = {
-    "fuse-epilogues", "Moves biases, residuals, clamps and activations into float32 products",
+    "fuse-epilogues", "move biases, residuals, clamps and activations into float32 products",
     .on_function = fuse_epilogues};

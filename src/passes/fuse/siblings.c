@@ -134,6 +134,5 @@ static Status merge_siblings(PassContext *context, Op *function) {
     return OK;
 }
 
-const Pass merge_siblings_pass = {"merge-siblings",
-                                  "Merges float32 products that share their input",
+const Pass merge_siblings_pass = {"merge-siblings", "merge float32 products that share their input",
                                   .on_function = merge_siblings};

@@ -1,4 +1,5 @@
 // Writing the types that were found into the module, and the `infer-shapes` pass itself.
+#include "ir/symbols.h"
 #include "ops/variants/variant.h"
 #include "passes/infer/inference.h"
 #include "passes/pass.h"
@@ -177,21 +178,14 @@ typedef struct Callers {
     Table understood, other; // by the callee's name
 } Callers;
 
-static void note_symbols(Table *table, const Attr *attr) {
-    if (attr->kind == ATTR_SYMBOL) {
-        table_set(table, attr->string, attr);
-    }
-    for (size_t i = 0; attr->kind == ATTR_ARRAY && i < attr->array.count; i++) {
-        note_symbols(table, attr->array.at[i]);
-    }
+static void note_symbol(const Attr *symbol, void *table) {
+    table_set(table, symbol->string, symbol);
 }
 
 static Status note_callees(Op *op, void *context) {
     Callers *callers = context;
-    for (size_t i = 0; i < op->attrs.count; i++) {
-        note_symbols(op_is_understood_call(op) ? &callers->understood : &callers->other,
-                     op->attrs.at[i].value);
-    }
+    symbols_among(op->attrs, note_symbol,
+                  op_is_understood_call(op) ? &callers->understood : &callers->other);
     return OK;
 }
 
@@ -216,5 +210,5 @@ static Status infer_shapes(PassContext *context) {
 }
 
 const Pass infer_shapes_pass = {"infer-shapes",
-                                "Makes the types of source ops exact, through calls and regions",
+                                "make the types of source ops exact, through calls and regions",
                                 .on_module = infer_shapes};

@@ -92,5 +92,5 @@ static Status fuse_function(PassContext *context, Op *function) {
 }
 
 const Pass fuse_quantized_pass = {
-    "fuse-quantized", "Ends quantised convolutions with the table and the residual after them",
+    "fuse-quantized", "end quantised convolutions with the table and the residual after them",
     .on_function = fuse_function};

@@ -58,5 +58,5 @@ static Status find_writes(PassContext *context, Op *function) {
 }
 
 const Pass find_list_writes_pass = {
-    "find-list-writes", "Finds the writes to tensor lists that LiteRT's converter spells as slices",
+    "find-list-writes", "find the writes to tensor lists that LiteRT's converter spells as slices",
     .on_function = find_writes};

@@ -209,5 +209,5 @@ static Status slice_scans(PassContext *context, Op *function) {
 }
 
 const Pass slice_scans_pass = {"slice-scans",
-                               "Makes sequences and outputs of the rows that scans read and write",
+                               "make sequences and outputs of the rows that scans read and write",
                                .on_function = slice_scans};

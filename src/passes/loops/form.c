@@ -149,5 +149,5 @@ static Status form_scans(PassContext *context, Op *function) {
     return lower_function(context, function);
 }
 
-const Pass form_scans_pass = {"form-scans", "Turns counted loops into scans",
+const Pass form_scans_pass = {"form-scans", "turn counted loops into scans",
                               .on_function = form_scans};

@@ -183,5 +183,5 @@ static Status prune_loops(PassContext *context, Op *function) {
     return OK;
 }
 
-const Pass prune_loops_pass = {"prune-loops", "Drops what loops carry and branches give for nobody",
+const Pass prune_loops_pass = {"prune-loops", "drop what loops carry and branches give for nobody",
                                .on_function = prune_loops};

@@ -334,5 +334,5 @@ static Status hoist_rows(PassContext *context, Op *function) {
     return OK;
 }
 
-const Pass hoist_rows_pass = {"hoist-rows", "Does a scan's independent work for all trips at once",
+const Pass hoist_rows_pass = {"hoist-rows", "do a scan's independent work for all trips at once",
                               .on_function = hoist_rows};

@@ -205,5 +205,5 @@ Status lower_function(PassContext *context, Op *function) {
     return OK;
 }
 
-const Pass lower_pass = {"lower", "Builds every op from core ops, and infers all types",
+const Pass lower_pass = {"lower", "build every op from core ops, and infer all types",
                          .on_function = lower_function};

@@ -275,5 +275,5 @@ static Status decompose_lists(PassContext *context, Op *function) {
 }
 
 const Pass decompose_lists_pass = {"decompose-lists",
-                                   "Turns lists whose elements have one shape into tensors",
+                                   "turn lists whose elements have one shape into tensors",
                                    .on_function = decompose_lists};

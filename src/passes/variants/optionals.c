@@ -165,5 +165,5 @@ static Status decompose_optionals(PassContext *context, Op *function) {
 }
 
 const Pass decompose_optionals_pass = {"decompose-optionals",
-                                       "Turns optionals into a flag and plain tensors",
+                                       "turn optionals into a flag and plain tensors",
                                        .on_function = decompose_optionals};

@@ -1,11 +1,11 @@
 // `runnel opt`: any model in, chosen passes, MLIR text out.
 #include "cli/module.h"
+#include "cli/opt/passes.h"
 #include "formats/mlir/conform.h"
 #include "formats/mlir/read.h"
 #include "formats/recognise.h"
 #include "ir/text/text.h"
 #include "ops/check.h"
-#include "passes/lower/lower.h"
 #include "passes/rewrite/rule.h"
 
 #include <errno.h>
@@ -28,25 +28,9 @@ static const Option options[] = {
     {0},
 };
 
-// Whole stages, which are asked for like passes.
-static const struct {
-    const char *name, *summary;
-    Stage stage;
-} stages[] = {
-    {"tidy", "every pass on source ops", STAGE_TIDY},
-    {"optimize", "every pass before fusion", STAGE_SIMPLIFY},
-    {"fuse", "every pass, with fusion for this machine or --isa", STAGE_FUSE},
-};
-
-// A pass, or else a stage.
-typedef struct Request {
-    const Pass *pass;
-    Stage stage;
-} Request;
-
 typedef struct Job {
     Invocation *call;
-    ARRAY(Request) requests;
+    Requests requests;
     PrintOptions printing;
     Text out;           // not yet written
     OutputFile *output; // NULL for standard output
@@ -54,8 +38,6 @@ typedef struct Job {
     const MlirText *text; // NULL for other formats
     rn_model model;
     PassContext context;
-    bool has_run[STAGE_FUSE + 1];
-    ARRAY(Op *) unlowered;
 } Job;
 
 static Status write_out(void *context, String piece) {
@@ -92,113 +74,14 @@ static void log_rule(PassContext *context, const char *rule, const Op *op) {
     fprintf(stderr, "rule %s at %s\n", rule, op_label(op));
 }
 
-// ---- Passes ----
-
-static Status read_requests(Job *job) {
-    rn_names lists = cli_values(job->call, "passes");
-    for (size_t i = 0; i < lists.count; i++) {
-        char *rest = arena_copy(job->call->arena, lists.names[i], strlen(lists.names[i]));
-        for (const char *name = NULL; (name = strsep(&rest, ", "));) {
-            size_t stage = 0;
-            while (stage < COUNT_OF(stages) && strcmp(stages[stage].name, name) != 0) {
-                stage++;
-            }
-            const Pass *pass = pass_find(string_from(name));
-            if (pass || stage < COUNT_OF(stages)) {
-                ARRAY_PUSH(job->call->arena, job->requests,
-                           (Request){pass, pass ? 0 : stages[stage].stage});
-            } else if (*name) {
-                return cli_misuse(job->call, "there is no pass \"%s\"; --list-passes lists them",
-                                  name);
-            }
-        }
-    }
-    return OK;
-}
-
-typedef struct Attempt {
-    Job *job;
-    Op *function;
-} Attempt;
-
-static Status lower_one(void *context) {
-    Attempt *attempt = context;
-    return pipeline_run(&attempt->job->context, STAGE_LOWER, attempt->function);
-}
-
-static void note_unknown_ops(Job *job, Op *function) {
-    Status unknown = unsupported_report(job->context.scratch, function);
-    if (unknown) {
-        cli_note("@%s is lowered in part: %s", op_string(function, "sym_name", "").data,
-                 rn_status_message(unknown));
-    }
-    rn_status_free(unknown);
-}
-
-// Where lowering was not asked for, unknown ops pass through it, and a function that still cannot
-// be lowered is printed as it is.
-static Status lower_what_can_be(Job *job) {
-    FOR_EACH_OP (function, module_body(job->model.module)) {
-        if (op_code(function) != OP_FUNC || !function->regions->first ||
-            op_attr(function, ENTRY_FAULT)) {
-            continue;
-        }
-        Arena *scratch = arena_create(job->model.arena);
-        Op *original = op_clone(function, &(ValueMap){.arena = scratch});
-        arena_free(scratch);
-        Status status = status_protect(lower_one, &(Attempt){job, function});
-        if (rn_status_code(status) != RN_UNSUPPORTED) {
-            TRY(status);
-            note_unknown_ops(job, function);
-            continue;
-        }
-        cli_note("@%s is left as it is: %s", op_string(function, "sym_name", "").data,
-                 rn_status_message(status));
-        op_set_attr(original, ENTRY_FAULT, attr_text(job->model.arena, rn_status_message(status)));
-        rn_status_free(status);
-        op_insert(original, function->block, function);
-        op_erase(function);
-        ARRAY_PUSH(job->model.arena, job->unlowered, original);
-    }
-    return OK;
-}
-
-// Runs the stages before `end` that have not run.
-static Status run_stages_before(Job *job, int end) {
-    for (int stage = STAGE_TIDY; stage < end; stage++) {
-        if (!job->has_run[stage]) {
-            TRY(stage == STAGE_LOWER ? lower_what_can_be(job)
-                                     : pipeline_run(&job->context, stage, NULL));
-        }
-        job->has_run[stage] = true;
-    }
-    return OK;
-}
-
-static Status run_request(Job *job, Request request) {
-    job->context.keeps_unknown_ops = request.pass != pass_find(string_from("lower"));
-    if (!request.pass) {
-        job->has_run[request.stage] = false;
-        return run_stages_before(job, (int)request.stage + 1);
-    }
-    Stage stage = STAGE_TIDY;
-    if (pass_stage(request.pass, &stage)) {
-        TRY(run_stages_before(job, (int)(stage == STAGE_FUSE ? STAGE_SIMPLIFY : stage)));
-        job->has_run[STAGE_LOWER] = job->has_run[STAGE_LOWER] || stage == STAGE_LOWER;
-    }
-    return pass_run(&job->context, request.pass, NULL);
-}
+// ---- Modules ----
 
 // Whether the module must be a model, with signatures, and not just any text.
 static bool needs_model(const Job *job) {
     const rn_options *given = &job->model.options;
-    bool needs = given->signature || given->shape_count > 0 || given->composites.count > 0 ||
-                 given->inputs.count > 0 || given->outputs.count > 0;
-    for (size_t i = 0; i < job->requests.count; i++) {
-        Stage stage = STAGE_TIDY;
-        needs = needs || !job->requests.at[i].pass || pass_stage(job->requests.at[i].pass, &stage);
-    }
-    return needs;
+    return given->signature || given->shape_count > 0 || given->composites.count > 0 ||
+           given->inputs.count > 0 || given->outputs.count > 0 ||
+           requests_need_model(job->requests);
 }
 
 // Applies --signature and --shape.
@@ -236,17 +119,7 @@ static Status transform(void *context) {
         TRY(pass_run(&job->context, pass_find(string_from("composites")), NULL));
         model->options.composites.count = 0;
     }
-    // Folding must give what running would, but text holds denormal numbers as they are.
-    uint64_t float_mode = cpu_flush_denormals();
-    Status status = OK;
-    for (size_t i = 0; !status && i < job->requests.count; i++) {
-        status = run_request(job, job->requests.at[i]);
-    }
-    cpu_restore_float_mode(float_mode);
-    TRY(status);
-    for (size_t i = 0; i < job->unlowered.count; i++) {
-        op_set_attr(job->unlowered.at[i], ENTRY_FAULT, NULL);
-    }
+    TRY(requests_run(&job->context, job->requests));
     if (!job->text || needs_model(job)) {
         mlir_conform(model->module);
         mlir_export_globals(model->module);
@@ -263,8 +136,6 @@ static Status transform(void *context) {
 // Reads, transforms and prints one module: from `text`, or else from the path.
 static Status process(Job *job, const char *path, const MlirText *text) {
     job->text = text;
-    job->unlowered.count = job->unlowered.capacity = 0;
-    memset(job->has_run, 0, sizeof job->has_run);
     TRY(cli_empty_model(job->call, path, &job->model));
     int64_t start = clock_now_ns();
     TRY(text ? ir_parse(text, job->model.module) : cli_read_model(&job->model));
@@ -357,15 +228,6 @@ static Status process_input(Job *job, const char *path) {
                                                    : process(job, text.name, &text);
 }
 
-static void list_passes(void) {
-    for (size_t i = 0; pass_at(i); i++) {
-        printf("%-20s %s\n", pass_at(i)->name, pass_at(i)->summary);
-    }
-    for (size_t i = 0; i < COUNT_OF(stages); i++) {
-        printf("%-20s %s\n", stages[i].name, stages[i].summary);
-    }
-}
-
 static void list_rules(void) {
     for (size_t i = 0; rule_set_at(i); i++) {
         for (size_t j = 0; j < rule_set_at(i)->count; j++) {
@@ -376,7 +238,7 @@ static void list_rules(void) {
 
 static Status run_opt(Invocation *call) {
     if (cli_flag(call, "list-passes") || cli_flag(call, "list-rules")) {
-        (cli_flag(call, "list-passes") ? list_passes : list_rules)();
+        (cli_flag(call, "list-passes") ? requests_list : list_rules)();
         return OK;
     }
     if (call->arguments.count == 0) {
@@ -385,7 +247,7 @@ static Status run_opt(Invocation *call) {
     Job job = {call, .printing = {cli_flag(call, "generic"), cli_flag(call, "no-locations")},
                .out = {.arena = call->arena}};
     TRY(cli_integer(call, "elide", 1, MAX_ELEMENTS, &job.printing.elide_over));
-    TRY(read_requests(&job));
+    TRY(requests_read(call, &job.requests));
     const char *path = cli_value(call, "output");
     TRY(path && strcmp(path, "-") != 0 ? output_open(call->arena, path, &job.output) : OK);
     Status status = process_input(&job, call->arguments.at[0]);
