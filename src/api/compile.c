@@ -120,7 +120,11 @@ static Status compile(void *context) {
     size_t bytes = 0;
     TRY(op_walk(c->function, count_recipe_bytes, &bytes));
     weights_expect(model->planner.weights, bytes);
-    arena_trim(model->arena);
+    if (bytes >= HUGE_PAGE) {
+        arena_trim(model->arena); // it would add to the peak
+    } else {
+        arena_expect(model->arena, bytes);
+    }
     c->routine = routine_create(&model->planner, op_body(c->function, 0));
     return OK;
 }

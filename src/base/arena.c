@@ -97,6 +97,13 @@ void arena_trim(Arena *root) {
 void arena_recycle(Arena *root, bool recycles) {
     root->recycles = recycles;
     arena_trim(root);
+    slab_close(&root->budget->slab);
+}
+
+void arena_expect(Arena *arena, size_t bytes) {
+    if (arena->root->recycles) {
+        slab_expect(&arena_budget(arena)->slab, bytes);
+    }
 }
 
 static void release_owned(Arena *arena) {
@@ -221,7 +228,10 @@ static char *allocate_in_new_chunk(Arena *arena, size_t bytes) {
         arena->end = (char *)chunk + chunk->size;
     }
     if (arena->next_size < LAST_CHUNK) {
-        arena->next_size *= 2;
+        // A slab's pages are cheap, but it serves only whole chunks.
+        const Slab *slab = &arena_budget(arena)->slab;
+        bool leaps = slab->cursor != slab->end && arena->next_size > FIRST_CHUNK;
+        arena->next_size = leaps ? LAST_CHUNK : 2 * arena->next_size;
     }
     return start;
 }

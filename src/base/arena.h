@@ -15,6 +15,8 @@ void arena_reset(Arena *arena);
 // While this is on, the arenas below a root pass their memory to each other instead of freeing it,
 // since fresh pages are most of the cost of short-lived work. They must then share one thread.
 void arena_recycle(Arena *root, bool recycles);
+// Tells a tree that recycles that it is about to take this much more.
+void arena_expect(Arena *arena, size_t bytes);
 // Frees what is waiting to be recycled.
 void arena_trim(Arena *root);
 

@@ -3,7 +3,6 @@
 
 #include "base/checked.h"
 #include "base/cpu.h"
-#include "base/pages.h"
 
 enum {
     // Less than this is not worth asking the system about.
@@ -63,14 +62,14 @@ typedef struct Request {
 
 static Status allocate(void *context) {
     Request *request = context;
-    request->block = pages_allocate(request->bytes);
+    request->block = pages_allocate_dense(request->bytes);
     return OK;
 }
 
 void *budget_allocate(Budget *budget, size_t bytes) {
     budget_charge(budget, bytes);
-    Request request = {bytes};
-    Status status = status_protect(allocate, &request);
+    Request request = {bytes, slab_take(&budget->slab, bytes)};
+    Status status = request.block ? OK : status_protect(allocate, &request);
     if (status) {
         budget->held -= bytes;
         status_unwind(remember(budget, status));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/pages.h"
 
 #include <stdatomic.h>
 
@@ -20,6 +21,7 @@ typedef struct Budget {
     size_t input_bytes; // files that the tree opens are added
 
     atomic_size_t held, machine_bytes;
+    Slab slab; // serves the tree while it recycles
     // Of the work in progress.
     bool is_working;
     WorkLimits limits;
@@ -34,7 +36,7 @@ size_t budget_limit(const Budget *budget);
 
 // Counts bytes as held, or unwinds.
 void budget_charge(Budget *budget, size_t bytes);
-// pages_allocate() and pages_free(), counted.
+// pages_allocate_dense() and pages_free(), counted.
 void *budget_allocate(Budget *budget, size_t bytes) __attribute__((returns_nonnull));
 void budget_free(Budget *budget, void *block, size_t bytes);
 

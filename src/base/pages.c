@@ -14,6 +14,13 @@
 #define MAPPED_FROM ((size_t)128 << 10)
 #endif
 
+// A huge page takes as long to get as this many bytes of small ones.
+enum { WORTH_A_HUGE_PAGE = 448 << 10 };
+
+static size_t whole_pages(size_t bytes) {
+    return (size_t)round_up((int64_t)bytes, sysconf(_SC_PAGESIZE));
+}
+
 bool pages_come_zeroed(size_t bytes) {
     return bytes >= MAPPED_FROM;
 }
@@ -24,7 +31,7 @@ static char *map_pages(size_t bytes) {
 }
 
 static void *map_huge_pages(size_t bytes) {
-    size_t length = (size_t)round_up((int64_t)bytes, sysconf(_SC_PAGESIZE));
+    size_t length = whole_pages(bytes);
     char *mapping = map_pages(length + HUGE_PAGE);
     if (!mapping) {
         return NULL;
@@ -73,4 +80,43 @@ void pages_populate(void *block, size_t bytes) {
         size_t offset = (uintptr_t)block % (size_t)sysconf(_SC_PAGESIZE);
         madvise((char *)block - offset, bytes + offset, POPULATE_WRITE);
     }
+}
+
+void *pages_allocate_dense(size_t bytes) {
+    if (bytes < HUGE_PAGE / 2 || bytes % HUGE_PAGE < WORTH_A_HUGE_PAGE ||
+        !pages_come_zeroed(bytes) || bytes > SIZE_MAX / 2) {
+        return pages_allocate(bytes);
+    }
+    // The end comes as a huge page too, whose excess goes back before the rest is touched.
+    size_t length = (size_t)round_up((int64_t)bytes, HUGE_PAGE);
+    char *block = pages_allocate(length);
+    *(volatile char *)&block[bytes - 1] = 0;
+    if (whole_pages(bytes) < length) {
+        munmap(block + whole_pages(bytes), length - whole_pages(bytes));
+    }
+    return block;
+}
+
+void slab_expect(Slab *slab, size_t bytes) {
+    if (!slab->end && bytes >= WORTH_A_HUGE_PAGE && pages_come_zeroed(HUGE_PAGE)) {
+        size_t length = (size_t)int_max((int64_t)bytes / HUGE_PAGE, 1) * HUGE_PAGE;
+        slab->cursor = pages_allocate(length);
+        slab->end = slab->cursor + length;
+    }
+}
+
+void *slab_take(Slab *slab, size_t bytes) {
+    if (slab->cursor == slab->end || !pages_come_zeroed(bytes) || bytes >= HUGE_PAGE ||
+        whole_pages(bytes) > (size_t)(slab->end - slab->cursor)) {
+        return NULL;
+    }
+    slab->cursor += whole_pages(bytes);
+    return slab->cursor - whole_pages(bytes);
+}
+
+void slab_close(Slab *slab) {
+    if (slab->cursor != slab->end) {
+        munmap(slab->cursor, (size_t)(slab->end - slab->cursor));
+    }
+    slab->cursor = slab->end;
 }

@@ -56,7 +56,12 @@ bool wire_header(Wire *wire, WireField *field) {
 }
 
 bool wire_next(Wire *wire, WireField *field) {
-    if (!wire_header(wire, field)) {
+    const uint8_t *at = wire->at;
+    // Most fields are short strings and messages, with a byte each for the tag and the length.
+    if (wire->end - at >= 2 && (at[0] | at[1]) < 0x80 && (at[0] & 7) == WIRE_BYTES && at[0] >= 8) {
+        *field = (WireField){at[0] >> 3, WIRE_BYTES, at[1]};
+        wire->at += 2;
+    } else if (!wire_header(wire, field)) {
         return false;
     }
     if (field->type == WIRE_BYTES) {

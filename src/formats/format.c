@@ -22,17 +22,19 @@ static Status read_tensorflow(const Source *source, const File *file, Format for
     bool is_saved = format == FORMAT_SAVED_MODEL || format == FORMAT_SAVED_MODEL_TEXT;
     const ProtobufCMessageDescriptor *descriptor =
         is_saved ? &tf__saved_model__descriptor : &tf__graph_def__descriptor;
+    Arena *arena = arena_create(source->loading);
     String bytes;
     if (format == FORMAT_GRAPH_TEXT || format == FORMAT_SAVED_MODEL_TEXT) {
-        TRY(file_read_all(source->loading, file, &bytes));
-        TRY(message_from_text(source->loading, descriptor, bytes, &bytes));
+        TRY(file_read_all(arena, file, &bytes));
+        TRY(message_from_text(arena, descriptor, bytes, &bytes));
     } else {
-        TRY(outline_read(source->loading, file, descriptor, &bytes));
+        TRY(outline_read(arena, file, descriptor, &bytes));
     }
-    return is_saved
-               ? saved_model_read(source, folder_create(source->loading, folder_of(source, file)),
-                                  file, bytes, module)
-               : graph_def_read(source, file, bytes, module);
+    TRY(is_saved ? saved_model_read(source, folder_create(source->loading, folder_of(source, file)),
+                                    file, bytes, module)
+                 : graph_def_read(source, file, bytes, module));
+    arena_free(arena);
+    return OK;
 }
 
 typedef struct Reading {

@@ -174,7 +174,7 @@ Status op_walk(Op *root, Status (*visit)(Op *op, void *context), void *context) 
     for (int i = 0; i < root->region_count; i++) {
         for (Block *block = root->regions[i].first; block; block = block->next) {
             FOR_EACH_OP (op, block) {
-                TRY(op_walk(op, visit, context));
+                TRY(op->region_count ? op_walk(op, visit, context) : OK);
                 TRY(visit(op, context));
             }
         }

@@ -15,9 +15,12 @@ static const Lowering *const families[] = {
 static const Lowering no_lowering = {0};
 
 static const Lowering *search(const char *name) {
+    // All rows have at least this much before the letter that tells most of them apart.
+    enum { DIALECT = sizeof "tf." - 1 };
+    char first = strlen(name) > DIALECT ? name[DIALECT] : '\0';
     for (const Lowering *const *family = families; *family; family++) {
         for (const Lowering *row = *family; row->name; row++) {
-            if (strcmp(row->name, name) == 0) {
+            if (row->name[DIALECT] == first && strcmp(row->name, name) == 0) {
                 return row;
             }
         }

@@ -1,9 +1,12 @@
 // From AttrValue to Attr.
 #include "formats/tensorflow/attrs.h"
 
+#include "formats/tensorflow/node_def.h"
+
 const Tf__AttrValue *node_def_attr(const Tf__NodeDef *def, String name) {
     for (size_t i = 0; i < def->n_attr; i++) {
-        if (string_is(name, def->attr[i]->key)) {
+        const char *key = def->attr[i]->key;
+        if ((!name.size || *key == *name.data) && string_is(name, key)) {
             return def->attr[i]->value;
         }
     }
@@ -34,7 +37,7 @@ static const Attr *list_attr(Arena *arena, const Tf__ListValue *list, const File
     return attr_array(arena, items.at, items.count);
 }
 
-static const Attr *value_attr(Arena *arena, const Tf__AttrValue *value, const File *file) {
+const Attr *attr_from_proto(Arena *arena, const Tf__AttrValue *value, const File *file) {
     switch (value->value_case) {
     case TF__ATTR_VALUE__VALUE_LIST:
         return list_attr(arena, value->list, file);
@@ -63,26 +66,12 @@ static const Attr *value_attr(Arena *arena, const Tf__AttrValue *value, const Fi
     }
 }
 
-AttrList node_def_attrs(Arena *arena, const Tf__NodeDef *def, const File *file) {
-    NamedAttr *attrs = NEW_ARRAY(arena, NamedAttr, def->n_attr);
-    size_t count = 0;
-    for (size_t i = 0; i < def->n_attr; i++) {
-        const Tf__AttrEntry *entry = def->attr[i];
-        // Names with a dot are ours.
-        if (entry->value && entry->key[0] != '_' && !strchr(entry->key, '.')) {
-            attrs[count++] = (NamedAttr){arena_copy(arena, entry->key, strlen(entry->key)),
-                                         value_attr(arena, entry->value, file)};
-        }
-    }
-    return (AttrList){attrs, count};
-}
-
 Status node_def_decode(Module *module, String bytes, OpName **name, AttrList *attrs) {
     Arena *scratch = arena_create(module->arena);
-    Tf__NodeDef *def;
-    TRY(message_decode(scratch, &tf__node_def__descriptor, bytes, &def));
+    const Tf__NodeDef *def;
+    TRY(node_def_read(&(NodeDecoder){.arena = scratch}, bytes, &def));
     *name = module_name(module, string_from(arena_printf(scratch, "tf.%s", def->op)));
-    *attrs = node_def_attrs(module->arena, def, NULL);
+    *attrs = node_def_attrs(module->arena, module->arena, def, NULL);
     arena_free(scratch);
     return OK;
 }

@@ -7,7 +7,7 @@
 
 // NULL where absent.
 const Tf__AttrValue *node_def_attr(const Tf__NodeDef *def, String name);
-// Leaves out those that begin with an underscore: they are hints. Faults unwind.
-AttrList node_def_attrs(Arena *arena, const Tf__NodeDef *def, const File *file);
+// Faults unwind.
+const Attr *attr_from_proto(Arena *arena, const Tf__AttrValue *value, const File *file);
 // The op and the attributes of one encoded NodeDef.
 MUST_CHECK Status node_def_decode(Module *module, String bytes, OpName **name, AttrList *attrs);

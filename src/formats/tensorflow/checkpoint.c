@@ -17,6 +17,8 @@ struct Checkpoint {
     Folder *folder;
     int shard_count;
     Table entries;
+    int last_shard;
+    const File *last_file;
 };
 
 typedef struct Stored {
@@ -65,9 +67,15 @@ bool checkpoint_has(const Checkpoint *checkpoint, String key) {
 }
 
 static Status open_shard(Checkpoint *checkpoint, int shard, const File **file) {
-    const char *name = arena_printf(checkpoint->arena, CHECKPOINT_PREFIX ".data-%05d-of-%05d",
-                                    shard, checkpoint->shard_count);
-    return folder_open(checkpoint->folder, name, file);
+    if (!checkpoint->last_file || shard != checkpoint->last_shard) {
+        const char *name = arena_printf(checkpoint->arena, CHECKPOINT_PREFIX ".data-%05d-of-%05d",
+                                        shard, checkpoint->shard_count);
+        TRY(folder_open(checkpoint->folder, name, file));
+        checkpoint->last_shard = shard;
+        checkpoint->last_file = *file;
+    }
+    *file = checkpoint->last_file;
+    return OK;
 }
 
 static Status check_sum(const Stored *stored, uint32_t crc) {

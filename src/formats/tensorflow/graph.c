@@ -12,6 +12,7 @@ enum {
     GRAPH_VERSIONS = 4,
     LIBRARY_FUNCTION = 1,
     FUNCTION_SIGNATURE = 1,
+    FUNCTION_NODE = 3,
     OP_LIST_OP = 1,
     NAME_FIELD = 1, // of a NodeDef, and of an OpDef
     // Up to this version, a Placeholder with the shape of a scalar has an unknown shape.
@@ -44,6 +45,7 @@ static Status add_functions(Library *library, String bytes) {
 Graph *graph_create(Arena *arena, const File *file) {
     Library *library = NEW(arena, Library);
     *library = (Library){arena, file, .functions = {.arena = arena}, .ops = {.arena = arena}};
+    library->kinds.arena = library->decoder.arena = arena;
     Graph *graph = NEW(arena, Graph);
     *graph = (Graph){library, .nodes = {.arena = arena}};
     return graph;
@@ -90,9 +92,22 @@ void graph_add_ops(Graph *graph, String op_list) {
 }
 
 Status library_decode(Library *library, LibraryFunction *function) {
-    return function->def ? OK
-                         : message_decode(library->arena, &tf__function_def__descriptor,
-                                          function->bytes, &function->def);
+    if (function->def) {
+        return OK;
+    }
+    const ProtobufCMessageDescriptor *descriptor = &tf__function_def__descriptor;
+    Text rest = {.arena = library->arena};
+    Wire wire = wire_from(function->bytes);
+    const uint8_t *start = wire.at;
+    for (WireField field; wire_next(&wire, &field); start = wire.at) {
+        if (field.number != FUNCTION_NODE &&
+            protobuf_c_message_descriptor_get_field(descriptor, field.number)) {
+            text_append(&rest, start, wire.at - start);
+        }
+    }
+    REQUIRE(!wire.damaged, RN_INVALID_MODEL, "a function is corrupt");
+    return message_decode(library->arena, descriptor, (String){rest.data, rest.size},
+                          &function->def);
 }
 
 static Status add_group(Arena *arena, Node *node, String name, String count_attr, String type_attr,
@@ -115,6 +130,10 @@ static Status add_group(Arena *arena, Node *node, String name, String count_attr
             "node \"%s\" cannot have %lld outputs", node->name.data, (long long)count);
     group.count = (int)count;
     node->output_count += group.count;
+    if (!node->groups.capacity) { // most ops have one
+        node->groups.at = NEW(arena, OutputGroup);
+        node->groups.capacity = 1;
+    }
     ARRAY_PUSH(arena, node->groups, group);
     return OK;
 }
@@ -145,7 +164,13 @@ static Status add_listed_groups(Arena *arena, Node *node, const char *outputs) {
 static Status add_groups(Library *library, Node *node) {
     String op = string_from(node->def->op);
     LibraryFunction *function = table_get(&library->functions, op);
-    const OpTraits *traits = op_traits_find(op.data);
+    TableEntry *kind = table_entry(&library->kinds, op);
+    if (!kind->value) {
+        kind->value =
+            arena_copy(library->arena, &(NodeKind){op_traits_find(op.data)}, sizeof(NodeKind));
+    }
+    node->kind = kind->value;
+    const OpTraits *traits = node->kind->traits;
     if (traits && !function) {
         return add_listed_groups(library->arena, node, traits->outputs);
     }
@@ -155,7 +180,11 @@ static Status add_groups(Library *library, Node *node) {
         TRY(library_decode(library, function));
         def = function->def->signature;
     } else if (carried) {
-        TRY(message_decode(library->arena, &tf__op_def__descriptor, *carried, &def));
+        if (!node->kind->carried) {
+            TRY(message_decode(library->arena, &tf__op_def__descriptor, *carried,
+                               &node->kind->carried));
+        }
+        def = node->kind->carried;
     }
 
     for (size_t i = 0; def && i < def->n_output_arg; i++) {
@@ -172,9 +201,8 @@ static Status add_groups(Library *library, Node *node) {
 
 Status node_decode(Graph *graph, Node *node) {
     if (!node->def) {
-        TRY(message_decode(graph->library->arena, &tf__node_def__descriptor, node->bytes,
-                           &node->def),
-            "node \"%s\"", node->name.data);
+        TRY(node_def_read(&graph->library->decoder, node->bytes, &node->def), "node \"%s\"",
+            node->name.data);
     }
     if (!node->groups.count) {
         Status status = add_groups(graph->library, node);
@@ -185,8 +213,9 @@ Status node_decode(Graph *graph, Node *node) {
     return OK;
 }
 
-Status graph_of_function(Library *library, const Tf__FunctionDef *def, Graph *graph,
+Status graph_of_function(Library *library, const LibraryFunction *function, Graph *graph,
                          Edges *arguments) {
+    const Tf__FunctionDef *def = function->def;
     static const Tf__NodeDef placeholder = {.op = "Placeholder"};
     *graph = (Graph){library, def->signature->name, {.arena = library->arena}};
     Node *node;
@@ -197,9 +226,12 @@ Status graph_of_function(Library *library, const Tf__FunctionDef *def, Graph *gr
         TRY(add_group(library->arena, node, (String){0}, (String){0}, (String){0}, argument->type));
         ARRAY_PUSH(library->arena, *arguments, (Edge){node, 0});
     }
-    for (size_t i = 0; i < def->n_node_def; i++) {
-        TRY(add_node(graph, string_from(def->node_def[i]->name), &node));
-        node->def = def->node_def[i];
+    Wire wire = wire_from(function->bytes);
+    for (WireField field; wire_next(&wire, &field);) {
+        if (field.number == FUNCTION_NODE) {
+            TRY(add_node(graph, wire_find(field.bytes, NAME_FIELD), &node));
+            node->bytes = field.bytes;
+        }
     }
     return OK;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/tensorflow/attrs.h"
+#include "formats/tensorflow/node_def.h"
 
 typedef struct Node Node;
 
@@ -22,10 +23,18 @@ typedef struct OutputGroup {
     const Tf__DataType *data_types; // in place of that, one for each tensor
 } OutputGroup;
 
+// What the nodes of one op share.
+typedef struct NodeKind {
+    const struct OpTraits *traits;
+    const Tf__OpDef *carried;
+    OpName *name; // the importer's
+} NodeKind;
+
 struct Node {
     String name;  // terminated
     String bytes; // until it is decoded
     const Tf__NodeDef *def;
+    NodeKind *kind; // NULL for a function's argument
     ARRAY(OutputGroup) groups;
     int output_count;
     bool is_open; // its op is not in the table, so it has as many outputs as the graph uses
@@ -44,11 +53,13 @@ typedef struct Library {
     int producer;
     Table functions; // of LibraryFunction
     Table ops;       // encoded OpDefs that the model carries, as String
+    Table kinds;     // of NodeKind, by op
+    NodeDecoder decoder;
 } Library;
 
 typedef struct LibraryFunction {
     String bytes;
-    const Tf__FunctionDef *def;
+    const Tf__FunctionDef *def; // without its nodes
     bool is_queued;
 } LibraryFunction;
 
@@ -67,7 +78,7 @@ MUST_CHECK Status graph_open(Arena *arena, String bytes, const File *file, Graph
 void graph_add_ops(Graph *graph, String op_list);
 MUST_CHECK Status library_decode(Library *library, LibraryFunction *function);
 // A function's body. Each argument is a Placeholder in it, and is listed in `arguments`.
-MUST_CHECK Status graph_of_function(Library *library, const Tf__FunctionDef *def, Graph *graph,
+MUST_CHECK Status graph_of_function(Library *library, const LibraryFunction *function, Graph *graph,
                                     Edges *arguments);
 
 // Finds "node", "node:1" or "^node"; in a function, "node:argument:1". The node is then decoded.

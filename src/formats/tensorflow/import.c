@@ -7,7 +7,7 @@ typedef struct Job {
     Importer *importer;
     Op *function;
     const Cut *cut;
-    const Tf__FunctionDef *def;
+    const LibraryFunction *source;
 } Job;
 
 static Status add_edge(Graph *graph, const char *name, Edges *edges) {
@@ -20,10 +20,10 @@ static Status add_edge(Graph *graph, const char *name, Edges *edges) {
 static Status translate_library_function(void *context) {
     const Job *job = context;
     Arena *arena = job->importer->arena;
-    const Tf__FunctionDef *def = job->def;
+    const Tf__FunctionDef *def = job->source->def;
     Graph graph;
     Body body = {&graph, job->function};
-    TRY(graph_of_function(job->importer->graph->library, def, &graph, &body.feeds));
+    TRY(graph_of_function(job->importer->graph->library, job->source, &graph, &body.feeds));
     Table returns = {.arena = arena};
     for (size_t i = 0; i < def->n_ret; i++) {
         table_set(&returns, string_from(def->ret[i]->key), def->ret[i]->value);
@@ -49,7 +49,7 @@ static Status import_pending(Importer *importer) {
         Op *function =
             function_create(importer->module, string_from(pending->def->signature->name));
         op_set_attr(function, "sym_visibility", attr_text(importer->module->arena, "private"));
-        Job job = {importer, function, .def = pending->def};
+        Job job = {importer, function, .source = pending};
         TRY(entry_keep_fault(function, status_protect(translate_library_function, &job)));
     }
     return OK;

@@ -20,6 +20,7 @@ typedef struct Importer {
     ARRAY(LibraryFunction *) pending; // named by ops, and not yet translated
     Table types;
     size_t op_count;
+    size_t resource_count; // of the nodes that define a variable or a table
 } Importer;
 
 // A name for callers, and the graph's name for the tensor. "^node" fetches an effect alone.

@@ -5,8 +5,11 @@
 #include "formats/tensorflow/tensor.pb-c.h"
 
 enum {
-    WINDOW_BYTES = 1 << 16,
-    LARGE_BYTES = 1 << 13, // smaller fields are copied whole
+    WINDOW_BYTES = 1 << 15,
+    // A file up to this size may be all graph; a larger one is mostly constants.
+    ALL_GRAPH_BYTES = 3 << 19,
+    BYTES_PER_GRAPH_BYTE = 6, // that a load takes
+    LARGE_BYTES = 1 << 13,    // smaller fields are copied whole
     MAX_HEADER_BYTES = 20,
     TENSOR_CONTENT = 4,
     CONTENT_OFFSET = 1000,
@@ -41,6 +44,22 @@ static Status copy_range(Outline *o, uint64_t offset, uint64_t end) {
 }
 
 static Status copy_message(Outline *o, const ProtobufCMessageDescriptor *descriptor,
+                           uint64_t offset, uint64_t end, int depth);
+
+// A message only shrinks, so its new length fits, padded, where the old one would stand.
+static Status copy_inner_message(Outline *o, const ProtobufCFieldDescriptor *field, uint64_t offset,
+                                 uint64_t end, int depth) {
+    size_t length_at = wire_open(&o->out, field->id);
+    wire_put_varint(&o->out, end - offset);
+    size_t start = o->out.size;
+    TRY(copy_message(o, field->descriptor, offset, end, depth + 1));
+    for (size_t at = length_at, size = o->out.size - start; at < start; at++, size >>= 7) {
+        o->out.data[at] = (char)((size & 0x7f) | (at + 1 < start ? 0x80 : 0));
+    }
+    return OK;
+}
+
+static Status copy_message(Outline *o, const ProtobufCMessageDescriptor *descriptor,
                            uint64_t offset, uint64_t end, int depth) {
     REQUIRE(depth <= MAX_MESSAGE_DEPTH, RN_INVALID_MODEL, "messages are nested over %d deep",
             MAX_MESSAGE_DEPTH);
@@ -60,9 +79,7 @@ static Status copy_message(Outline *o, const ProtobufCMessageDescriptor *descrip
             size < LARGE_BYTES ? NULL
                                : protobuf_c_message_descriptor_get_field(descriptor, field.number);
         if (known && known->type == PROTOBUF_C_TYPE_MESSAGE) {
-            size_t opened = wire_open(&o->out, field.number);
-            TRY(copy_message(o, known->descriptor, contents, contents + size, depth + 1));
-            wire_close(&o->out, opened);
+            TRY(copy_inner_message(o, known, contents, contents + size, depth));
         } else if (known && descriptor == &tf__tensor_proto__descriptor &&
                    field.number == TENSOR_CONTENT) {
             wire_put_number(&o->out, CONTENT_OFFSET, WIRE_VARINT, contents);
@@ -77,7 +94,10 @@ static Status copy_message(Outline *o, const ProtobufCMessageDescriptor *descrip
 
 Status outline_read(Arena *arena, const File *file, const ProtobufCMessageDescriptor *descriptor,
                     String *bytes) {
+    arena_expect(arena, BYTES_PER_GRAPH_BYTE * int_min((int64_t)file->size, ALL_GRAPH_BYTES));
     Outline o = {file, arena_buffer(arena, WINDOW_BYTES), .out = {.arena = arena}};
+    o.out.capacity = file->size <= ALL_GRAPH_BYTES ? file->size + 1 : WINDOW_BYTES;
+    o.out.data = arena_buffer(arena, o.out.capacity);
     TRY(copy_message(&o, descriptor, 0, file->size, 0));
     *bytes = (String){text_string(&o.out), o.out.size};
     return OK;

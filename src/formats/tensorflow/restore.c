@@ -3,6 +3,11 @@
 
 #include "formats/tensorflow/checkpoint.h"
 
+enum { OBJECTS_NODE = 1, SAVED_FUNCTION = 2, ENTRY_KEY_FIELD = 1, ENTRY_VALUE_FIELD = 2 };
+
+typedef ARRAY(Node *) Nodes;
+typedef ARRAY(String) Objects; // encoded
+
 typedef struct Restorer {
     Importer *importer;
     Checkpoint *checkpoint;
@@ -73,60 +78,87 @@ static Status import_restore_op(Restorer *r, String encoded) {
     return OK;
 }
 
-// A signature's call ends with the objects that its function captures. Those are numbered as in
-// the checkpoint's own object graph, which has their keys. Fills `keys` by node.
-static Status find_object_keys(Restorer *r, String encoded, Table *keys) {
+static Status read_objects(Restorer *r, Objects *objects) {
     Arena *arena = r->importer->arena;
     String key = string_from("_CHECKPOINTABLE_OBJECT_GRAPH");
-    if (!encoded.size || !checkpoint_has(r->checkpoint, key)) {
+    if (!checkpoint_has(r->checkpoint, key)) {
         return OK;
     }
     Constant *stored;
     TRY(checkpoint_read(r->checkpoint, arena, key, string_from(""), &stored));
-    REQUIRE(stored->type->dtype == DT_STRING && constant_count(stored) == 1, RN_INVALID_MODEL,
-            "the checkpoint's object graph is corrupt");
-    Tf__TrackableObjectGraph *objects;
-    Tf__SavedObjectGraph *saved;
-    TRY(message_decode(arena, &tf__trackable_object_graph__descriptor,
-                       *(const String *)constant_data(stored), &objects));
-    TRY(message_decode(arena, &tf__saved_object_graph__descriptor, encoded, &saved));
-    Table functions = {.arena = arena};
-    for (size_t i = 0; i < saved->n_concrete_functions; i++) {
-        table_set(&functions, string_from(saved->concrete_functions[i]->key),
-                  saved->concrete_functions[i]->value);
-    }
-    const Table *nodes = &r->importer->graph->nodes;
-    for (size_t i = 0; i < nodes->entries.count; i++) {
-        const Node *call = nodes->entries.at[i].value;
-        const Tf__AttrValue *f =
-            call->translation ? node_def_attr(call->def, string_from("f")) : NULL;
-        const Tf__SavedConcreteFunction *function =
-            f && f->value_case == TF__ATTR_VALUE__VALUE_FUNC
-                ? table_get(&functions, string_from(f->func->name))
-                : NULL;
-        size_t end = call->inputs.count;
-        while (end && call->inputs.at[end - 1].index == CONTROL_EDGE) {
-            end--;
+    bool is_text = stored->type->dtype == DT_STRING && constant_count(stored) == 1;
+    Wire wire = wire_from(is_text ? *(const String *)constant_data(stored) : (String){0});
+    for (WireField field; wire_next(&wire, &field);) {
+        if (field.number == OBJECTS_NODE) {
+            ARRAY_PUSH(arena, *objects, field.bytes);
         }
-        for (size_t j = function ? function->n_bound_inputs : 0; j-- > 0 && end-- > 0;) {
-            size_t id = (size_t)function->bound_inputs[j];
-            for (size_t k = 0; id < objects->n_nodes && k < objects->nodes[id]->n_attributes; k++) {
-                const Tf__SerializedTensor *tensor = objects->nodes[id]->attributes[k];
-                if (strcmp(tensor->name, "VARIABLE_VALUE") == 0) {
-                    table_set(keys, KEY_OF(call->inputs.at[end].node), tensor->checkpoint_key);
-                }
+    }
+    REQUIRE(is_text && !wire.damaged, RN_INVALID_MODEL, "the checkpoint's object graph is corrupt");
+    return OK;
+}
+
+static Status add_call_keys(const Node *call, String encoded, Objects objects, Table *keys) {
+    Tf__SavedConcreteFunction *function;
+    TRY(message_decode(keys->arena, &tf__saved_concrete_function__descriptor, encoded, &function));
+    size_t end = call->inputs.count;
+    while (end && call->inputs.at[end - 1].index == CONTROL_EDGE) {
+        end--;
+    }
+    for (size_t i = function->n_bound_inputs; i-- > 0 && end-- > 0;) {
+        size_t id = (size_t)function->bound_inputs[i];
+        const Node *captured = call->inputs.at[end].node;
+        if (id >= objects.count || table_get(keys, KEY_OF(captured))) {
+            continue;
+        }
+        Tf__TrackableObject *object;
+        TRY(message_decode(keys->arena, &tf__trackable_object__descriptor, objects.at[id],
+                           &object));
+        for (size_t j = 0; j < object->n_attributes; j++) {
+            if (strcmp(object->attributes[j]->name, "VARIABLE_VALUE") == 0) {
+                table_set(keys, KEY_OF(captured), object->attributes[j]->checkpoint_key);
             }
         }
     }
     return OK;
 }
 
-static Status add_global(Restorer *r, const Node *node, String key) {
+// A signature's call ends with the objects that its function captures. Those are numbered as in
+// the checkpoint's own object graph, which has their keys. Fills `keys` by node.
+static Status find_object_keys(Restorer *r, String saved_objects, Table *keys) {
+    Arena *arena = r->importer->arena;
+    Objects objects = {0};
+    TRY(saved_objects.size ? read_objects(r, &objects) : OK);
+    Table functions = {.arena = arena};
+    Wire wire = wire_from(saved_objects);
+    for (WireField field; wire_next(&wire, &field);) {
+        if (field.number == SAVED_FUNCTION) {
+            String value = wire_find(field.bytes, ENTRY_VALUE_FIELD);
+            table_set(&functions, wire_find(field.bytes, ENTRY_KEY_FIELD),
+                      arena_copy(arena, &value, sizeof value));
+        }
+    }
+    const Table *nodes = &r->importer->graph->nodes;
+    for (size_t i = 0; objects.count && i < nodes->entries.count; i++) {
+        const Node *call = nodes->entries.at[i].value;
+        const Tf__AttrValue *f =
+            call->translation ? node_def_attr(call->def, string_from("f")) : NULL;
+        const String *function = f && f->value_case == TF__ATTR_VALUE__VALUE_FUNC
+                                     ? table_get(&functions, string_from(f->func->name))
+                                     : NULL;
+        TRY(function ? add_call_keys(call, *function, objects, keys) : OK);
+    }
+    return OK;
+}
+
+static Status read_variable(Restorer *r, const Node *node, String key, Constant **constant) {
+    TRY(checkpoint_read(r->checkpoint, r->importer->module->arena, key, string_from(""), constant),
+        "restoring \"%s\"", node->name.data);
+    return OK;
+}
+
+static void add_global(Restorer *r, const Node *node, Constant *constant) {
     Module *module = r->importer->module;
     Arena *arena = module->arena;
-    Constant *constant;
-    TRY(checkpoint_read(r->checkpoint, arena, key, string_from(""), &constant), "restoring \"%s\"",
-        node->name.data);
     const char *name = resource_name_of(r->importer->graph, node);
     OpSpec spec = {module->coded[OP_GLOBAL],
                    .attrs = ATTRS({"sym_name", attr_text(arena, name)},
@@ -135,7 +167,34 @@ static Status add_global(Restorer *r, const Node *node, String key) {
     if (!module_find(module, string_from(name))) {
         op_insert(op_create(module, &spec), module_body(module), NULL);
     }
-    return OK;
+}
+
+static bool is_declared_as(const Node *node, const Type *type) {
+    const Tf__AttrValue *dtype = node_def_attr(node->def, string_from("dtype"));
+    const Tf__AttrValue *shape = node_def_attr(node->def, string_from("shape"));
+    if (!dtype || dtype->value_case != TF__ATTR_VALUE__VALUE_TYPE || !shape ||
+        shape->value_case != TF__ATTR_VALUE__VALUE_SHAPE) {
+        return false;
+    }
+    Type declared = type_from_proto(dtype->type, shape_from_proto(shape->shape));
+    return type_equal(&declared, type);
+}
+
+// The restore op has several nodes for each variable, and is often larger than the model. It is not
+// needed where all resources are variables, and the object graph leads each to a value that fits.
+static bool restore_by_objects(Restorer *r, Nodes used, const Table *keys) {
+    Constant **values = NEW_ARRAY(r->importer->arena, Constant *, used.count);
+    bool all = used.count == r->importer->resource_count;
+    for (size_t i = 0; all && i < used.count; i++) {
+        const char *key = table_get(keys, KEY_OF(used.at[i]));
+        Status status = key ? read_variable(r, used.at[i], string_from(key), &values[i]) : OK;
+        all = key && !status && is_declared_as(used.at[i], values[i]->type);
+        rn_status_free(status); // the restore op meets it again
+    }
+    for (size_t i = 0; all && i < used.count; i++) {
+        add_global(r, used.at[i], values[i]);
+    }
+    return all;
 }
 
 static bool is_variable(const Node *node) {
@@ -146,7 +205,7 @@ Status restore_variables(Importer *importer, Folder *folder, String saver, Strin
     Arena *arena = importer->arena;
     const Table *nodes = &importer->graph->nodes;
     // The variables that signatures use. The restore op's walk then marks those that it reaches.
-    ARRAY(Node *) used = {0};
+    Nodes used = {0};
     for (size_t i = 0; i < nodes->entries.count; i++) {
         Node *node = nodes->entries.at[i].value;
         if (node->translation && is_variable(node)) {
@@ -165,20 +224,18 @@ Status restore_variables(Importer *importer, Folder *folder, String saver, Strin
     }
     TRY(status);
     Table keys = {.arena = arena};
-    bool has_keys = false;
+    TRY(used.count ? find_object_keys(&r, objects, &keys) : OK);
+    if (objects.size && restore_by_objects(&r, used, &keys)) {
+        return OK;
+    }
     TRY(import_restore_op(&r, saver));
     for (size_t i = 0; i < used.count; i++) {
         const Node *node = used.at[i];
-        if (node->visit) {
-            continue;
-        }
-        if (!has_keys) {
-            TRY(find_object_keys(&r, objects, &keys));
-            has_keys = true;
-        }
         const char *key = table_get(&keys, KEY_OF(node));
-        if (key || (!saver.size && checkpoint_has(r.checkpoint, node->name))) {
-            TRY(add_global(&r, node, key ? string_from(key) : node->name));
+        if (!node->visit && (key || (!saver.size && checkpoint_has(r.checkpoint, node->name)))) {
+            Constant *value;
+            TRY(read_variable(&r, node, key ? string_from(key) : node->name, &value));
+            add_global(&r, node, value);
         }
     }
     return OK;

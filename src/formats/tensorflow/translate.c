@@ -82,8 +82,9 @@ const char *resource_name_of(const Graph *graph, const Node *node) {
             parts[1] = node->name;
         }
     }
-    return arena_printf(arena, "%.*s%s%.*s", STRING_ARGS(parts[0]), parts[0].size ? ":" : "",
-                        STRING_ARGS(parts[1]));
+    return parts[0].size
+               ? arena_printf(arena, "%.*s:%.*s", STRING_ARGS(parts[0]), STRING_ARGS(parts[1]))
+               : arena_copy(arena, parts[1].data, parts[1].size);
 }
 
 static void queue_functions(Importer *importer, const Attr *attr) {
@@ -125,11 +126,14 @@ static Translation translate_kind(Translator *t, const Node *node) {
         return (Translation){module->coded[OP_TF_LEGACY_CALL],
                              copy_attrs(arena, ATTRS({"f", attr_symbol(arena, op)}))};
     }
-    OpCode flow = flow_code(node);
-    return (Translation){
-        flow ? module->coded[flow]
-             : module_name(module, string_from(arena_printf(t->arena, "tf.%s", op.data))),
-        node_def_attrs(arena, node->def, library->file)};
+    if (!node->kind->name) {
+        OpCode flow = flow_code(node);
+        node->kind->name =
+            flow ? module->coded[flow]
+                 : module_name(module, string_from(arena_printf(t->arena, "tf.%s", op.data)));
+    }
+    return (Translation){node->kind->name,
+                         node_def_attrs(arena, t->importer->arena, node->def, library->file)};
 }
 
 static const Translation *translation_of(Translator *t, Node *node) {
@@ -281,13 +285,14 @@ static bool names_resource(const Node *node, const Op *op) {
     if (op->operand_count || op->result_count != 1 || op_code(op) == OP_TF_CONST) {
         return false;
     }
-    const OpTraits *traits = op_traits_find(node->def->op);
+    const OpTraits *traits = node->kind->traits;
     return traits && (traits->flags & TRAIT_STATEFUL) &&
            (value_dtype(op->results) == DT_RESOURCE || (traits->flags & TRAIT_GIVES_REF));
 }
 
 static void add_op(Translator *t, Node *node) {
     Module *module = t->importer->module;
+    bool is_new = !node->translation;
     const Translation *made = translation_of(t, node);
     OpSpec spec = {made->name, made->location, .result_count = node->output_count,
                    .attrs = made->attrs};
@@ -330,6 +335,7 @@ static void add_op(Translator *t, Node *node) {
     push_operands(t, node->inputs, false);
     Op *op = append(t, block, spec);
     if (names_resource(node, op)) {
+        t->importer->resource_count += is_new;
         op_set_attr(op, "container", NULL);
         op_set_attr(op, "shared_name",
                     attr_text(module->arena, resource_name_of(t->body->graph, node)));

@@ -7,6 +7,8 @@ typedef struct Inliner {
     Module *module;
     Arena *scratch;
     size_t op_count;
+    bool has_entries;
+    Table mentions;                // how many symbols name each function
     int depth;                     // of calls and regions together
     const Op *active[MAX_NESTING]; // the functions that are being expanded
 } Inliner;
@@ -37,23 +39,54 @@ static Status count_op(Op *op, void *context) {
     return OK;
 }
 
-// Copies a function's body before `anchor`, whose operands become what the function returns.
-static Status copy_body(Inliner *in, const Op *op, const Attr *symbol, Values arguments,
-                        Op *anchor) {
-    const Op *callee = NULL;
-    TRY(find_callee(in, op, symbol, &callee));
-    const Op *end = region_terminator(callee, 0);
-    const Block *body = end->block;
-    REQUIRE(body->arguments.count == arguments.count, RN_INVALID_MODEL,
-            "node \"%s\" passes %zu arguments to a function that takes %zu", op_label(op),
-            arguments.count, body->arguments.count);
+static void count_mention(Inliner *in, const Attr *attr) {
+    for (size_t i = 0; attr->kind == ATTR_ARRAY && i < attr->array.count; i++) {
+        count_mention(in, attr->array.at[i]);
+    }
+    if (attr->kind == ATTR_SYMBOL) {
+        TableEntry *entry = table_entry(&in->mentions, attr->string);
+        entry->value = (void *)((uintptr_t)entry->value + 1);
+    }
+}
+
+static Status count_mentions(Op *op, void *inliner) {
+    for (size_t i = 0; i < op->attrs.count; i++) {
+        count_mention(inliner, op->attrs.at[i].value);
+    }
+    return OK;
+}
+
+// Takes one mention of the function away, and tells whether nothing needs the function after that.
+static bool is_last_use(Inliner *in, const Op *callee, const Attr *symbol) {
+    TableEntry *entry = table_entry(&in->mentions, symbol->string);
+    entry->value = (void *)((uintptr_t)entry->value - 1);
+    return !entry->value && in->has_entries && !function_is_entry(callee);
+}
+
+static void move_ops(Op *callee, Values arguments, Op *anchor) {
+    Block *body = op_body(callee, 0);
+    for (size_t i = 0; i < arguments.count; i++) {
+        value_replace(body->arguments.at[i], arguments.at[i]);
+    }
+    while (body->first != body->last) {
+        op_insert(body->first, anchor->block, anchor);
+    }
+    op_set_operands(anchor, op_operands(body->last, 0));
+    FOR_EACH_OP (op, body) {
+        op_erase(op);
+    }
+    callee->regions[0].first = callee->regions[0].last = NULL; // until unused functions go
+}
+
+static void copy_ops(Inliner *in, const Op *callee, Values arguments, Op *anchor) {
+    const Block *body = op_body(callee, 0);
+    const Op *end = body->last;
     Arena *arena = arena_create(in->scratch);
     ValueMap map = {.arena = arena};
     for (size_t i = 0; i < arguments.count; i++) {
         value_map_set(&map, body->arguments.at[i], arguments.at[i]);
     }
-    Op *previous = anchor->previous;
-    TRY(op_walk((Op *)callee, count_op, in));
+    status_unwind_if(op_walk((Op *)callee, count_mentions, in));
     for (const Op *inner = body->first; inner != end; inner = inner->next) {
         op_insert(op_clone(inner, &map), anchor->block, anchor);
     }
@@ -63,6 +96,24 @@ static Status copy_body(Inliner *in, const Op *op, const Attr *symbol, Values ar
     }
     op_set_operands(anchor, (Values){results, (size_t)end->operand_count});
     arena_free(arena);
+}
+
+// Puts a function's body before `anchor`, whose operands become what the function returns.
+static Status insert_body(Inliner *in, const Op *op, const Attr *symbol, Values arguments,
+                          Op *anchor) {
+    const Op *callee = NULL;
+    TRY(find_callee(in, op, symbol, &callee));
+    const Block *body = region_terminator(callee, 0)->block;
+    REQUIRE(body->arguments.count == arguments.count, RN_INVALID_MODEL,
+            "node \"%s\" passes %zu arguments to a function that takes %zu", op_label(op),
+            arguments.count, body->arguments.count);
+    Op *previous = anchor->previous;
+    TRY(op_walk((Op *)callee, count_op, in));
+    if (is_last_use(in, callee, symbol)) {
+        move_ops((Op *)callee, arguments, anchor);
+    } else {
+        copy_ops(in, callee, arguments, anchor);
+    }
     return expand_range(in, callee, previous ? previous->next : anchor->block->first, anchor);
 }
 
@@ -75,7 +126,7 @@ static Status check_results(const Op *op, const Op *anchor, int count) {
 
 static Status expand_call(Inliner *in, Op *call) {
     const Attr *symbol = op_attr(call, op_code(call) == OP_CALL ? "callee" : "f");
-    TRY(copy_body(in, call, symbol, op_operands(call, 0), call));
+    TRY(insert_body(in, call, symbol, op_operands(call, 0), call));
     TRY(check_results(call, call, call->result_count));
     op_replace(call, op_operands(call, 0));
     return OK;
@@ -94,8 +145,8 @@ static Status expand_control(Inliner *in, Op *op, OpCode code, const Attr *const
             block_add_argument(block, op_result(op, j)->type);
         }
         tidy_yield(block, op->location, NO_VALUES);
-        TRY(copy_body(in, op, symbols[i],
-                      is_loop ? VALUES_OF(block->arguments) : op_operands(op, 1), block->last));
+        TRY(insert_body(in, op, symbols[i],
+                        is_loop ? VALUES_OF(block->arguments) : op_operands(op, 1), block->last));
         TRY(check_results(op, block->last, is_loop && i == 0 ? 1 : op->result_count));
     }
     op_replace(op, op_results(made));
@@ -205,7 +256,10 @@ static Status remove_unused_functions(PassContext *context) {
 }
 
 static Status inline_calls(PassContext *context) {
-    Inliner in = {context->module, context->scratch};
+    Inliner in = {context->module, context->scratch,
+                  .has_entries = module_has_entries(context->module),
+                  .mentions = {.arena = context->scratch}};
+    TRY(op_walk(context->module->root, count_mentions, &in));
     TRY(tidy_functions(context, true, inline_function, &in));
     return remove_unused_functions(context);
 }
