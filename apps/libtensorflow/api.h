@@ -12,6 +12,9 @@
 // Exports a function of the same file under a second name.
 #define SAME_AS(name, original) TF_API __typeof__(original) name __attribute__((alias(#original)))
 
+// For locks that calls read and compiling writes: a stream of calls must not starve a compilation.
+#define WRITERS_FIRST PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP
+
 // ---- Statuses and buffers ----
 
 enum { TF_OK, TF_INVALID_ARGUMENT = 3, TF_UNIMPLEMENTED = 12 };
@@ -80,6 +83,7 @@ typedef struct TF_Graph {
     Graph *index;
     ARRAY(TF_Operation *) operations; // in the order of the index's nodes
     Table by_name;
+    const char *_Atomic refused_edit; // a call without a status that we did not serve
     // Where it came from a SavedModel.
     String meta_graph;
     Folder *folder;

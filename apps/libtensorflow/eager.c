@@ -10,7 +10,7 @@ enum {
 
 typedef struct TFE_Context {
     Arena *arena;
-    pthread_mutex_t lock;
+    pthread_rwlock_t lock;
     Table compiled; // by GraphDef
 } TFE_Context;
 
@@ -34,7 +34,7 @@ TF_API TFE_Context *TFE_NewContext(const TF_SessionOptions *options, TF_Status *
         free(context);
         return NULL;
     }
-    *context = (TFE_Context){arena, PTHREAD_MUTEX_INITIALIZER, {.arena = arena}};
+    *context = (TFE_Context){arena, WRITERS_FIRST, {.arena = arena}};
     return context;
 }
 
@@ -226,6 +226,7 @@ static Status read_file(Call *call) {
     return call->tensors[0] ? OK : status_out_of_memory();
 }
 
+// With the context's lock held for reading; it is held in one way or the other on return.
 static Status execute(void *argument) {
     Call *call = argument;
     TFE_Op *op = call->op;
@@ -236,6 +237,11 @@ static Status execute(void *argument) {
     }
     String bytes = encode_graph(op);
     Compiled *compiled = table_get(&context->compiled, bytes);
+    if (!compiled) {
+        pthread_rwlock_unlock(&context->lock);
+        pthread_rwlock_wrlock(&context->lock);
+        compiled = table_get(&context->compiled, bytes);
+    }
     if (!compiled) {
         if (context->compiled.entries.count >= MAX_CACHED_OPS) {
             arena_reset(context->arena);
@@ -260,8 +266,8 @@ static Status execute(void *argument) {
 
 TF_API void TFE_Execute(TFE_Op *op, TF_Tensor **results, int *count, TF_Status *status) {
     Call call = {op, results, *count};
-    pthread_mutex_lock(&op->context->lock);
+    pthread_rwlock_rdlock(&op->context->lock);
     report(status, status_protect(execute, &call));
-    pthread_mutex_unlock(&op->context->lock);
+    pthread_rwlock_unlock(&op->context->lock);
     *count = call.count;
 }

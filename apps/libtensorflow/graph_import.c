@@ -23,6 +23,9 @@ typedef struct ImportResults {
     TF_Output *outputs;
     TF_Operation **operations;
     int output_count, operation_count;
+    // The mappings of nodes that the GraphDef neither has nor reads.
+    ARRAY(const char *) unused_names;
+    ARRAY(int) unused_indices;
 } ImportResults;
 
 TF_API ImportOptions *TF_NewImportGraphDefOptions(void) {
@@ -106,6 +109,7 @@ typedef struct Import {
     const ImportOptions *options;
     const char *prefix; // empty, or with a slash at its end
     ImportResults *results;
+    bool *is_used; // for each mapping
 } Import;
 
 static const Named *find_mapping(const ImportOptions *options, String node, int index) {
@@ -124,6 +128,9 @@ static void put_input(const Import *job, Text *out, String input) {
     String node = {rest, strcspn(rest, ":")};
     int index = rest[node.size] ? (int)strtol(rest + node.size + 1, NULL, 10) : 0;
     const Named *mapping = find_mapping(job->options, node, control ? CONTROL_EDGE : index);
+    if (mapping) {
+        job->is_used[mapping - job->options->mappings.at] = true;
+    }
     size_t opened = wire_open(out, NODE_INPUT);
     text_puts(out, control ? "^" : "");
     if (!mapping) {
@@ -206,6 +213,7 @@ static Status import(void *context) {
         options->prefix.count ? options->prefix.at[options->prefix.count - 1].name : "";
     job->prefix = arena_printf(arena, "%s%s", prefix,
                                *prefix && prefix[strlen(prefix) - 1] != '/' ? "/" : "");
+    job->is_used = NEW_ARRAY(arena, bool, options->mappings.count);
     Arena *scratch = arena_create(arena);
     String bytes = *prefix || options->mappings.count ? renamed(job, scratch) : job->bytes;
     bytes.data = arena_copy(arena, bytes.data, bytes.size);
@@ -222,6 +230,14 @@ static Status import(void *context) {
         TF_Output found;
         TRY(find_returned(job, &options->operations.at[i], &found));
         results->operations[i] = found.operation;
+    }
+    for (size_t i = 0; i < options->mappings.count; i++) {
+        const Named *named = &options->mappings.at[i];
+        const char *name = arena_printf(arena, "%s%s", job->prefix, named->name);
+        if (!job->is_used[i] && !table_get(&job->graph->by_name, string_from(name))) {
+            ARRAY_PUSH(arena, results->unused_names, name + strlen(job->prefix));
+            ARRAY_PUSH(arena, results->unused_indices, named->index);
+        }
     }
     job->results = results;
     return OK;
@@ -266,6 +282,14 @@ TF_API void TF_ImportGraphDefResultsReturnOperations(const ImportResults *result
                                                      TF_Operation ***operations) {
     *count = results->operation_count;
     *operations = results->operations;
+}
+
+TF_API void TF_ImportGraphDefResultsMissingUnusedInputMappings(const ImportResults *results,
+                                                               int *count, const char ***names,
+                                                               int **indices) {
+    *count = (int)results->unused_names.count;
+    *names = results->unused_names.at;
+    *indices = results->unused_indices.at;
 }
 
 typedef struct Load {

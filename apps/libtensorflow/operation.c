@@ -30,6 +30,26 @@ TF_API const char *TF_OperationDevice(TF_Operation *operation) {
     return node_of(operation)->def->device;
 }
 
+TF_API int TF_OperationGetNumAttrs(TF_Operation *operation) {
+    return (int)node_of(operation)->def->n_attr;
+}
+
+TF_API int TF_OperationGetAttrNameLength(TF_Operation *operation, int index) {
+    return index >= 0 && index < TF_OperationGetNumAttrs(operation)
+               ? (int)strlen(operation->node->def->attr[index]->key)
+               : -1;
+}
+
+// The name is not terminated.
+TF_API void TF_OperationGetAttrName(TF_Operation *operation, int index, char *name,
+                                    TF_Status *status) {
+    int length = TF_OperationGetAttrNameLength(operation, index);
+    report(status, length >= 0 ? OK : fail(RN_INVALID_ARGUMENT, "there is no attribute %d", index));
+    if (length > 0) {
+        memcpy(name, operation->node->def->attr[index]->key, (size_t)length);
+    }
+}
+
 TF_API int TF_OperationNumOutputs(TF_Operation *operation) {
     return node_of(operation)->output_count;
 }

@@ -49,8 +49,8 @@ TF_Session *TF_NewSession(TF_Graph *graph, const TF_SessionOptions *options, TF_
         free(session);
         return NULL;
     }
-    *session = (TF_Session){arena, graph, options ? options->threads : 0,
-                            PTHREAD_RWLOCK_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+    *session = (TF_Session){arena, graph, options ? options->threads : 0, WRITERS_FIRST,
+                            PTHREAD_MUTEX_INITIALIZER};
     atomic_fetch_add(&graph->owners, 1);
     return session;
 }
@@ -293,6 +293,8 @@ Status session_run(TF_Session *session, const Request *request, TF_Tensor *const
     for (int i = 0; i < request->output_count; i++) {
         outputs[i] = NULL;
     }
+    const char *edit = session->graph->refused_edit;
+    REQUIRE(!edit, RN_UNSUPPORTED, "Runnel does not serve %s", edit);
     Status status = OK;
     pthread_rwlock_rdlock(&session->routes_lock);
     if (!find_route(session, request)) {

@@ -43,7 +43,6 @@ REFUSED(TF_GraphSetTensorShape, 5)
 REFUSED(TF_OperationInputListLength, 2)
 REFUSED(TF_OperationGetAttrTensorShapeProto, 3)
 REFUSED(TF_OperationGetAttrTensorShapeProtoList, 4)
-REFUSED(TF_OperationGetAttrName, 3)
 REFUSED(TF_GraphGetOpDef, 3)
 REFUSED(TF_GraphImportGraphDefWithResultsNoSerialization, 3)
 REFUSED(TF_GraphCopyFunction, 3)
@@ -122,6 +121,8 @@ IGNORED(TF_RegisterLogListener)
 IGNORED(TF_SetFullType)
 IGNORED(TF_SetRequestedDevice)
 IGNORED(TF_SetRequireShapeInferenceFns)
+IGNORED(TF_EnableXLACompilation)
+IGNORED(TF_InitMain)
 IGNORED(TFE_ContextOptionsSetAsync)
 IGNORED(TFE_ContextOptionsSetDevicePlacementPolicy)
 IGNORED(TFE_ContextClearCaches)
@@ -146,10 +147,15 @@ TF_API TF_WhileParams TF_NewWhile(SKIP_3 TF_Status *status) {
     return (TF_WhileParams){0};
 }
 
-// There is no registry of ops to list.
-TF_API TF_Buffer *TF_GetAllOpList(void) {
-    return calloc(1, sizeof(TF_Buffer));
-}
+// There is no registry of ops to list, no handle data, and nothing to set in these options.
+#define EMPTY_BUFFER(name)                                                                         \
+    TF_API TF_Buffer *name(void) {                                                                 \
+        return calloc(1, sizeof(TF_Buffer));                                                       \
+    }
+EMPTY_BUFFER(TF_GetAllOpList)
+EMPTY_BUFFER(TF_GetHandleShapeAndType)
+EMPTY_BUFFER(TF_CreateConfig)
+EMPTY_BUFFER(TF_CreateRunOptions)
 
 TF_API TF_Buffer TF_GetOpList(void) {
     return (TF_Buffer){0};
@@ -165,3 +171,11 @@ TF_API TF_Buffer TF_GetOpList(void) {
 REFUSED_LATER(TF_SetAttrPlaceholder)
 REFUSED_LATER(TFE_OpSetAttrFunction)
 REFUSED_LATER(TFE_OpSetAttrFunctionList)
+
+// These report when the graph is next run.
+#define REFUSED_EDIT(name)                                                                         \
+    TF_API void name(TF_Graph *graph) {                                                            \
+        graph->refused_edit = #name;                                                               \
+    }
+REFUSED_EDIT(TF_AddOperationControlInput)
+REFUSED_EDIT(TF_RemoveAllControlInputs)

@@ -24,7 +24,11 @@ typedef enum Method {
     METHOD_CLASSIFY,
     METHOD_REGRESS,
     METHOD_METADATA,
-    METHOD_STATUS
+    METHOD_STATUS,
+    // Those of gRPC alone.
+    METHOD_MULTI, // becomes the method of each task in turn
+    METHOD_RELOAD,
+    METHOD_HEALTH
 } Method;
 
 // JSON or protobuf. Each unwinds on a fault.
@@ -35,6 +39,12 @@ typedef struct Codec {
 } Codec;
 
 extern const Codec json_codec, proto_codec;
+
+// One part of a MultiInference call.
+typedef struct Task {
+    Method method;
+    String signature_name;
+} Task;
 
 struct Call {
     Server *server;
@@ -49,6 +59,7 @@ struct Call {
     size_t dropped;   // bytes that came after a fault
     String model_name, label, signature_name;
     int64_t version_number; // -1 for the latest
+    ARRAY(Task) tasks;
     uint64_t caller;
     int64_t start_ns, deadline_ns; // no deadline is 0
     void *transport;

@@ -3,6 +3,7 @@
 
 #include "base/cpu.h"
 #include "serve/grpc_session.h"
+#include "serve/tls.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -30,6 +31,7 @@ typedef struct Connection {
     struct Connection *next;
     Grpc *grpc;
     int socket;
+    TlsSession *tls; // or NULL
     int64_t active_ns;
     bool is_blocked, has_said_goodbye;
 } Connection;
@@ -37,7 +39,8 @@ typedef struct Connection {
 static void flush(Connection *c) {
     GrpcSession *session = &c->session;
     while (grpc_session_fill(session)) {
-        ssize_t sent = send(c->socket, session->out, session->pending, MSG_NOSIGNAL);
+        ssize_t sent = c->tls ? tls_send(c->tls, session->out, session->pending)
+                              : send(c->socket, session->out, session->pending, MSG_NOSIGNAL);
         if (sent < 0) {
             session->is_broken = errno != EAGAIN && errno != EINTR;
             break;
@@ -45,8 +48,9 @@ static void flush(Connection *c) {
         memmove(session->out, session->out + sent, session->pending -= (size_t)sent);
         c->active_ns = clock_now_ns();
     }
-    if (c->is_blocked != (session->pending > 0)) {
-        c->is_blocked = session->pending > 0;
+    bool is_blocked = session->pending > 0 && (!c->tls || tls_wants_to_write(c->tls));
+    if (c->is_blocked != is_blocked) {
+        c->is_blocked = is_blocked;
         epoll_ctl(c->grpc->epoll, EPOLL_CTL_MOD, c->socket,
                   &(struct epoll_event){c->is_blocked ? EPOLLIN | EPOLLOUT : EPOLLIN, {c}});
     }
@@ -55,7 +59,8 @@ static void flush(Connection *c) {
 
 static void receive(Connection *c) {
     uint8_t bytes[GRPC_BUFFER_BYTES];
-    ssize_t size = recv(c->socket, bytes, sizeof bytes, 0);
+    ssize_t size =
+        c->tls ? tls_receive(c->tls, bytes, sizeof bytes) : recv(c->socket, bytes, sizeof bytes, 0);
     if (size > 0) {
         c->active_ns = clock_now_ns();
         grpc_session_receive(&c->session, bytes, (size_t)size);
@@ -89,8 +94,9 @@ static void accept_connection(Grpc *grpc) {
     grpc->connections = c;
     grpc->connection_count++;
     setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    c->tls = grpc->server->tls ? tls_accept(grpc->server->tls, socket) : NULL;
     c->session.is_broken =
-        !grpc_session_start(&c->session) ||
+        !grpc_session_start(&c->session) || (grpc->server->tls && !c->tls) ||
         epoll_ctl(grpc->epoll, EPOLL_CTL_ADD, socket, &(struct epoll_event){EPOLLIN, {c}}) != 0;
     flush(c);
 }
@@ -112,6 +118,7 @@ static void sweep(Grpc *grpc, bool closes_all) {
             continue;
         }
         grpc_session_end(&c->session);
+        tls_end(c->tls);
         close(c->socket);
         *link = c->next;
         grpc->connection_count--;

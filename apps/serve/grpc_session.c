@@ -129,11 +129,15 @@ static int64_t timeout_ns(const char *text) {
 static int on_header(nghttp2_session *session, const nghttp2_frame *frame,
                      const uint8_t *name_bytes, size_t name_size, const uint8_t *value_bytes,
                      size_t size, uint8_t flags, void *context) {
-    static const char *const paths[] = {"/tensorflow.serving.PredictionService/Predict",
-                                        "/tensorflow.serving.PredictionService/Classify",
-                                        "/tensorflow.serving.PredictionService/Regress",
-                                        "/tensorflow.serving.PredictionService/GetModelMetadata",
-                                        "/tensorflow.serving.ModelService/GetModelStatus"};
+    static const char *const paths[] = {
+        [METHOD_PREDICT] = "/tensorflow.serving.PredictionService/Predict",
+        [METHOD_CLASSIFY] = "/tensorflow.serving.PredictionService/Classify",
+        [METHOD_REGRESS] = "/tensorflow.serving.PredictionService/Regress",
+        [METHOD_METADATA] = "/tensorflow.serving.PredictionService/GetModelMetadata",
+        [METHOD_STATUS] = "/tensorflow.serving.ModelService/GetModelStatus",
+        [METHOD_MULTI] = "/tensorflow.serving.PredictionService/MultiInference",
+        [METHOD_RELOAD] = "/tensorflow.serving.ModelService/HandleReloadConfigRequest",
+        [METHOD_HEALTH] = "/grpc.health.v1.Health/Check"};
     (void)name_size;
     (void)flags;
     (void)context;
@@ -147,7 +151,8 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame,
     for (size_t i = 0; i < COUNT_OF(paths) && !strcmp(name, ":path"); i++) {
         if (!strcmp(value, paths[i])) {
             call->method = (Method)i;
-            s->is_routed = true;
+            s->is_routed =
+                i != METHOD_HEALTH || call->server->settings.enable_grpc_healthcheck_service;
         }
     }
     if (!strcmp(name, "grpc-timeout")) {
@@ -167,9 +172,7 @@ static uint32_t announced_size(const Stream *s) {
 static void read_request(Call *call) {
     const Stream *s = call->transport;
     if (!s->is_routed) {
-        status_unwind(fail(
-            RN_UNSUPPORTED,
-            "the methods are Predict, Classify, Regress, GetModelMetadata and GetModelStatus"));
+        status_unwind(fail(RN_UNSUPPORTED, "the server has no such method"));
     }
     call_check(s->received == PREFIX_BYTES && call->body.size == announced_size(s),
                "the request is not one whole message");

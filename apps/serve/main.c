@@ -1,7 +1,9 @@
 // `runnel serve`: starts the threads, polls for versions, and drains on a signal.
 #include "base/cpu.h"
+#include "base/wire.h"
 #include "serve/fair_queues.h"
 #include "serve/scheduler.h"
+#include "serve/tls.h"
 #include "serve/transport.h"
 #include "serve/versions.h"
 
@@ -20,9 +22,7 @@ typedef struct Program {
     Arena *arena, *transports, *workers;
     pthread_t watcher;
     bool has_watcher, is_misuse;
-    pthread_mutex_t lock;
-    pthread_cond_t woken; // by a signal
-    bool is_asked_to_poll;
+    bool is_asked_to_poll; // under the server's lock
 } Program;
 
 // Hears signals, and answers overdue calls, also while the main thread loads a model.
@@ -31,14 +31,14 @@ static void *watch(void *context) {
     while (!p->server.is_stopping) {
         int signal = sigtimedwait(&p->signals, NULL, &(struct timespec){.tv_nsec = TICK});
         if (signal > 0) {
-            pthread_mutex_lock(&p->lock);
+            pthread_mutex_lock(&p->server.lock);
             if (signal == SIGHUP) {
                 p->is_asked_to_poll = true;
             } else {
                 p->server.is_draining = true;
             }
-            pthread_cond_signal(&p->woken);
-            pthread_mutex_unlock(&p->lock);
+            pthread_cond_signal(&p->server.has_news);
+            pthread_mutex_unlock(&p->server.lock);
         }
         scheduler_expire(&p->server);
     }
@@ -63,6 +63,34 @@ static Status open_port(Program *p, const char *protocol, int64_t port, bool is_
     return start(p->transports, &p->server, listener);
 }
 
+static Status open_socket(Program *p, const char *path) {
+    int listener = -1;
+    TRY(socket_listen_at(p->transports, path, &listener));
+    serve_log("gRPC at %s", path);
+    return grpc_start(p->transports, &p->server, listener);
+}
+
+static void reload(Call *call) {
+    String request = {call->body.data, call->body.size};
+    status_unwind_if(call->server->is_draining
+                         ? fail(RN_IO_ERROR, "the server is draining")
+                         : versions_reload(call->server, wire_find(request, 1)));
+    wire_put_bytes(&call->reply, 1, string_from("")); // a status that is OK
+}
+
+static void answer_reloads(Server *server) {
+    pthread_mutex_lock(&server->lock);
+    Call *calls = server->reloads;
+    server->reloads = NULL;
+    pthread_mutex_unlock(&server->lock);
+    for (Call *next; calls; calls = next) {
+        next = calls->next;
+        call_is_over(calls);
+        call_try(calls, reload);
+        calls->finish(calls);
+    }
+}
+
 static void poll_until_signal(Program *p) {
     const Settings *s = &p->server.settings;
     const int64_t waits[] = {s->model_config_file ? s->model_config_file_poll_wait_seconds : 0,
@@ -70,18 +98,19 @@ static void poll_until_signal(Program *p) {
     int64_t polled[] = {clock_now_ns(), clock_now_ns()};
     while (!p->server.is_draining) {
         int64_t until = clock_now_ns() + SECOND;
-        pthread_mutex_lock(&p->lock);
-        if (!p->is_asked_to_poll && !p->server.is_draining) {
-            pthread_cond_clockwait(&p->woken, &p->lock, CLOCK_MONOTONIC,
+        pthread_mutex_lock(&p->server.lock);
+        if (!p->is_asked_to_poll && !p->server.reloads && !p->server.is_draining) {
+            pthread_cond_clockwait(&p->server.has_news, &p->server.lock, CLOCK_MONOTONIC,
                                    &(struct timespec){until / SECOND, until % SECOND});
         }
         bool due[] = {p->is_asked_to_poll && s->model_config_file, p->is_asked_to_poll};
         p->is_asked_to_poll = false;
-        pthread_mutex_unlock(&p->lock);
+        pthread_mutex_unlock(&p->server.lock);
         for (int i = 0; i < 2; i++) {
             due[i] |= waits[i] > 0 && clock_now_ns() - polled[i] >= waits[i] * SECOND;
             polled[i] = due[i] ? clock_now_ns() : polled[i];
         }
+        answer_reloads(&p->server);
         Status status = due[0] ? versions_configure(&p->server) : OK;
         if (status) {
             serve_log("the configuration stays as it was: %s", rn_status_message(status));
@@ -96,6 +125,7 @@ static void poll_until_signal(Program *p) {
 static void drain(Server *server) {
     const Settings *s = &server->settings;
     serve_log("draining");
+    answer_reloads(server);
     nanosleep(&(struct timespec){s->drain_delay_seconds}, NULL);
     server->is_closing = true;
     for (int64_t until = clock_now_ns() + s->drain_timeout_seconds * SECOND;
@@ -121,6 +151,10 @@ static Status run(void *context) {
         return OK;
     }
     TRY(settings_read_files(p->arena, s));
+    TRY(s->ssl_config_file ? tls_create(p->arena, s->ssl_config_file, &server->tls) : OK);
+    if (server->tls && s->rest_api_port) {
+        serve_log("TLS covers gRPC alone; for REST, end it at a proxy in front of the server");
+    }
     TRY(versions_configure(server));
     server->queues = fair_queues_create(p->arena, s);
     p->transports = arena_create(p->arena);
@@ -132,6 +166,7 @@ static Status run(void *context) {
     versions_update(server);
     REQUIRE(!s->model || server->is_draining || server_is_ready(server), RN_INVALID_MODEL,
             "%s cannot be served", s->model);
+    TRY(s->grpc_socket_path ? open_socket(p, s->grpc_socket_path) : OK);
     bool rest_first = s->rest_api_port_is_given || !s->port_is_given;
     TRY(rest_first ? open_port(p, "REST", s->rest_api_port, true, rest_start) : OK);
     TRY(open_port(p, "gRPC", s->port,
@@ -145,9 +180,9 @@ static Status run(void *context) {
 int main(int argc, char **argv) {
     (void)argc;
     Program p = {argv + 1,
-                 {.lock = PTHREAD_MUTEX_INITIALIZER, .has_work = PTHREAD_COND_INITIALIZER},
-                 .lock = PTHREAD_MUTEX_INITIALIZER,
-                 .woken = PTHREAD_COND_INITIALIZER};
+                 {.lock = PTHREAD_MUTEX_INITIALIZER,
+                  .has_work = PTHREAD_COND_INITIALIZER,
+                  .has_news = PTHREAD_COND_INITIALIZER}};
     sigemptyset(&p.signals);
     sigaddset(&p.signals, SIGTERM);
     sigaddset(&p.signals, SIGINT);
@@ -160,6 +195,10 @@ int main(int argc, char **argv) {
     }
 
     Status status = status_protect(run, &p);
+    if (status) { // a port may have opened before the fault
+        p.server.is_draining = true;
+        answer_reloads(&p.server);
+    }
     arena_free(p.workers);
     if (p.has_watcher) {
         pthread_join(p.watcher, NULL);

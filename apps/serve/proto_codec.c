@@ -1,7 +1,9 @@
 // TensorFlow Serving's gRPC messages.
 #include "serve/proto.h"
 
+#include "base/table.h"
 #include "formats/tensorflow/tensor.h"
+#include "serve/scheduler.h"
 
 static void decode_message(Call *call, const ProtobufCMessageDescriptor *descriptor, String bytes,
                            void *message) {
@@ -12,16 +14,60 @@ static String body_of(const Call *call) {
     return (String){text_string(&call->body), call->body.size};
 }
 
-void proto_read_model_spec(Call *call) {
-    String bytes = wire_find(body_of(call), 1);
-    const Serving__ModelSpec *spec;
-    call_check(bytes.data, "Missing ModelSpec");
-    decode_message(call, &serving__model_spec__descriptor, bytes, &spec);
+static void take_model_spec(Call *call, const Serving__ModelSpec *spec) {
+    call_check(spec, "Missing ModelSpec");
     call_check(!spec->version || spec->version->value >= 0, "the version is negative");
     call->model_name = string_from(spec->name);
     call->label = string_from(spec->version_label);
     call->signature_name = string_from(spec->signature_name);
     call->version_number = spec->version ? spec->version->value : -1;
+}
+
+// The first task chooses the version for them all.
+static void read_tasks(Call *call) {
+    Table seen = {.arena = call->arena};
+    Wire wire = wire_from(body_of(call));
+    for (WireField field; wire_next(&wire, &field);) {
+        if (field.number != 1) {
+            continue;
+        }
+        const Serving__InferenceTask *task;
+        decode_message(call, &serving__inference_task__descriptor, field.bytes, &task);
+        const Serving__ModelSpec *spec = task->model_spec;
+        if (!spec || !call->tasks.count) {
+            take_model_spec(call, spec);
+        }
+        call_check(string_is(call->model_name, spec->name), "all tasks must name the same model");
+        String key = string_from(*spec->signature_name ? spec->signature_name : "serving_default");
+        call_check(!table_get(&seen, key), "Duplicate evaluation of signature: %s", key.data);
+        table_set(&seen, key, task);
+        bool classifies = !strcmp(task->method_name, "tensorflow/serving/classify");
+        if (!classifies && strcmp(task->method_name, "tensorflow/serving/regress") != 0) {
+            status_unwind(
+                fail(RN_UNSUPPORTED, "Unsupported signature method_name: %s", task->method_name));
+        }
+        ARRAY_PUSH(call->arena, call->tasks,
+                   (Task){classifies ? METHOD_CLASSIFY : METHOD_REGRESS,
+                          string_from(spec->signature_name)});
+    }
+    call_check(call->tasks.count, "the request has no tasks");
+    call->method = call->tasks.at->method;
+}
+
+void proto_read_model_spec(Call *call) {
+    if (call->method == METHOD_MULTI) {
+        read_tasks(call);
+        return;
+    }
+    if (call->method > METHOD_STATUS) {
+        return;
+    }
+    String bytes = wire_find(body_of(call), 1);
+    const Serving__ModelSpec *spec = NULL;
+    if (bytes.data) {
+        decode_message(call, &serving__model_spec__descriptor, bytes, &spec);
+    }
+    take_model_spec(call, spec);
     Wire wire = wire_from(body_of(call));
     for (WireField field; call->method == METHOD_METADATA && wire_next(&wire, &field);) {
         call_check(field.number != 2 || string_is(field.bytes, "signature_def"),
@@ -97,8 +143,9 @@ void proto_put_type(Text *out, uint32_t field, DType dtype, int rank, const int6
     wire_close(out, shape);
 }
 
-// In the typed fields such as float_val, which clients read directly.
-static void put_tensor(Text *out, const Tensor *tensor) {
+// By default in the typed fields such as float_val, which clients read directly.
+static void put_tensor(Text *out, const Tensor *tensor, bool as_content) {
+    enum { TENSOR_CONTENT = 4 };
     static const uint32_t fields[DT_COUNT] = {
         [DT_F32] = 5,  [DT_F64] = 6,   [DT_I8] = 7,    [DT_I16] = 7,
         [DT_I32] = 7,  [DT_U8] = 7,    [DT_U16] = 7,   [DT_STRING] = 8,
@@ -111,8 +158,9 @@ static void put_tensor(Text *out, const Tensor *tensor) {
         for (size_t i = 0; i < count; i++) {
             wire_put_bytes(out, fields[dtype], ((const String *)tensor->data)[i]);
         }
-    } else if (dtype >= DT_F32) {
-        wire_put_bytes(out, fields[dtype], (String){tensor->data, tensor_bytes(tensor)});
+    } else if (as_content || dtype >= DT_F32) {
+        wire_put_bytes(out, as_content ? TENSOR_CONTENT : fields[dtype],
+                       (String){tensor->data, tensor_bytes(tensor)});
     } else {
         size_t packed = wire_open(out, fields[dtype]);
         for (size_t i = 0; i < count; i++) {
@@ -143,7 +191,8 @@ static void encode_predict(Call *call) {
             size_t entry = wire_open(out, 1);
             wire_put_bytes(out, 1, string_from(rn_signature_output(call->signature, i)->name));
             size_t value = wire_open(out, 2);
-            put_tensor(out, &call->outputs[i]);
+            put_tensor(out, &call->outputs[i],
+                       call->server->settings.enable_serialization_as_tensor_content);
             wire_close(out, value);
             wire_close(out, entry);
         }
@@ -157,7 +206,7 @@ static void put_float(Text *out, uint32_t field, const Tensor *tensor, int64_t i
 static void encode_classify(Call *call) {
     Text *out = &call->reply;
     Classification c = call_classification(call);
-    size_t result = wire_open(out, 1);
+    size_t result = wire_open(out, call->tasks.count ? 2 : 1);
     for (int64_t row = 0; row < c.rows; row++) {
         size_t classes = wire_open(out, 1);
         for (int64_t i = row * c.width; i < (row + 1) * c.width; i++) {
@@ -178,7 +227,7 @@ static void encode_classify(Call *call) {
 static void encode_regress(Call *call) {
     Text *out = &call->reply;
     const Tensor *values = call_regression(call);
-    size_t result = wire_open(out, 1);
+    size_t result = wire_open(out, call->tasks.count ? 3 : 1);
     for (int64_t i = 0; i < values->shape.dims[0]; i++) {
         size_t one = wire_open(out, 1);
         put_float(out, 1, values, i);
@@ -201,8 +250,19 @@ static void encode_metadata(Call *call) {
 static void encode(Call *call) {
     static void (*const encoders[])(Call *) = {encode_predict, encode_classify, encode_regress,
                                                encode_metadata};
-    encoders[call->method](call);
-    put_model_spec(call, call->method == METHOD_METADATA ? 1 : 2);
+    enum { SERVING = 1, NOT_SERVING };
+    if (call->method == METHOD_HEALTH) {
+        wire_put_number(&call->reply, 1, WIRE_VARINT,
+                        server_is_ready(call->server) ? SERVING : NOT_SERVING);
+    } else if (call->tasks.count) {
+        size_t result = wire_open(&call->reply, 1);
+        put_model_spec(call, 1);
+        encoders[call->method](call);
+        wire_close(&call->reply, result);
+    } else {
+        encoders[call->method](call);
+        put_model_spec(call, call->method == METHOD_METADATA ? 1 : 2);
+    }
 }
 
 static void encode_status(Call *call, const Model *model) {

@@ -76,7 +76,7 @@ static Status run_batch(void *context) {
     return OK;
 }
 
-bool call_run(Call *call, rn_session *session, int64_t budget_ns) {
+static bool run_alone(Call *call, rn_session *session, int64_t budget_ns) {
     if (call->fault) {
         return true;
     }
@@ -92,9 +92,23 @@ bool call_run(Call *call, rn_session *session, int64_t budget_ns) {
     return true;
 }
 
+bool call_run(Call *call, rn_session *session, int64_t budget_ns) {
+    bool is_done = run_alone(call, session, call->tasks.count ? 0 : budget_ns);
+    for (size_t i = 1; i < call->tasks.count; i++) {
+        call->method = call->tasks.at[i].method;
+        call->signature_name = call->tasks.at[i].signature_name;
+        call->is_decoded = false;
+        call_try(call, call_decode);
+        run_alone(call, session, 0);
+    }
+    return is_done;
+}
+
 int64_t call_batch_rows(const Call *call) {
     bool batchable = false;
-    for (size_t i = 0; !call->fault && i < rn_model_signature_count(call->servable->model); i++) {
+    for (size_t i = 0;
+         !call->fault && !call->tasks.count && i < rn_model_signature_count(call->servable->model);
+         i++) {
         batchable |= call->servable->batchable[i] &&
                      rn_model_signature(call->servable->model, i) == call->signature;
     }

@@ -98,8 +98,41 @@ static void return_replica(Server *server, Version *version, rn_session *session
     }
 }
 
+// A configuration names folders to read, and can unload every model.
+static void check_reload(Call *call) {
+    if (!call->server->settings.enable_reload_config) {
+        status_unwind(
+            fail(RN_UNSUPPORTED, "the server was started without --enable_reload_config"));
+    }
+}
+
+static void enqueue_reload(Call *call) {
+    Server *server = call->server;
+    pthread_mutex_lock(&server->lock);
+    Call **link = &server->reloads;
+    int64_t ahead = 0;
+    for (; *link; link = &(*link)->next) {
+        ahead++;
+    }
+    bool is_late = server->is_draining,
+         queued = !is_late && ahead < server->settings.queue_length_limit;
+    call->next = NULL;
+    *link = queued ? call : NULL;
+    pthread_cond_signal(&server->has_news);
+    pthread_mutex_unlock(&server->lock);
+    if (!queued) {
+        call_fail(call, is_late ? fail(RN_IO_ERROR, "the server is draining")
+                                : fail(RN_EXHAUSTED, "too many configurations are waiting"));
+        call->finish(call);
+    }
+}
+
 bool scheduler_answer(Call *call) {
     Server *server = call->server;
+    if (call->method > METHOD_STATUS) { // it is about no one model
+        call_try(call, call->method == METHOD_HEALTH ? call->codec->encode : check_reload);
+        return call->method == METHOD_HEALTH || call->fault;
+    }
     pthread_mutex_lock(&server->lock);
     Admission admission = {call, find_model(server, call->model_name)};
     call_fail(call, call->fault ? OK : status_protect(admit, &admission));
@@ -111,7 +144,7 @@ bool scheduler_answer(Call *call) {
     bool runs = version && call->method != METHOD_METADATA;
     bool quick = runs && !server->waiting && version->servable->idle_count &&
                  version->service_ns < QUICK_NS && call->body.size < QUICK_BODY_BYTES &&
-                 !call->is_zipped && !server->settings.batch_timeout_micros;
+                 !call->is_zipped && !call->tasks.count && !server->settings.batch_timeout_micros;
     rn_session *session = quick ? take_replica(server, version) : NULL;
     pthread_mutex_unlock(&server->lock);
     if (!version || (runs && !quick)) {
@@ -143,6 +176,10 @@ static void finish_all(Call *calls) {
 }
 
 void scheduler_enqueue(Call *call) {
+    if (call->method == METHOD_RELOAD) {
+        enqueue_reload(call);
+        return;
+    }
     Server *server = call->server;
     pthread_mutex_lock(&server->lock);
     bool queued = !server->is_stopping && fair_queues_push(server->queues, call);
@@ -160,9 +197,8 @@ void scheduler_enqueue(Call *call) {
     if (!queued) {
         call->finish(call);
     } else if (server->settings.batch_timeout_micros) {
-        pthread_cond_broadcast(&server->has_work);
-    } // a worker may be gathering this very call
-    else {
+        pthread_cond_broadcast(&server->has_work); // a worker may be gathering this very call
+    } else {
         pthread_cond_signal(&server->has_work);
     }
 }
@@ -291,11 +327,7 @@ bool server_is_ready(Server *server) {
     pthread_mutex_lock(&server->lock);
     bool ready = server->config && !server->is_draining;
     for (const Model *model = server->models; model; model = model->next) {
-        const Version *version = model->versions;
-        while (version && version->state != VERSION_AVAILABLE) {
-            version = version->next;
-        }
-        ready &= version || !model->config;
+        ready &= model_is_available(model) || !model->config;
     }
     pthread_mutex_unlock(&server->lock);
     return ready;

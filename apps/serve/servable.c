@@ -117,33 +117,34 @@ static Status next_record(String *file, String *record) {
 // Runs a PredictionLog's request: on every replica, unless it would write the state again.
 static Status replay(const Loading *l, String log) {
     static const uint32_t fields[] = {
-        [METHOD_PREDICT] = 6, [METHOD_CLASSIFY] = 2, [METHOD_REGRESS] = 3};
-    for (Method method = METHOD_PREDICT; method <= METHOD_REGRESS; method++) {
-        String request = wire_find(wire_find(log, fields[method]), 1);
+        [METHOD_PREDICT] = 6, [METHOD_CLASSIFY] = 2, [METHOD_REGRESS] = 3, [METHOD_MULTI] = 4};
+    for (Method method = METHOD_PREDICT; method < COUNT_OF(fields); method++) {
+        String request =
+            fields[method] ? wire_find(wire_find(log, fields[method]), 1) : (String){0};
         if (!request.data) {
             continue;
         }
-        Arena *arena = arena_create(l->scratch);
-        Call call = {l->server,
-                     arena,
-                     &proto_codec,
-                     method,
-                     .body = {arena},
-                     .reply = {arena},
-                     .servable = l->servable};
-        text_append(&call.body, request.data, request.size);
-        call_try(&call, proto_read_model_spec);
-        call_try(&call, call_decode);
-        for (int i = 0; i < l->replicas && !call.fault &&
-                        (i == 0 || !rn_signature_writes_state(call.signature));
-             i++) {
+        bool writes_state = false;
+        for (int i = 0; i < l->replicas && !writes_state; i++) {
+            Arena *arena = arena_create(l->scratch);
+            Call call = {l->server,
+                         arena,
+                         &proto_codec,
+                         method,
+                         .body = {arena},
+                         .reply = {arena},
+                         .servable = l->servable};
+            text_append(&call.body, request.data, request.size);
+            call_try(&call, proto_read_model_spec);
+            call_try(&call, call_decode);
             call_run(&call, l->servable->idle[i], 0);
+            arena_free(arena);
+            TRY(call.fault);
+            writes_state = call.tasks.count || rn_signature_writes_state(call.signature);
         }
-        arena_free(arena);
-        return call.fault;
+        return OK;
     }
-    serve_log("%s: a warm-up request that is not Predict, Classify or Regress is left out",
-              l->folder);
+    serve_log("%s: a warm-up request that is for no method of this server is left out", l->folder);
     return OK;
 }
 

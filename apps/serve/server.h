@@ -75,10 +75,19 @@ typedef struct Model {
     char name[];
 } Model;
 
+static inline bool model_is_available(const Model *model) {
+    const Version *version = model->versions;
+    while (version && version->state != VERSION_AVAILABLE) {
+        version = version->next;
+    }
+    return version;
+}
+
 enum { SPARE_ARENAS = 32 };
 
 typedef struct Server {
     Settings settings;
+    const struct Tls *tls; // for gRPC; or NULL
     // The stages of an end: no longer ready; waiting for open calls; cancelling those that are
     // left.
     atomic_bool is_draining, is_closing, is_stopping;
@@ -86,7 +95,8 @@ typedef struct Server {
     // The lock guards all below, models and versions included. Only the main thread changes which
     // of those exist, so it may read that without the lock.
     pthread_mutex_t lock;
-    pthread_cond_t has_work;
+    pthread_cond_t has_work, has_news; // for the workers, and for the main thread
+    Call *reloads;                     // that wait for the main thread, oldest first
     Config *config;
     Model *models;
     FairQueues *queues;

@@ -33,11 +33,14 @@ static const Flag flags[] = {
     TEXT(host, "the address to listen on (127.0.0.1)"),
     NUMBER(port, 8500, 0, 65535, "for gRPC; 0 for none"),
     NUMBER(rest_api_port, 8501, 0, 65535, "for REST; 0 for none"),
+    TEXT(grpc_socket_path, "a Unix socket for gRPC, beside the port"),
+    TEXT(ssl_config_file, "keys for TLS on gRPC"),
     TEXT(model_name, "the name to serve under"),
     TEXT(model_base_path, "a folder of numbered versions"),
     TEXT(model_config_file, "several models, with policies, labels and rules"),
     NUMBER(model_config_file_poll_wait_seconds, 0, -1, DAY, "0 reads it once"),
     NUMBER(file_system_poll_wait_seconds, 1, -1, DAY, "0 looks only at the start"),
+    SWITCH(enable_reload_config, false, "let any gRPC caller replace the configuration"),
     TEXT(saved_model_tags, "the tag set, with commas"),
     TEXT(signature, "for requests that name none"),
     SWITCH(prefer_tflite_model, false, "serve model.tflite where a version has both"),
@@ -52,6 +55,8 @@ static const Flag flags[] = {
     NUMBER(rest_api_num_threads, 0, 0, 4096, "threads that read HTTP; at most one a core"),
     NUMBER(rest_api_timeout_in_ms, 30000, 0, 1000 * DAY, "the deadline of a REST call; 0 for none"),
     SWITCH(rest_api_enable_cors_support, false, "let any web page call the server"),
+    SWITCH(enable_grpc_healthcheck_service, true, "answer grpc.health.v1.Health/Check"),
+    SWITCH(enable_serialization_as_tensor_content, false, "reply in tensor_content, not float_val"),
     NUMBER(queues, 64, 1, 1024, "fair queues"),
     NUMBER(hand_size, 4, 1, 64, "queues that one caller may use"),
     NUMBER(queue_length_limit, 50, 1, 1 << 20, "calls that wait in one queue"),
@@ -71,10 +76,8 @@ static const char *const aliases[][2] = {{"tensorflow_intra_op_parallelism", "th
 
 // TensorFlow Serving's tuning flags that have no meaning here.
 static const char *const ignored[] = {"allow_version_labels_for_unavailable_models",
-                                      "enable_grpc_healthcheck_service",
                                       "enable_per_model_batching_parameters",
                                       "enable_profiler",
-                                      "enable_serialization_as_tensor_content",
                                       "enable_signature_method_name_check",
                                       "flush_filesystem_caches",
                                       "grpc_channel_arguments",
@@ -100,9 +103,7 @@ static const char *const ignored[] = {"allow_version_labels_for_unavailable_mode
 
 // Those that must not be ignored, with what to do instead.
 static const char *const refused[][2] = {
-    {"ssl_config_file", "end TLS at a proxy or an ingress in front of the server"},
-    {"use_alts_credentials", "authenticate at a proxy in front of the server"},
-    {"grpc_socket_path", "use --port on 127.0.0.1"},
+    {"use_alts_credentials", "use --ssl_config_file, or authenticate at a proxy"},
     {"platform_config_file", "use --enable_batching, --threads and --saved_model_tags"}};
 
 void serve_log(const char *format, ...) {
@@ -234,7 +235,11 @@ Status settings_parse(Arena *arena, char **words, Settings *s) {
         s->rest_api_num_threads ? int_min(s->rest_api_num_threads, cores) : divide_up(cores, 2);
     s->hand_size = int_min(s->hand_size, s->queues);
     s->tags = split_tags(arena, s->saved_model_tags);
-    REQUIRE(s->port || s->rest_api_port, RN_INVALID_ARGUMENT,
+    // TLS covers gRPC alone, so a way around it opens only on request.
+    s->rest_api_port = s->ssl_config_file && !s->rest_api_port_is_given ? 0 : s->rest_api_port;
+    REQUIRE(!s->ssl_config_file || s->port || s->grpc_socket_path, RN_INVALID_ARGUMENT,
+            "--ssl_config_file is for gRPC; for REST, end TLS at a proxy in front of the server");
+    REQUIRE(s->port || s->rest_api_port || s->grpc_socket_path, RN_INVALID_ARGUMENT,
             "--port and --rest_api_port are both 0");
     REQUIRE(s->port != s->rest_api_port || !s->port_is_given || !s->rest_api_port_is_given,
             RN_INVALID_ARGUMENT, "--port and --rest_api_port must differ");
@@ -248,8 +253,8 @@ Status config_parse(Arena *arena, String text, const ProtobufCMessageDescriptor 
     return message_decode(arena, descriptor, bytes, message);
 }
 
-static Status config_read(Arena *arena, const char *path,
-                          const ProtobufCMessageDescriptor *descriptor, void *message) {
+Status config_read(Arena *arena, const char *path, const ProtobufCMessageDescriptor *descriptor,
+                   void *message) {
     String text;
     TRY(file_load(arena, path, &text));
     TRY(config_parse(arena, text, descriptor, message), "%s", path);

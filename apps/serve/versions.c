@@ -5,6 +5,7 @@
 #include "base/checked.h"
 #include "base/file.h"
 #include "base/table.h"
+#include "formats/protobuf/message.h"
 #include "serve/rules.h"
 
 #include <stdlib.h>
@@ -40,6 +41,8 @@ static Status check_model(const Serving__ModelConfig *model) {
             RN_INVALID_ARGUMENT, "it has more than one version policy");
     REQUIRE(path_kind(model->base_path) != PATH_MISSING, RN_NOT_FOUND, "%s does not exist",
             model->base_path);
+    REQUIRE(!model->base.n_unknown_fields, RN_UNSUPPORTED,
+            "it has a field that is not supported, such as logging_config");
     REQUIRE(model->replicas <= 256, RN_INVALID_ARGUMENT, "replicas must be at most 256");
     for (size_t i = 0; i < model->n_version_labels; i++) {
         REQUIRE(model->version_labels[i]->value >= 0, RN_INVALID_ARGUMENT,
@@ -59,6 +62,7 @@ static const Serving__ModelConfigList *list_from_flags(Arena *arena, const Setti
 
 typedef struct Reading {
     Server *server;
+    const String *encoded; // in place of the file or the flags
     Arena *arena;
     Config *config;
     Model *added;
@@ -77,10 +81,16 @@ static Status read_config(void *context) {
     const char *path = r->server->settings.model_config_file;
     Config *config = NEW(r->arena = arena_create(NULL), Config);
     config->arena = r->arena;
-    if (path) {
-        const Serving__ModelServerConfig *whole;
+    const Serving__ModelServerConfig *whole;
+    if (r->encoded) {
+        TRY(message_decode(r->arena, &serving__model_server_config__descriptor, *r->encoded,
+                           &whole));
+        REQUIRE(whole->model_config_list, RN_INVALID_ARGUMENT, "it has no model_config_list");
+        config->list = whole->model_config_list;
+    } else if (path) {
         TRY(file_load(r->arena, path, &config->text));
-        if (r->server->config && string_equal(config->text, r->server->config->text)) {
+        if (r->server->config && config->text.size &&
+            string_equal(config->text, r->server->config->text)) {
             return OK;
         }
         TRY(config_parse(r->arena, config->text, &serving__model_server_config__descriptor, &whole),
@@ -111,8 +121,8 @@ static Status read_config(void *context) {
     return OK;
 }
 
-Status versions_configure(Server *server) {
-    Reading r = {server};
+static Status configure(Server *server, const String *encoded) {
+    Reading r = {server, encoded};
     Status status = status_protect(read_config, &r);
     Config *old = server->config;
     pthread_mutex_lock(&server->lock);
@@ -142,6 +152,21 @@ Status versions_configure(Server *server) {
     }
     arena_free(!r.config ? r.arena : old ? old->arena : NULL);
     return status;
+}
+
+Status versions_configure(Server *server) {
+    return configure(server, NULL);
+}
+
+Status versions_reload(Server *server, String encoded) {
+    TRY(configure(server, &encoded));
+    versions_update(server);
+    for (const Model *model = server->models; model; model = model->next) {
+        Status cause = model->versions ? model->versions->fault : OK;
+        REQUIRE(model_is_available(model), RN_IO_ERROR, "model \"%s\" has no version to serve%s%s",
+                model->name, cause ? ": " : "", cause ? rn_status_message(cause) : "");
+    }
+    return OK;
 }
 
 // ---- Versions ----

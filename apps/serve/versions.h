@@ -5,6 +5,8 @@
 
 // Reads the configuration, and adopts it if it is valid and has changed.
 MUST_CHECK Status versions_configure(Server *server);
+// Adopts an encoded ModelServerConfig and loads its models. Fails where one cannot be served.
+MUST_CHECK Status versions_reload(Server *server, String encoded);
 // Loads the versions that policies want, then unloads those that they no longer do.
 void versions_update(Server *server);
 // Once no call is left.

@@ -133,6 +133,13 @@ static void run(int count, char **words) {
     TF_AttrMetadata shape = TF_OperationGetAttrMetadata(input.oper, "shape", status);
     TF_OperationGetAttrShape(input.oper, "shape", dims, (int)shape.total_size, status);
     printf("%d %d %d %d\n", shape.is_list, shape.type, (int)shape.total_size, (int)dims[1]);
+    int named = 0;
+    for (int i = 0; i < TF_OperationGetNumAttrs(input.oper); i++) {
+        char name[64] = "";
+        TF_OperationGetAttrName(input.oper, i, name, status);
+        named += strcmp(name, "dtype") == 0 ? TF_OperationGetAttrNameLength(input.oper, i) : 0;
+    }
+    printf("%d %d\n", named, TF_OperationGetAttrNameLength(input.oper, 99));
     TF_SessionRun(session, NULL, NULL, NULL, 0, &output, &y, 1, NULL, 0, NULL, status);
     printf("unfed %s\n", TF_GetCode(status) != TF_OK && !y ? "fails" : "runs");
     TF_DeleteTensor(x);

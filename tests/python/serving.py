@@ -12,6 +12,8 @@ import grpc
 import requests
 import tensorflow as tf
 
+CHANNEL_OPTIONS = ("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1)
+
 
 class Model(tf.Module):
     def __init__(self, factor):
@@ -75,11 +77,10 @@ class Server:
     """Serves as "m". Leaving the block checks that the server ends cleanly."""
 
     def __init__(self, build, *flags):
-        self.rest_port, port = free_ports()
-        ports = f"--rest_api_port={self.rest_port}", f"--port={port}"
+        self.rest_port, self.port = free_ports()
+        ports = f"--rest_api_port={self.rest_port}", f"--port={self.port}"
         self.command = [build / "runnel", "serve", "--model_name=m", "--replicas=2", *ports, *flags]
-        options = ("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1)
-        self.channel = grpc.insecure_channel(f"127.0.0.1:{port}", options)
+        self.channel = grpc.insecure_channel(f"127.0.0.1:{self.port}", CHANNEL_OPTIONS)
 
     def __enter__(self):
         self.errors = tempfile.NamedTemporaryFile()

@@ -2,6 +2,7 @@
 
 import os
 import pathlib
+import re
 import subprocess
 
 import numpy as np
@@ -14,12 +15,13 @@ REAL = pathlib.Path(tf.__file__).parent
 
 @pytest.fixture(scope="module")
 def client(root, tmp_path_factory):
-    """Runs the program on the library in a folder, beside a small model in two formats."""
+    """Runs a program on the library in a folder, beside a small model in two formats."""
     folder = tmp_path_factory.mktemp("client")
-    command = ["cc", "-Wall", "-Wextra", "-Werror", root / "tests/libtensorflow/client.c"]
-    command += ["-isystem", REAL / "include", f"-L{REAL}", "-o", folder / "client"]
-    command += ["-l:libtensorflow_cc.so.2", "-l:libtensorflow_framework.so.2"]
-    subprocess.run([*command, "-Wl,--allow-shlib-undefined"], check=True)
+    for name in ("client", "wrapper"):
+        command = ["cc", "-Wall", "-Wextra", "-Werror", root / f"tests/libtensorflow/{name}.c"]
+        command += ["-isystem", REAL / "include", f"-L{REAL}", "-o", folder / name]
+        command += ["-l:libtensorflow_cc.so.2", "-l:libtensorflow_framework.so.2"]
+        subprocess.run([*command, "-Wl,--allow-shlib-undefined"], check=True)
 
     module = tf.Module()
     module.w = tf.Variable(np.random.default_rng(0).normal(size=(8, 300)).astype(np.float32))
@@ -29,17 +31,20 @@ def client(root, tmp_path_factory):
     frozen = convert_variables_to_constants_v2(signature).graph.as_graph_def()
     (folder / "frozen.pb").write_bytes(frozen.SerializeToString())
     (folder / "note.txt").write_text("more bytes than a small string can hold")
+    pixels = np.random.default_rng(0).integers(0, 256, (4, 4, 3), np.uint8)
+    (folder / "picture.jpg").write_bytes(tf.io.encode_jpeg(pixels).numpy())
 
-    def run(library, words):
+    def run(library, words, program="./client"):
         environment = os.environ | {"LD_LIBRARY_PATH": str(library)}
         if library == REAL:
             environment.pop("LD_PRELOAD", None)
         done = subprocess.run(
-            ["./client", *words.split()],
+            [program, *words.split()],
             cwd=folder,
             env=environment,
             capture_output=True,
             text=True,
+            timeout=120,
         )
         assert done.returncode == 0, done.stderr
         return done.stdout
@@ -65,3 +70,31 @@ def test_same_as_the_real_library(client, build, words):
 
 def test_unserved_calls_say_so(client, build):
     assert client(build, "unserved") == "Runnel does not serve TF_AddGradients\n"
+
+
+def test_a_wrapper_on_several_threads(client, build):
+    got, want = (client(library, "saved picture.jpg", "./wrapper") for library in (build, REAL))
+    assert got == want and want.count("[6 5]") == 48
+
+
+def test_every_declared_call_is_exported(build):
+    folder = REAL / "include/tensorflow/c"
+    headers = [folder / "c_api.h", folder / "eager/c_api.h", *folder.glob("tf_*.h")]
+    declaration = re.compile(r"TF_CAPI_EXPORT[^;(]*?\b(TFE?_\w+)\s*\(")
+    declared = {name for header in headers for name in declaration.findall(header.read_text())}
+    exported = subprocess.check_output(["nm", "-D", "--defined-only", build / "libtensorflow.so"])
+    assert len(declared) > 250 and declared <= set(exported.decode().split())
+
+
+def test_a_second_re2_is_refused_by_name(cli, tmp_path):
+    (tmp_path / "other.c").write_text("void _ZNK3re23RE211ProgramSizeEv(void) {}")
+    subprocess.run(["cc", "-shared", "other.c", "-o", "other.so"], cwd=tmp_path, check=True)
+    (tmp_path / "m.pbtxt").write_text("""
+        node {name: 'x' op: 'Placeholder' attr {key: 'dtype' value {type: DT_STRING}}}
+        node {name: 'y' op: 'StaticRegexFullMatch' input: 'x'
+              attr {key: 'pattern' value {s: 'a+'}}}""")
+    (tmp_path / "x.json").write_text('"aa"')
+    run = "run", tmp_path / "m.pbtxt", "-i", tmp_path / "x.json", "--json"
+    assert "true" in cli(*run).stdout
+    preloaded = f"{os.environ.get('LD_PRELOAD', '')} {tmp_path / 'other.so'}"
+    assert "its own RE2" in cli(*run, status=1, env=os.environ | {"LD_PRELOAD": preloaded}).stderr

@@ -17,11 +17,13 @@ import pytest
 import requests
 import tensorflow as tf
 import yaml
-from serving import Server, save_models
+from serving import CHANNEL_OPTIONS, Server, save_models
 from tensorflow_serving.apis import (
     classification_pb2,
     get_model_metadata_pb2,
     get_model_status_pb2,
+    inference_pb2,
+    model_management_pb2,
     model_service_pb2_grpc,
     predict_pb2,
     prediction_log_pb2,
@@ -155,6 +157,106 @@ def test_classify_and_regress(server):
     classes = stub(server).Classify(calls[0], timeout=30).result.classifications[0].classes
     assert [(one.label, one.score) for one in classes] == [("a", 0.25), ("b", 0.75)]
     assert stub(server).Regress(calls[1], timeout=30).result.regressions[0].value == 0.5
+
+
+def test_multi_inference(server):
+    request = inference_pb2.MultiInferenceRequest()
+    request.input.example_list.examples.add().features.feature["x"].float_list.value.append(0.25)
+
+    def add_task(signature, method):
+        spec = {"name": "m", "signature_name": signature}
+        request.tasks.add(model_spec=spec, method_name=f"tensorflow/serving/{method}")
+
+    add_task("regress", "regress")
+    add_task("classify", "classify")
+    first, second = stub(server).MultiInference(request, 30).results
+    assert first.regression_result.regressions[0].value == 0.5
+    assert second.classification_result.classifications[0].classes[1].score == 0.75
+    assert (second.model_spec.signature_name, second.model_spec.version.value) == ("classify", 2)
+    add_task("pick", "regress")
+    with pytest.raises(grpc.RpcError, match="not one to regress"):
+        stub(server).MultiInference(request, 30)
+
+
+def reload_config(server, **models):
+    request = model_management_pb2.ReloadConfigRequest()
+    for name, path in models.items():
+        request.config.model_config_list.config.add(name=name, base_path=str(path))
+    service = model_service_pb2_grpc.ModelServiceStub(server.channel)
+    return service.HandleReloadConfigRequest(request, 60).status
+
+
+def test_callers_replace_the_configuration_only_where_allowed(server, build, models, tmp_path):
+    with pytest.raises(grpc.RpcError, match="--enable_reload_config"):
+        reload_config(server, n=models)
+    with Server(build, models, "--enable_reload_config") as other:
+        with pytest.raises(grpc.RpcError, match="does not exist"):
+            reload_config(other, n=tmp_path / "nothing")
+        assert other.predict(instances=[[1, 2]]).ok
+        assert reload_config(other, n=models / "1").error_code == 0
+        assert other.predict("n", inputs=[[1, 2]]).json() == {"outputs": [[1, 2]]}
+        assert other.predict(instances=[[1, 2]]).status_code == 404
+        with pytest.raises(grpc.RpcError, match='"empty" has no version'):
+            reload_config(other, empty=tmp_path)
+
+
+def test_a_unix_socket_health_checks_and_tensor_content(build, models, tmp_path):
+    path = tmp_path / "s"
+    with socket.socket(socket.AF_UNIX) as left_over:
+        left_over.bind(str(path))
+    flags = f"--grpc_socket_path={path}", "--enable_serialization_as_tensor_content"
+    with Server(build, models, *flags) as server:
+        server.channel = grpc.insecure_channel(f"unix:{path}", CHANNEL_OPTIONS)
+        reply = stub(server).Predict(predict_request(x=np.float32([[1, 2]])), 30)
+        assert reply.outputs["y"].tensor_content == np.float32([2, 4]).tobytes()
+        assert server.channel.unary_unary("/grpc.health.v1.Health/Check")(b"", 30) == b"\x08\x01"
+    assert not path.exists()
+
+
+def key_and_certificate(folder, name):
+    files = folder / f"{name}.key", folder / f"{name}.crt"
+    command = [
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "ec",
+        "-pkeyopt",
+        "ec_paramgen_curve:P-256",
+        "-nodes",
+    ]
+    command += ["-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run(
+        [*command, "-keyout", files[0], "-out", files[1]], check=True, capture_output=True
+    )
+    return tuple(file.read_bytes() for file in files)
+
+
+def test_tls_admits_only_known_clients(build, models, tmp_path):
+    own, known, unknown = (key_and_certificate(tmp_path, name) for name in ("own", "one", "two"))
+    fields = {"server_key": own[0], "server_cert": own[1], "custom_ca": known[1]}
+    config = [f"{name}: {json.dumps(text.decode())}" for name, text in fields.items()]
+    (tmp_path / "tls").write_text("\n".join([*config, "client_verify: true"]))
+    request = predict_request(x=np.ones([1 << 19, 2], "f"))
+    with Server(build, models, f"--ssl_config_file={tmp_path / 'tls'}") as server:
+
+        def call_as(*identity):
+            credentials = grpc.ssl_channel_credentials(own[1], *identity)
+            address = f"127.0.0.1:{server.port}"
+            with grpc.secure_channel(address, credentials, CHANNEL_OPTIONS) as channel:
+                reply = prediction_service_pb2_grpc.PredictionServiceStub(channel).Predict(
+                    request, 60
+                )
+            return reply.outputs["y"].float_val
+
+        for refused in (
+            call_as,
+            lambda: call_as(*unknown),
+            lambda: stub(server).Predict(request, 60),
+        ):
+            with pytest.raises(grpc.RpcError, match="UNAVAILABLE"):
+                refused()
+        np.testing.assert_array_equal(call_as(*known), np.full(1 << 20, 2))
 
 
 def test_grpc_predict(server):
@@ -356,7 +458,9 @@ def test_a_drain_finishes_open_calls(build, models):
 
 def test_start_up_refuses_what_it_cannot_honour(cli, models, tmp_path):
     assert "no flag --colour" in cli("serve", models, "--colour=red", status=2).stderr
-    assert "proxy" in cli("serve", models, "--ssl_config_file=tls", status=2).stderr
+    assert "proxy" in cli("serve", models, "--use_alts_credentials", status=2).stderr
+    (tmp_path / "tls").write_text('server_key: "key.pem" server_cert: "cert.pem"')
+    assert "PEM" in cli("serve", models, f"--ssl_config_file={tmp_path / 'tls'}", status=1).stderr
     remote = cli(
         "serve", "--model_base_path=s3://bucket/m", "--num_load_threads=2", status=1
     ).stderr
@@ -394,12 +498,21 @@ def check_case(build, folder):
         "signature_name": case["signature"],
         "inputs": {n: x.tolist() for n, x in inputs.items()},
     }
+
+    def by_name(text):
+        outputs = json.loads(text)["outputs"]
+        return outputs if len(case["outputs"]) > 1 else {next(iter(case["outputs"])): outputs}
+
     with Server(build, folder / case["model"]) as server:
         reply = server.post("m:predict", json.dumps(body, default=to_json))
         assert reply.ok, reply.text
-        rest = json.loads(reply.text)["outputs"]
-        answers = [rest if len(case["outputs"]) > 1 else {next(iter(case["outputs"])): rest}]
+        answers = [by_name(reply.text)]
         if not case.get("stateful"):
+            url = f"http://127.0.0.1:{server.rest_port}/v1/models/m:predict"
+            curl = "curl", "-sS", "--noproxy", "*", "--data-binary", "@-", url
+            answers.append(
+                by_name(subprocess.check_output(curl, input=reply.request.body.encode()))
+            )
             outputs = stub(server).Predict(predict_request(case["signature"], **inputs), 60).outputs
             answers.append({name: tf.make_ndarray(value) for name, value in outputs.items()})
     for name, path in case["outputs"].items():
@@ -455,7 +568,7 @@ def test_the_files_of_the_image_serve_in_a_chroot(root, build, models, tmp_path)
     subprocess.run([root / "deploy/image-files", build / "runnel-serve", tmp_path], check=True)
     shutil.copytree(models, tmp_path / "models/m")
     server = Server(build, "--model_base_path=/models/m")
-    server.command[:2] = "chroot", tmp_path, "/usr/bin/runnel-serve"
+    server.command[:2] = "chroot", tmp_path, "/usr/bin/tensorflow_model_server"
     with server:
         assert server.predict(instances=[[1, 2]]).json() == {"predictions": [[2, 4]]}
 

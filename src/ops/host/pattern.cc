@@ -3,12 +3,25 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <dlfcn.h>
 #include <new>
 #include <re2/re2.h>
 
 struct Pattern : RE2 {
     using RE2::RE2;
 };
+
+template <typename Function> static const void *library_of(Function function) {
+    const void *address = nullptr; // also the first word of a pointer to a plain member function
+    std::memcpy(&address, &function, sizeof address);
+    Dl_info info{};
+    return dladdr(address, &info) ? info.dli_fbase : nullptr;
+}
+
+// The second function is spelt alike in all versions, and the first is not.
+bool pattern_library_is_mixed(void) {
+    return library_of(&RE2::QuoteMeta) != library_of(&RE2::ProgramSize);
+}
 
 Pattern *pattern_compile(rn_string source) try {
     return new Pattern({source.data, source.size}, RE2::Quiet);

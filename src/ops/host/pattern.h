@@ -10,6 +10,10 @@ extern "C" {
 // Any number of threads may use one.
 typedef struct Pattern Pattern;
 
+// Whether another version of RE2, such as TensorFlow's, has taken the place of some of its symbols.
+// Nothing below may be called then.
+bool pattern_library_is_mixed(void);
+
 // NULL when out of memory.
 Pattern *pattern_compile(rn_string source);
 // NULL for a valid pattern.

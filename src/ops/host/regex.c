@@ -12,6 +12,12 @@
 #else
 
 static const Pattern *compile(Arena *arena, String source) {
+    if (pattern_library_is_mixed()) {
+        status_unwind(
+            fail(RN_UNSUPPORTED,
+                 "another library, such as TensorFlow, has loaded its own RE2 first; link "
+                 "librunnel.a and libre2.a, or open Runnel with RTLD_DEEPBIND"));
+    }
     Pattern *pattern = pattern_compile(source);
     if (!pattern) {
         status_unwind(status_out_of_memory());
