@@ -178,6 +178,17 @@ static Value *lower_fake_param(Builder *b, const Op *op) {
     return build_placeholder(b, type_tensor(b->arena, declared_type(op, 0)->dtype, *shape));
 }
 
+// Which branch of a Case suits this device; past the last name, the default one.
+static Value *lower_device_index(Builder *b, const Op *op) {
+    const Attr *names = op_require_attr(op, "device_names", ATTR_ARRAY);
+    size_t index = 0;
+    while (index < names->array.count && !(names->array.at[index]->kind == ATTR_STRING &&
+                                           string_is(names->array.at[index]->string, "CPU"))) {
+        index++;
+    }
+    return build_scalar(b, DT_I32, (double)index);
+}
+
 const Lowering list_lowerings[] = {
     {"tf.EmptyTensorList", lower_empty},
     {"tf.TensorListReserve", lower_reserve},
@@ -202,6 +213,7 @@ const Lowering list_lowerings[] = {
     {"tf.OptionalHasValue", lower_has_value},
     {"tf.OptionalGetValue", .many = lower_get_value},
     {"tf.ToBool", lower_to_bool},
+    {"tf.DeviceIndex", lower_device_index},
     {"tf.FakeParam", lower_fake_param},
     {0},
 };

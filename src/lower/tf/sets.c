@@ -1,5 +1,4 @@
 // Sets along the last axis of dense and sparse tensors.
-#include "ops/host/sets.h"
 #include "lower/tf/host.h"
 
 // A set's entries, with its own number in place of their last index.

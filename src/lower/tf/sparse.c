@@ -192,6 +192,7 @@ static void lower_split(Builder *b, const Op *op, Value **results) {
 }
 
 const Lowering sparse_lowerings[] = {
+    {"tf.EditDistance", .host = &edit_distance_op},
     {"tf.SparseAdd", .many = lower_combine, .variant = SCALAR_ADD},
     {"tf.SparseConcat", .host = &sparse_concat_op},
     {"tf.SparseDenseCwiseAdd", lower_dense_elementwise, .variant = SCALAR_ADD},

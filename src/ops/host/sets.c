@@ -1,7 +1,5 @@
 // set_operation(indices, values, shape) {set_operation}: on a sparse tensor whose last index tells
 // which of two sets an entry is in (0 or 1), and whose other indices tell which pair of sets.
-#include "ops/host/sets.h"
-
 #include "ops/host/key_index.h"
 #include "ops/host/sparse.h"
 

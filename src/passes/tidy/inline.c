@@ -1,6 +1,7 @@
 // The `inline` pass: puts the bodies of functions in place of calls, and into the regions of loops
 // and conditionals. Functions that are then unused go.
 #include "formats/tensorflow/import.h"
+#include "ir/symbols.h"
 #include "passes/tidy/tidy.h"
 
 typedef struct Inliner {
@@ -220,18 +221,9 @@ static void keep(Users *users, Op *function) {
     }
 }
 
-static void keep_named(Users *users, const Attr *attr) {
-    for (size_t i = 0; attr->kind == ATTR_ARRAY && i < attr->array.count; i++) {
-        keep_named(users, attr->array.at[i]);
-    }
-    keep(users, attr->kind == ATTR_SYMBOL ? module_find(users->module, attr->string) : NULL);
-}
-
-static Status keep_used(Op *op, void *users) {
-    for (size_t i = 0; i < op->attrs.count; i++) {
-        keep_named(users, op->attrs.at[i].value);
-    }
-    return OK;
+static void keep_named(const Attr *symbol, void *context) {
+    Users *users = context;
+    keep(users, module_find(users->module, symbol->string));
 }
 
 static Status remove_unused_functions(PassContext *context) {
@@ -245,7 +237,7 @@ static Status remove_unused_functions(PassContext *context) {
         }
     }
     for (size_t i = 0; i < users.kept.count; i++) {
-        TRY(op_walk(users.kept.at[i], keep_used, &users));
+        symbols_inside(users.kept.at[i], keep_named, &users);
     }
     FOR_EACH_OP (op, module_body(context->module)) {
         if (op_code(op) == OP_FUNC && !op->mark) {

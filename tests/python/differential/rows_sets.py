@@ -1,4 +1,4 @@
-"""Rows for sets, and for the state of a random generator."""
+"""Rows for sets and sequences, the choice of a device, and the state of a random generator."""
 
 import numpy as np
 import tensorflow as tf
@@ -30,6 +30,18 @@ def operation(d):
 @row("SetSize", spoil=False)
 def size(d):
     return d.inputs(*members(d, d.dtype(), d.shape(1, 2, empty=False), True))
+
+
+@row("EditDistance", spoil=False)
+def edit_distance(d):
+    dtype, rank = d.dtype(), d.integer(1, 2)
+    first, second = (members(d, dtype, d.shape(rank, rank, empty=False), True) for _ in range(2))
+    return d.inputs(*first, *second, normalize=d.choice(True, False))
+
+
+@row("DeviceIndex")
+def device_index(d):
+    return d.inputs(device_names=d.choice(["GPU", "CPU"], ["CPU"], ["TPU", "GPU"]))
 
 
 @row("RngReadAndSkip")
