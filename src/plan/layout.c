@@ -1,6 +1,6 @@
 // Laying out the workspace by liveness: in step order, each buffer takes the smallest gap that
 // fits.
-#include "plan/bound.h"
+#include "plan/layout.h"
 
 #include "base/checked.h"
 #include "base/pages.h"
@@ -68,27 +68,72 @@ static size_t padded_size(const Buffer *buffer) {
     return (size_t)round_up(int_max((int64_t)buffer->bytes, 1), CACHE_LINE);
 }
 
-size_t layout_workspace(Arena *scratch, Buffer *buffers, int buffer_count, int step_count) {
-    // Lists of the buffers that start and end at each step. Buffer 0 is never among them.
-    int *starts = NEW_ARRAY(scratch, int, step_count);
-    int *ends = NEW_ARRAY(scratch, int, step_count);
-    int *next_start = NEW_ARRAY(scratch, int, buffer_count);
-    int *next_end = NEW_ARRAY(scratch, int, buffer_count);
+// Lists of the temporaries that start and end at each step. Buffer 0 is never among them.
+typedef struct Lives {
+    int *starts, *ends, *next_start, *next_end;
+} Lives;
+
+static Lives list_lives(Arena *scratch, const Buffer *buffers, int buffer_count, int step_count) {
+    Lives lives = {NEW_ARRAY(scratch, int, step_count), NEW_ARRAY(scratch, int, step_count),
+                   NEW_ARRAY(scratch, int, buffer_count), NEW_ARRAY(scratch, int, buffer_count)};
     for (int i = buffer_count - 1; i > 0; i--) {
         if (buffers[i].kind == BUFFER_TEMPORARY && buffers[i].first_step >= 0) {
-            next_start[i] = starts[buffers[i].first_step];
-            next_end[i] = ends[buffers[i].last_step];
-            starts[buffers[i].first_step] = ends[buffers[i].last_step] = i;
+            lives.next_start[i] = lives.starts[buffers[i].first_step];
+            lives.next_end[i] = lives.ends[buffers[i].last_step];
+            lives.starts[buffers[i].first_step] = lives.ends[buffers[i].last_step] = i;
         }
     }
+    return lives;
+}
+
+size_t layout_workspace(Arena *scratch, Buffer *buffers, int buffer_count, int step_count) {
+    Lives lives = list_lives(scratch, buffers, buffer_count, step_count);
     Space space = {scratch};
     for (int step = 0; step < step_count; step++) {
-        for (int i = starts[step]; i; i = next_start[i]) {
+        for (int i = lives.starts[step]; i; i = lives.next_start[i]) {
             buffers[i].offset = take(&space, padded_size(&buffers[i]));
         }
-        for (int i = ends[step]; i; i = next_end[i]) {
+        for (int i = lives.ends[step]; i; i = lives.next_end[i]) {
             give_back(&space, buffers[i].offset, buffers[i].offset + padded_size(&buffers[i]));
         }
     }
     return space.top;
+}
+
+// Removes the latest of the `free` buffers that has so many bytes, and returns it; or 0.
+static int take_same_size(const Buffer *buffers, int *free, int *count, size_t bytes) {
+    for (int at = *count - 1; at >= 0 && at >= *count - MAX_GAPS; at--) {
+        int index = free[at];
+        if (buffers[index].bytes == bytes) {
+            free[at] = free[--*count];
+            return index;
+        }
+    }
+    return 0;
+}
+
+void layout_for_threads(Arena *scratch, Bound *bound, size_t most_bytes) {
+    Buffer *buffers = (Buffer *)bound->buffers;
+    Lives lives = list_lives(scratch, buffers, bound->buffer_count, bound->step_count);
+    size_t *offsets = NEW_ARRAY(scratch, size_t, bound->buffer_count);
+    int *free = NEW_ARRAY(scratch, int, bound->buffer_count);
+    int free_count = 0;
+    size_t top = 0;
+    for (int step = 0; step < bound->step_count; step++) {
+        for (int i = lives.starts[step]; i; i = lives.next_start[i]) {
+            int same = take_same_size(buffers, free, &free_count, buffers[i].bytes);
+            offsets[i] = same ? offsets[same] : top;
+            top += same ? 0 : padded_size(&buffers[i]);
+        }
+        for (int i = lives.ends[step]; i; i = lives.next_end[i]) {
+            free[free_count++] = i;
+        }
+    }
+    if (top > most_bytes) {
+        return;
+    }
+    bound->workspace_bytes = top;
+    for (int i = 0; i < bound->buffer_count; i++) {
+        buffers[i].offset = offsets[i];
+    }
 }

@@ -4,9 +4,12 @@
 #include "base/budget.h"
 #include "base/checked.h"
 #include "base/pages.h"
+#include "plan/layout.h"
 
 // A stage remembers this many sets of shapes, and forgets the one used longest ago.
 enum { CACHED_PLANS = 16 };
+// For the sake of threads, a workspace may add this, or a quarter to the model's memory.
+enum { NEGLIGIBLE_BYTES = 1 << 20 };
 
 typedef struct Cached {
     struct Cached *next;
@@ -82,6 +85,12 @@ static Status bind(Executor *executor, const Routine *routine, const PlanStage *
     executor->current = NULL; // binding names the node itself
     TRY(stage_bind(executor->planner, routine, stage, key, plan->arena, executor->scratch,
                    &plan->bound));
+    if (threads_count(executor->threads) > 1) {
+        size_t tight = plan->bound.workspace_bytes;
+        size_t spare = (tight + weights_bytes(executor->planner->weights)) / 4;
+        layout_for_threads(executor->scratch, &plan->bound,
+                           tight + (size_t)int_max((int64_t)spare, NEGLIGIBLE_BYTES));
+    }
     list_buffers(plan);
     plan->inputs = key;
     return OK;

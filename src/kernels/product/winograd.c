@@ -17,19 +17,24 @@ VEC_INLINE void winograd_read(bool square, int outputs, bool whole, const float 
     const int span = outputs + 2;
     const int lines = square ? span : 1;
     const int columns = square ? span : 0;
-    ptrdiff_t line = patch->first;
+    // An integer, as the patch may begin outside the image.
+    uintptr_t line = (uintptr_t)x + (uintptr_t)patch->first * sizeof(float);
     VEC_ROLLED
-    for (int i = 0; i < lines; i++, line += patch->down) {
+    for (int i = 0; i < lines; i++, line += (uintptr_t)patch->down * sizeof(float)) {
         unsigned present = patch->lines >> i & 1 ? patch->columns : 0;
+        uintptr_t from = line;
         VEC_UNROLL
-        for (int j = 0; j < span; j++) {
-            ptrdiff_t at = line + j * patch->across;
-            d[j] = whole              ? vec_load(x + at)
-                   : present >> j & 1 ? vec_load_up_to(x + at, count)
+        for (int j = 0; j < span; j++, from += (uintptr_t)patch->across * sizeof(float)) {
+            VEC_KEEP_SCALAR(from);
+            d[j] = whole              ? vec_load((const float *)from)
+                   : present >> j & 1 ? vec_load_up_to((const float *)from, count)
                                       : vec_zero();
         }
-        winograd_inputs(outputs, d, square ? (float *)&half[0][i] : to,
-                        square ? WINOGRAD_MAX_SPAN * VEC_LANES : step);
+        if (square) {
+            winograd_inputs(outputs, d, (float *)&half[0][i], WINOGRAD_MAX_SPAN * VEC_LANES);
+        } else {
+            winograd_inputs(outputs, d, to, step);
+        }
     }
     VEC_ROLLED
     for (int j = 0; j < columns; j++, to += step) {
@@ -65,25 +70,45 @@ VEC_INLINE void winograd_read_block(bool square, int outputs, const KernelCall *
     }
 }
 
+// Addresses in the result and the residual, or steps between them. They may lie past the image.
+typedef struct WinogradPlace {
+    uintptr_t result, residual;
+} WinogradPlace;
+
 // One vector of columns of the result.
 typedef struct WinogradOutput {
-    Vec bias;
-    Epilogue epilogue;
-    const float *residual;
-    float *result;
+    Vec bias, low, high;
+    WinogradPlace down, across;
+    bool has_residual;
 } WinogradOutput;
 
-VEC_INLINE void winograd_store(const WinogradOutput *out, ptrdiff_t pixel, Vec sum,
-                               ptrdiff_t count) {
-    const Epilogue *epilogue = &out->epilogue;
-    epilogue_store(epilogue, out->result + pixel * epilogue->result_stride, sum + out->bias,
-                   out->residual ? out->residual + pixel * epilogue->residual_stride : NULL, count);
+VEC_INLINE WinogradPlace winograd_steps(const Epilogue *epilogue, ptrdiff_t pixels) {
+    return (WinogradPlace){(uintptr_t)(pixels * epilogue->result_stride) * sizeof(float),
+                           (uintptr_t)(pixels * epilogue->residual_stride) * sizeof(float)};
+}
+
+// Finishes one output, and moves the place on to the next of its line.
+VEC_INLINE void winograd_store(const WinogradOutput *out, WinogradPlace *place, bool present,
+                               Vec sum, ptrdiff_t count) {
+    VEC_KEEP_SCALAR(place->result);
+    if (present) {
+        sum += out->bias;
+        if (out->has_residual) {
+            sum += vec_load_up_to((const float *)place->residual, count);
+        }
+        vec_store_up_to((float *)place->result, vec_clamp(sum, out->low, out->high), count);
+    }
+    place->result += out->across.result;
+    if (out->has_residual) {
+        place->residual += out->across.residual;
+        VEC_KEEP_SCALAR(place->residual);
+    }
 }
 
 // Returns whether all outputs were finite. It is `whole` as in winograd_read().
 VEC_INLINE bool winograd_write(bool square, int outputs, bool whole, const float *sums,
                                ptrdiff_t step, const WinogradPatch *patch,
-                               const WinogradOutput *out, ptrdiff_t count) {
+                               const WinogradOutput *out, WinogradPlace line, ptrdiff_t count) {
     Vec half[WINOGRAD_MAX_OUTPUTS][WINOGRAD_MAX_SPAN];
     Vec y[WINOGRAD_MAX_OUTPUTS];
     const int lines = square ? outputs : 1;
@@ -97,19 +122,19 @@ VEC_INLINE bool winograd_write(bool square, int outputs, bool whole, const float
         }
     }
     Vec total = vec_zero();
-    ptrdiff_t line = patch->first;
     VEC_ROLLED
-    for (int i = 0; i < lines; i++, line += patch->down) {
+    for (int i = 0; i < lines; i++) {
         winograd_outputs(outputs, square ? (const float *)half[i] : sums, square ? VEC_LANES : step,
                          y);
         total += y[0] + y[outputs - 1]; // every position is in one of the two
         unsigned present = patch->lines >> i & 1 ? patch->columns : 0;
+        WinogradPlace place = line;
         VEC_UNROLL
         for (int j = 0; j < outputs; j++) {
-            if (whole || present >> j & 1) {
-                winograd_store(out, line + j * patch->across, y[j], count);
-            }
+            winograd_store(out, &place, whole || present >> j & 1, y[j], count);
         }
+        line.result += out->down.result;
+        line.residual += out->down.residual;
     }
     return !vec_any(vec_is_nan(total * 0.0f));
 }
@@ -117,7 +142,7 @@ VEC_INLINE bool winograd_write(bool square, int outputs, bool whole, const float
 // The transforms spread an infinity or a NaN over the tile, so such a tile is summed directly.
 static __attribute__((noinline)) void winograd_redo(const KernelCall *call,
                                                     const WinogradPanel *panel, int32_t column,
-                                                    int32_t index, WinogradOutput out) {
+                                                    int32_t index, WinogradOutput out, WinogradPlace line) {
     const WinogradParams *p = call->params;
     const WinogradTile tile = winograd_tile(p, index);
     const WinogradPatch target = winograd_target(p->square, p->outputs, p, &tile);
@@ -150,13 +175,23 @@ static __attribute__((noinline)) void winograd_redo(const KernelCall *call,
             }
         }
     }
-    for (int at = 0; at < outputs; at++) {
-        int i = at / p->outputs;
-        int j = at % p->outputs;
-        if (target.lines >> i & target.columns >> j & 1) {
-            winograd_store(&out, target.first + i * target.down + j * target.across, sums[at],
-                           panel->columns - column);
+    for (int i = 0; i * p->outputs < outputs; i++) {
+        WinogradPlace place = line;
+        for (int j = 0; j < p->outputs; j++) {
+            winograd_store(&out, &place, target.lines >> i & target.columns >> j & 1,
+                           sums[i * p->outputs + j], panel->columns - column);
         }
+        line.result += out.down.result;
+        line.residual += out.down.residual;
+    }
+}
+
+VEC_INLINE void winograd_activate(const Epilogue *epilogue, const WinogradPatch *patch,
+                                  float *result, int32_t columns) {
+    const ptrdiff_t stride = epilogue->result_stride;
+    for (int line = 0; patch->columns && patch->lines >> line & 1; line++) {
+        epilogue_activate(epilogue, result + (patch->first + line * patch->down) * stride,
+                          __builtin_popcount(patch->columns), patch->across * stride, columns);
     }
 }
 
@@ -164,39 +199,45 @@ VEC_INLINE void winograd_write_block(bool square, int outputs, const KernelCall 
                                      const WinogradPanel *panel, const Share *share,
                                      const WinogradPatch *targets) {
     const WinogradParams *p = call->params;
+    const Epilogue *epilogue = &p->epilogue;
     const unsigned all = (1u << outputs) - 1;
     const ptrdiff_t step = p->sum_step;
     const int32_t columns = panel->columns;
     const float *sums = (const float *)call->scratch + p->sums_at;
-    const float *residual = call->buffers[BUFFER_RESIDUAL];
     float *result = (float *)call->buffers[BUFFER_RESULT] + panel->column;
+    const uintptr_t residual =
+        (uintptr_t)call->buffers[BUFFER_RESIDUAL] + (uintptr_t)panel->column * sizeof(float);
     Vec biases[WIDEST_PANEL_VECTORS];
     for (int32_t j = 0; j < columns; j += VEC_LANES) {
         biases[j / VEC_LANES] =
-            epilogue_bias(&p->epilogue, call->buffers[BUFFER_BIAS], panel->column + j, columns - j);
+            epilogue_bias(epilogue, call->buffers[BUFFER_BIAS], panel->column + j, columns - j);
     }
-    WinogradOutput out = {.epilogue = p->epilogue};
+    WinogradOutput out = {.low = vec_splat(epilogue->low),
+                          .high = vec_splat(epilogue->high),
+                          .down = winograd_steps(epilogue, targets->down),
+                          .across = winograd_steps(epilogue, targets->across),
+                          .has_residual = call->buffers[BUFFER_RESIDUAL] != NULL};
     for (int32_t i = 0; i < share->rows; i++, sums += panel->width) {
-        const WinogradPatch patch = targets[i];
-        const bool inside = patch.columns == all && patch.lines == (square ? all : 1);
+        const WinogradPatch *patch = &targets[i];
+        const bool inside = patch->columns == all && patch->lines == (square ? all : 1);
+        WinogradPlace place = winograd_steps(epilogue, patch->first);
+        place.result += (uintptr_t)result;
+        place.residual += residual;
         for (int32_t j = 0; j < columns; j += VEC_LANES) {
-            out.bias = biases[j / VEC_LANES];
-            out.residual = residual ? residual + panel->column + j : NULL;
-            out.result = result + j;
-            bool finite =
-                inside && columns - j >= VEC_LANES
-                    ? winograd_write(square, outputs, true, sums + j, step, &patch, &out, VEC_LANES)
-                    : winograd_write(square, outputs, false, sums + j, step, &patch, &out,
-                                     columns - j);
+            out.bias = biases[(uint32_t)j / VEC_LANES];
+            bool finite = inside && columns - j >= VEC_LANES
+                              ? winograd_write(square, outputs, true, sums + j, step, patch, &out,
+                                               place, VEC_LANES)
+                              : winograd_write(square, outputs, false, sums + j, step, patch, &out,
+                                               place, columns - j);
             if (!finite) {
-                winograd_redo(call, panel, j, share->row + i, out);
+                winograd_redo(call, panel, j, share->row + i, out, place);
             }
+            place.result += sizeof(Vec);
+            place.residual += sizeof(Vec);
         }
-        const ptrdiff_t stride = out.epilogue.result_stride;
-        for (int line = 0; out.epilogue.activation && patch.columns && patch.lines >> line & 1;
-             line++) {
-            epilogue_activate(&p->epilogue, result + (patch.first + line * patch.down) * stride,
-                              __builtin_popcount(patch.columns), patch.across * stride, columns);
+        if (epilogue->activation) {
+            winograd_activate(epilogue, patch, result, columns);
         }
     }
 }

@@ -38,6 +38,16 @@ VEC_INLINE Vec winograd_subtract(Vec x, float factor, Vec y) {
     return factor == 1 ? x - y : vec_fnma(vec_splat(factor), y, x);
 }
 
+// The next of several addresses `step` apart. Left to itself, a compiler would keep them all, on
+// the stack; but those a known step apart cost nothing.
+#define WINOGRAD_NEXT(address, step)                                                               \
+    do {                                                                                           \
+        (address) += (step);                                                                       \
+        if (!__builtin_constant_p(step)) {                                                         \
+            VEC_KEEP_SCALAR(address);                                                              \
+        }                                                                                          \
+    } while (0)
+
 // From outputs + 2 inputs to as many positions, `step` apart.
 VEC_INLINE void winograd_inputs(int outputs, const Vec *d, float *to, ptrdiff_t step) {
     vec_store(to, outputs == 4 ? winograd_subtract(d[0] + d[4], 2.5f, d[2])
@@ -51,10 +61,12 @@ VEC_INLINE void winograd_inputs(int outputs, const Vec *d, float *to, ptrdiff_t 
             even = winograd_add(even, point.others[1], d[4]);
             odd = winograd_add(odd, point.others[1], d[3]);
         }
-        vec_store(to + (2 * pair + 1) * step, winograd_add(even, point.p, odd));
-        vec_store(to + (2 * pair + 2) * step, winograd_subtract(even, point.p, odd));
+        WINOGRAD_NEXT(to, step);
+        vec_store(to, winograd_add(even, point.p, odd));
+        WINOGRAD_NEXT(to, step);
+        vec_store(to, winograd_subtract(even, point.p, odd));
     }
-    vec_store(to + (outputs + 1) * step, outputs == 4
+    vec_store(to + step, outputs == 4
                                              ? winograd_subtract(d[1] + d[5], 2.5f, d[3])
                                              : winograd_add(d[7] - d[1], 5.25f, d[3] - d[5]));
 }
@@ -75,22 +87,23 @@ VEC_INLINE void winograd_taps(int outputs, const Vec *g, float *to, ptrdiff_t st
 // From the positions' sums, `step` apart, to the outputs.
 VEC_INLINE void winograd_outputs(int outputs, const float *m, ptrdiff_t step, Vec *y) {
     y[0] = vec_load(m);
-    y[outputs - 1] = vec_load(m + (outputs + 1) * step);
     VEC_UNROLL
     for (int pair = 0; pair < outputs / 2; pair++) {
         const WinogradPoint point = winograd_point(outputs, pair);
-        Vec plus = vec_load(m + (2 * pair + 1) * step);
-        Vec minus = vec_load(m + (2 * pair + 2) * step);
-        const Vec parts[2] = {(plus + minus) * point.weight,
-                              (plus - minus) * (point.weight * point.p)};
-        const float powers[3] = {1, point.square, point.square * point.square};
+        WINOGRAD_NEXT(m, step);
+        Vec plus = vec_load(m);
+        WINOGRAD_NEXT(m, step);
+        Vec minus = vec_load(m);
+        const Vec parts[2] = {plus + minus, plus - minus};
+        float factors[2] = {point.weight, point.weight * point.p};
         VEC_UNROLL
         for (int i = 0; i < outputs; i++) {
-            bool opens = pair == 0 && i != 0 && i != outputs - 1;
-            y[i] = opens ? parts[i % 2] * powers[i / 2]
-                         : winograd_add(y[i], powers[i / 2], parts[i % 2]);
+            y[i] = pair == 0 && i != 0 ? parts[i % 2] * factors[i % 2]
+                                       : winograd_add(y[i], factors[i % 2], parts[i % 2]);
+            factors[i % 2] *= point.square;
         }
     }
+    y[outputs - 1] += vec_load(m + step);
 }
 
 VEC_END
