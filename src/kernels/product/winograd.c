@@ -142,7 +142,8 @@ VEC_INLINE bool winograd_write(bool square, int outputs, bool whole, const float
 // The transforms spread an infinity or a NaN over the tile, so such a tile is summed directly.
 static __attribute__((noinline)) void winograd_redo(const KernelCall *call,
                                                     const WinogradPanel *panel, int32_t column,
-                                                    int32_t index, WinogradOutput out, WinogradPlace line) {
+                                                    int32_t index, WinogradOutput out,
+                                                    WinogradPlace line) {
     const WinogradParams *p = call->params;
     const WinogradTile tile = winograd_tile(p, index);
     const WinogradPatch target = winograd_target(p->square, p->outputs, p, &tile);

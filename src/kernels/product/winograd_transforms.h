@@ -66,9 +66,8 @@ VEC_INLINE void winograd_inputs(int outputs, const Vec *d, float *to, ptrdiff_t 
         WINOGRAD_NEXT(to, step);
         vec_store(to, winograd_subtract(even, point.p, odd));
     }
-    vec_store(to + step, outputs == 4
-                                             ? winograd_subtract(d[1] + d[5], 2.5f, d[3])
-                                             : winograd_add(d[7] - d[1], 5.25f, d[3] - d[5]));
+    vec_store(to + step, outputs == 4 ? winograd_subtract(d[1] + d[5], 2.5f, d[3])
+                                      : winograd_add(d[7] - d[1], 5.25f, d[3] - d[5]));
 }
 
 // From three taps to the positions.
