@@ -24,28 +24,43 @@ static void link_use(Use *use, Value *value) {
     }
 }
 
+static void link_operands(Op *op, Use *operands, Values values) {
+    op->operands = operands;
+    op->operand_count = (int)values.count;
+    for (size_t i = 0; i < values.count; i++) {
+        operands[i].op = op;
+        link_use(&operands[i], values.at[i]);
+    }
+}
+
+// The op and its lists are one allocation.
 Op *op_create(Module *module, const OpSpec *spec) {
-    Arena *arena = module->arena;
-    Op *op = NEW(arena, Op);
+    size_t bytes = sizeof(Op) + (size_t)spec->result_count * sizeof(Value) +
+                   (size_t)spec->region_count * sizeof(Region) +
+                   spec->operands.count * sizeof(Use) + spec->attrs.count * sizeof(NamedAttr);
+    if (spec->result_count < 0 || spec->region_count < 0) {
+        status_unwind(status_out_of_memory());
+    }
+    Op *op = arena_alloc(module->arena, 1, bytes);
     op->name = spec->name;
     op->module = module;
     op->location = spec->location;
-    if (spec->attrs.count) {
-        op->attrs.at =
-            (void *)arena_copy(arena, spec->attrs.at, spec->attrs.count * sizeof(NamedAttr));
-        op->attrs.count = spec->attrs.count;
-    }
-    op_set_operands(op, spec->operands);
     op->result_count = spec->result_count;
-    op->results = NEW_ARRAY(arena, Value, spec->result_count);
+    op->results = (Value *)(op + 1);
     for (int i = 0; i < spec->result_count; i++) {
         const Type *type = spec->result_types ? spec->result_types[i] : NULL;
         op->results[i] = (Value){.type = type, .op = op, .index = i};
     }
     op->region_count = spec->region_count;
-    op->regions = NEW_ARRAY(arena, Region, spec->region_count);
+    op->regions = (Region *)(op->results + spec->result_count);
     for (int i = 0; i < spec->region_count; i++) {
         op->regions[i].op = op;
+    }
+    link_operands(op, (Use *)(op->regions + spec->region_count), spec->operands);
+    if (spec->attrs.count) {
+        op->attrs.at = memcpy(op->operands + op->operand_count, spec->attrs.at,
+                              spec->attrs.count * sizeof(NamedAttr));
+        op->attrs.count = spec->attrs.count;
     }
     return op;
 }
@@ -115,12 +130,7 @@ void op_set_operand(Op *op, int index, Value *value) {
 void op_set_operands(Op *op, Values values) {
     Use *operands = NEW_ARRAY(op->module->arena, Use, values.count);
     status_unwind_if(drop_uses(op, NULL));
-    op->operands = operands;
-    op->operand_count = (int)values.count;
-    for (size_t i = 0; i < values.count; i++) {
-        operands[i].op = op;
-        link_use(&operands[i], values.at[i]);
-    }
+    link_operands(op, operands, values);
 }
 
 void op_set_attr(Op *op, const char *name, const Attr *value) {

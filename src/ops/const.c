@@ -31,24 +31,41 @@ static const OpDef const_op = {
 
 const OpDef *const const_ops[] = {&const_op, NULL};
 
-Value *build_constant(Builder *b, Constant *constant) {
-    constant = constant_intern(b->module, constant);
-    const Type *type = constant->type;
+// Fills in the rest of a record that has its constant, on its first use.
+static Value *build_interned(Builder *b, Interned *interned) {
+    const Type *type = interned->constant->type;
     if (type->dtype == DT_NONE || type->dtype == DT_OPAQUE) {
         build_fail(b, RN_UNSUPPORTED, "the constant's type is not supported");
     }
-    AttrList attrs = ATTRS({"value", attr_constant(b->arena, constant)});
-    Op *op = op_create(
-        b->module, &(OpSpec){b->module->coded[OP_CONST], b->location, NO_VALUES, &type, 1, attrs});
-    if (type_has_facts(type)) {
-        op->results[0].facts = facts_of_data(b->arena, type, constant_data(constant));
+    if (!interned->attr.value) {
+        if (type_has_facts(type)) {
+            interned->facts = facts_of_data(b->arena, type, constant_data(interned->constant));
+        }
+        interned->attr = (NamedAttr){"value", attr_constant(b->arena, interned->constant)};
     }
+    Op *op = op_create(b->module,
+                       &(OpSpec){b->module->coded[OP_CONST], b->location, NO_VALUES, &type, 1});
+    op->attrs = (AttrList){&interned->attr, 1};
+    op->results[0].facts = interned->facts;
     op_insert(op, b->block, b->before);
     return &op->results[0];
 }
 
+Value *build_constant(Builder *b, Constant *constant) {
+    Interned *interned = interned_of(b->module, constant);
+    if (!interned) {
+        interned = NEW(b->arena, Interned);
+        interned->constant = constant;
+    }
+    return build_interned(b, interned);
+}
+
 Value *build_tensor(Builder *b, DType dtype, Shape shape, const void *data) {
-    return build_constant(b, constant_copy(b->arena, type_tensor(b->arena, dtype, shape), data));
+    Interned *interned = interned_find(b->module, dtype, &shape, data);
+    return interned && interned->constant
+               ? build_interned(b, interned)
+               : build_constant(b,
+                                constant_copy(b->arena, type_tensor(b->arena, dtype, shape), data));
 }
 
 Value *build_scalar(Builder *b, DType dtype, double value) {

@@ -22,20 +22,45 @@ enum {
 };
 static const double MAX_FOLD_COST = 2e9;
 
-Constant *constant_intern(Module *module, Constant *constant) {
-    const Type *type = constant->type;
-    size_t bytes = constant_bytes(constant);
-    if (!dtype_is_plain(type->dtype) || type->quant || type->spelling || bytes > INTERNED_BYTES) {
-        return constant;
+Interned *interned_find(Module *module, DType dtype, const Shape *shape, const void *data) {
+    int64_t count = shape_count(shape);
+    if (!dtype_is_plain(dtype) || count < 0 || count > INTERNED_BYTES ||
+        count * dtype_size(dtype) > INTERNED_BYTES) {
+        return NULL;
     }
-    char key[2 + sizeof type->shape.dims + INTERNED_BYTES] = {(char)type->dtype,
-                                                              (char)type->shape.rank};
-    size_t dims = type->shape.rank * sizeof(Size);
-    memcpy(key + 2, type->shape.dims, dims);
-    memcpy(key + 2 + dims, constant_data(constant), bytes);
+    char key[2 + sizeof shape->dims + INTERNED_BYTES];
+    key[0] = (char)dtype;
+    key[1] = (char)shape->rank;
+    size_t dims = shape->rank * sizeof(Size);
+    size_t bytes = count * dtype_size(dtype);
+    memcpy(key + 2, shape->dims, dims);
+    memcpy(key + 2 + dims, bytes ? data : "", bytes);
     TableEntry *entry = table_entry(&module->folds, (String){key, 2 + dims + bytes});
-    entry->value = entry->value ? entry->value : constant;
+    entry->value = entry->value ? entry->value : NEW(module->arena, Interned);
     return entry->value;
+}
+
+Interned *interned_of(Module *module, Constant *constant) {
+    const Type *type = constant->type;
+    if (type->quant || type->spelling || constant_bytes(constant) > INTERNED_BYTES) {
+        return NULL;
+    }
+    Interned *interned = interned_find(module, type->dtype, &type->shape, constant_data(constant));
+    if (interned && !interned->constant) {
+        interned->constant = constant;
+    }
+    return interned;
+}
+
+// A copy of the tensor, unless the module has that constant already.
+static Constant *constant_of(Module *module, const Type *type, const void *data) {
+    Interned *interned = type->quant || type->spelling
+                             ? NULL
+                             : interned_find(module, type->dtype, &type->shape, data);
+    if (interned && !interned->constant) {
+        interned->constant = constant_copy(module->arena, type, data);
+    }
+    return interned ? interned->constant : constant_copy(module->arena, type, data);
 }
 
 typedef struct Fold {
@@ -98,7 +123,7 @@ static Status evaluate_now(void *context) {
         if (!shape_equal(&type->shape, &results[i].shape)) {
             type = type_with_shape(arena, type, results[i].shape);
         }
-        fold->results[i] = constant_intern(op->module, constant_copy(arena, type, results[i].data));
+        fold->results[i] = constant_of(op->module, type, results[i].data);
     }
     return OK;
 }
@@ -178,7 +203,7 @@ static Constant *const *fold_facts(const Op *op) {
         return NULL;
     }
     Constant **results = NEW(arena, Constant *);
-    *results = constant_intern(op->module, constant_adopt(arena, result->type, tensor.data));
+    *results = constant_of(op->module, result->type, tensor.data);
     return results;
 }
 
@@ -205,7 +230,7 @@ Constant *const *op_fold(const Op *op) {
         fold->operands[i] = value_constant(op_operand(op, i));
     }
     size_t bytes = op->operand_count * sizeof *fold->operands;
-    // The first word keeps these keys apart from those of constant_intern().
+    // The first word keeps these keys apart from those of interned_find().
     uint64_t key[] = {UINT64_MAX, (uintptr_t)def,
                       hash_bytes(fold->operands, bytes, attrs_hash(op->attrs))};
     const Fold *earlier = table_get(&module->folds, KEY_OF(key));

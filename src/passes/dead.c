@@ -7,6 +7,9 @@ bool op_is_dead(const Op *op) {
             return false;
         }
     }
+    if (op_code(op) == OP_CONST) {
+        return true;
+    }
     return op_code(op) != OP_YIELD && op_code(op) != OP_RETURN &&
            !(op_effects(op) & (OP_WRITES_STATE | OP_CHECKS));
 }

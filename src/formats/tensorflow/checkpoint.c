@@ -3,6 +3,7 @@
 
 #include "base/checked.h"
 #include "base/crc32c.h"
+#include "base/page_cache.h"
 #include "formats/tensorflow/model.pb-c.h"
 #include "formats/tensorflow/sorted_table.h"
 #include "formats/tensorflow/tensor.h"
@@ -17,12 +18,12 @@ struct Checkpoint {
     Folder *folder;
     int shard_count;
     Table entries;
-    int last_shard;
-    const File *last_file;
+    Table shards; // of PageCache, by number
 };
 
 typedef struct Stored {
     const File *file;
+    PageCache *pages;
     const char *key;
     const Tf__BundleEntryProto *entry;
 } Stored;
@@ -45,7 +46,7 @@ typedef struct Assembly {
 
 Status checkpoint_open(Arena *arena, Folder *folder, Checkpoint **opened) {
     Checkpoint *checkpoint = *opened = NEW(arena, Checkpoint);
-    *checkpoint = (Checkpoint){arena, folder, 0, {.arena = arena}};
+    *checkpoint = (Checkpoint){arena, folder, 0, {.arena = arena}, {.arena = arena}};
     const char *path = CHECKPOINT_INDEX;
     const File *file;
     String bytes;
@@ -66,15 +67,17 @@ bool checkpoint_has(const Checkpoint *checkpoint, String key) {
     return key.size && table_get(&checkpoint->entries, key);
 }
 
-static Status open_shard(Checkpoint *checkpoint, int shard, const File **file) {
-    if (!checkpoint->last_file || shard != checkpoint->last_shard) {
+static Status open_shard(Checkpoint *checkpoint, int shard, Stored *stored) {
+    stored->pages = table_get(&checkpoint->shards, KEY_OF(shard));
+    if (!stored->pages) {
         const char *name = arena_printf(checkpoint->arena, CHECKPOINT_PREFIX ".data-%05d-of-%05d",
                                         shard, checkpoint->shard_count);
-        TRY(folder_open(checkpoint->folder, name, file));
-        checkpoint->last_shard = shard;
-        checkpoint->last_file = *file;
+        stored->pages = NEW(checkpoint->arena, PageCache);
+        stored->pages->arena = checkpoint->arena;
+        TRY(folder_open(checkpoint->folder, name, &stored->pages->file));
+        table_set(&checkpoint->shards, KEY_OF(shard), stored->pages);
     }
-    *file = checkpoint->last_file;
+    stored->file = stored->pages->file;
     return OK;
 }
 
@@ -91,7 +94,7 @@ static Status load_stored(const Constant *constant, Arena *scratch, void *out) {
     uint32_t crc = 0;
     for (int64_t at = 0; at < stored->entry->size; at += PIECE_BYTES) {
         size_t size = int_min(PIECE_BYTES, stored->entry->size - at);
-        TRY(file_read(stored->file, stored->entry->offset + at, size, bytes + at));
+        page_cache_read(stored->pages, stored->entry->offset + at, size, bytes + at);
         crc = crc32c_extend(crc, bytes + at, size);
     }
     for (int64_t i = 0; constant->type->dtype == DT_BOOL && i < stored->entry->size; i++) {
@@ -146,7 +149,7 @@ static Status read_whole(Checkpoint *checkpoint, Arena *arena, const char *key,
     TRY(shape_check(&type.shape));
     Stored *stored = NEW(checkpoint->arena, Stored);
     *stored = (Stored){.key = key, .entry = entry};
-    TRY(open_shard(checkpoint, entry->shard_id, &stored->file));
+    TRY(open_shard(checkpoint, entry->shard_id, stored));
     REQUIRE(entry->offset >= 0 && entry->size >= 0 &&
                 (uint64_t)entry->offset + entry->size <= stored->file->size,
             RN_INVALID_MODEL, "%s is cut off", stored->file->path);

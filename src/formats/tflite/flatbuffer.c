@@ -2,11 +2,9 @@
 #include "formats/tflite/flatbuffer.h"
 
 #include "base/checked.h"
+#include "base/page_cache.h"
 
 enum {
-    // Fresh memory costs more than reading a page again, so few are kept.
-    PAGE_BYTES = 4096,
-    PAGE_SLOTS = 32,
     PAGE_COST = 64, // against the budget
     // Tables may share parts, so a small file can describe a huge tree. Reading stops after this
     // many bytes for each byte of the file, plus the allowance.
@@ -17,9 +15,8 @@ enum {
 struct FlatFile {
     Arena *arena;
     const File *file;
-    uint8_t *pages[PAGE_SLOTS];
-    uint64_t held[PAGE_SLOTS]; // the number of the page in each slot, plus one
-    uint64_t budget;
+    PageCache pages;
+    uint64_t spent, budget;
 };
 
 static void require_valid(bool condition, const char *what, uint64_t position) {
@@ -35,52 +32,30 @@ static void require_range(const FlatFile *file, uint64_t position, uint64_t size
 }
 
 static void spend(FlatFile *file, uint64_t amount) {
-    if (amount > file->budget) {
+    file->spent += amount;
+    if (file->spent + PAGE_COST * file->pages.misses > file->budget) {
         status_unwind(fail(RN_EXHAUSTED, "the file reuses its parts too many times"));
     }
-    file->budget -= amount;
 }
 
-static const uint8_t *page_at(FlatFile *file, uint64_t index) {
-    size_t slot = index % PAGE_SLOTS;
-    if (file->held[slot] != index + 1) {
-        uint64_t start = index * PAGE_BYTES;
-        size_t size = (size_t)int_min(PAGE_BYTES, (int64_t)(file->file->size - start));
-        spend(file, PAGE_COST);
-        file->held[slot] = 0;
-        file->pages[slot] =
-            file->pages[slot] ? file->pages[slot] : arena_buffer(file->arena, PAGE_BYTES);
-        status_unwind_if(file_read(file->file, start, size, file->pages[slot]));
-        file->held[slot] = index + 1;
-    }
-    return file->pages[slot];
-}
-
-static void read_bytes(FlatFile *file, uint64_t position, size_t size, uint8_t *out) {
+static void read_bytes(FlatFile *file, uint64_t position, size_t size, void *out) {
     require_range(file, position, size);
     spend(file, size);
-    while (size > 0) {
-        size_t offset = position % PAGE_BYTES;
-        size_t part = size < PAGE_BYTES - offset ? size : PAGE_BYTES - offset;
-        memcpy(out, page_at(file, position / PAGE_BYTES) + offset, part);
-        out += part;
-        position += part;
-        size -= part;
-    }
+    page_cache_read(&file->pages, position, size, out);
 }
 
+// Files are little-endian, and so is every machine that reads their constants.
 static uint64_t read_unsigned(FlatFile *file, uint64_t position, size_t size) {
-    uint8_t b[8] = {0};
-    if (position < file->file->size && file->file->size - position >= sizeof b &&
-        position % PAGE_BYTES <= PAGE_BYTES - sizeof b) {
+    uint64_t word = 0;
+    if (position < file->file->size && file->file->size - position >= sizeof word &&
+        position % CACHED_PAGE_BYTES <= CACHED_PAGE_BYTES - sizeof word) {
         spend(file, size);
-        memcpy(b, page_at(file, position / PAGE_BYTES) + position % PAGE_BYTES, sizeof b);
+        const uint8_t *page = page_cache_page(&file->pages, position / CACHED_PAGE_BYTES);
+        memcpy(&word, page + position % CACHED_PAGE_BYTES, sizeof word);
     } else {
-        read_bytes(file, position, size, b);
+        read_bytes(file, position, size, &word);
     }
-    uint64_t low = b[0] | b[1] << 8 | b[2] << 16 | (uint64_t)b[3] << 24;
-    uint64_t high = b[4] | b[5] << 8 | b[6] << 16 | (uint64_t)b[7] << 24;
-    return (low | high << 32) & UINT64_MAX >> (64 - 8 * size);
+    return word & UINT64_MAX >> (64 - 8 * size);
 }
 
 static int64_t read_signed(FlatFile *file, uint64_t position, size_t size) {
@@ -123,7 +98,8 @@ static uint64_t element_position(FlatVector vector, size_t index) {
 
 FlatFile *flat_open(Arena *arena, const File *file) {
     FlatFile *flat = NEW(arena, FlatFile);
-    *flat = (FlatFile){arena, file, .budget = file->size * READS_PER_BYTE + READ_ALLOWANCE};
+    *flat = (FlatFile){
+        arena, file, {arena, file}, .budget = file->size * READS_PER_BYTE + READ_ALLOWANCE};
     return flat;
 }
 
@@ -178,12 +154,25 @@ FlatTable flat_table_at(FlatVector vector, size_t index) {
     return table_at(vector.file, follow(vector.file, element_position(vector, index)));
 }
 
+void flat_read(FlatVector vector, void *out) {
+    if (vector.count) {
+        read_bytes(vector.file, vector.position, vector.count * vector.element_size, out);
+    }
+}
+
+void flat_read_weights(FlatVector vector, void *out) {
+    if (vector.count) {
+        page_cache_read(&vector.file->pages, vector.position, vector.count * vector.element_size,
+                        out);
+    }
+}
+
 String flat_bytes(FlatVector vector) {
     if (vector.count == 0) {
         return (String){"", 0};
     }
     size_t size = vector.count * vector.element_size;
     uint8_t *bytes = arena_alloc(vector.file->arena, size + 1, 1);
-    read_bytes(vector.file, vector.position, size, bytes);
+    flat_read(vector, bytes);
     return (String){(const char *)bytes, size};
 }

@@ -42,5 +42,9 @@ static inline FlatVector flat_tables(FlatTable table, int slot) {
 int64_t flat_int_at(FlatVector vector, size_t index);
 float flat_float_at(FlatVector vector, size_t index);
 FlatTable flat_table_at(FlatVector vector, size_t index);
+// All the elements, as they are stored.
+void flat_read(FlatVector vector, void *out);
+// The same, but not counted against the limit on rereading: compiling decides how often.
+void flat_read_weights(FlatVector vector, void *out);
 // A terminated copy of all the elements.
 String flat_bytes(FlatVector vector);

@@ -50,8 +50,7 @@ const FileTensor *reader_tensor(Reader *reader, Subgraph *graph, int64_t index) 
         tensor->signature = UNKNOWN_SHAPE;
     }
     tensor->is_variable = flat_int(table, TFL_TENSOR_IS_VARIABLE, 1, 0) != 0;
-    tensor->constant =
-        tflite_tensor_constant(reader->arena, reader->file, reader->model, table, tensor->type);
+    tensor->constant = tflite_tensor_constant(reader->arena, reader->model, table, tensor->type);
     reader->tensor_label = NULL;
     graph->tensors[index] = tensor;
     return tensor;

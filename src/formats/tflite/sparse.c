@@ -31,33 +31,68 @@ static FlatVector index_vector(FlatTable level, int type_slot) {
     return flat_vector(flat_table(level, type_slot + 1), 0, (size_t)8 >> type);
 }
 
-static int64_t index_at(FlatVector vector, int64_t index) {
-    return flat_int_at(vector, (size_t)index) & ((INT64_C(1) << (8 * vector.element_size)) - 1);
+typedef struct Indices {
+    const uint32_t *at;
+    int64_t count;
+} Indices;
+
+typedef struct Expansion {
+    const Sparse *sparse;
+    Indices segments[MAX_LEVELS], indices[MAX_LEVELS];
+    const char *values;
+    int64_t value_count, element_size;
+} Expansion;
+
+static Indices read_indices(Arena *arena, FlatVector vector) {
+    void *stored = arena_buffer(arena, vector.count * vector.element_size);
+    flat_read(vector, stored);
+    uint32_t *wide = vector.element_size == 4 ? stored : NEW_ARRAY(arena, uint32_t, vector.count);
+    for (size_t i = 0; wide != stored && i < vector.count; i++) {
+        wide[i] = vector.element_size == 1 ? ((uint8_t *)stored)[i] : ((uint16_t *)stored)[i];
+    }
+    return (Indices){wide, (int64_t)vector.count};
 }
 
-static void expand(const Sparse *sparse, int depth, int64_t node, const char *values, char *out) {
-    int64_t element_size = (int64_t)dtype_size(sparse->values->type->dtype);
-    if (depth == sparse->level_count) {
-        require_valid(node < constant_count(sparse->values));
-        memcpy(out, values + node * element_size, (size_t)element_size);
-        return;
+static void expand(const Expansion *e, int depth, int64_t node, char *out) {
+    const Level *level = &e->sparse->levels[depth];
+    int64_t size = e->element_size;
+    int64_t first = node * level->size;
+    int64_t end = first + level->size;
+    if (level->compressed) {
+        require_valid(node + 1 < e->segments[depth].count);
+        first = e->segments[depth].at[node];
+        end = e->segments[depth].at[node + 1];
+        require_valid(first <= end && end - first <= level->size &&
+                      (first == end || end <= e->indices[depth].count));
     }
-    const Level *level = &sparse->levels[depth];
-    int64_t first = level->compressed ? index_at(level->segments, node) : node * level->size;
-    int64_t end = level->compressed ? index_at(level->segments, node + 1) : first + level->size;
-    require_valid(first <= end && end - first <= level->size);
+    bool is_last = depth + 1 == e->sparse->level_count;
+    require_valid(!is_last || first == end || end <= e->value_count);
     for (int64_t child = first; child < end; child++) {
-        int64_t index = level->compressed ? index_at(level->indices, child) : child - first;
+        int64_t index = level->compressed ? e->indices[depth].at[child] : child - first;
         require_valid(index < level->size);
-        expand(sparse, depth + 1, child, values, out + index * level->stride * element_size);
+        char *place = out + index * level->stride * size;
+        if (is_last) {
+            memcpy(place, e->values + child * size, (size_t)size);
+        } else {
+            expand(e, depth + 1, child, place);
+        }
     }
 }
 
 static Status load_sparse(const Constant *constant, Arena *scratch, void *out) {
     const Sparse *sparse = constant->recipe;
     memset(out, 0, constant_bytes(constant));
-    if (constant_count(constant) > 0) {
-        expand(sparse, 0, 0, constant_borrow(sparse->values, scratch), out);
+    Expansion e = {sparse, .values = constant_borrow(sparse->values, scratch),
+                   constant_count(sparse->values), (int64_t)dtype_size(constant->type->dtype)};
+    for (int i = 0; i < sparse->level_count; i++) {
+        e.segments[i] = read_indices(scratch, sparse->levels[i].segments);
+        e.indices[i] = read_indices(scratch, sparse->levels[i].indices);
+    }
+    if (sparse->level_count == 0) {
+        require_valid(e.value_count > 0);
+        memcpy(out, e.values, (size_t)e.element_size);
+    } else if (constant_count(constant) > 0) {
+        expand(&e, 0, 0, out);
     }
     return OK;
 }

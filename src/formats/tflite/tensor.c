@@ -53,9 +53,13 @@ static const Quant *read_quant(Arena *arena, FlatTable tensor, const Type *type)
     int64_t min = type->dtype == DT_U8 ? 0 : -(INT64_C(1) << (bits - 1));
     *quant =
         (Quant){DT_F32, bits, min, min + (INT64_C(1) << bits) - 1, -1, count, scales, zero_points};
-    for (size_t i = 0; i < count; i++) {
-        scales[i] = flat_float_at(stored_scales, i);
-        zero_points[i] = flat_int_at(stored_zeros, stored_zeros.count == 1 ? 0 : i);
+    flat_read(stored_scales, scales); // as floats, which widen in place from the last
+    flat_read(stored_zeros, zero_points);
+    for (size_t i = count; i-- > 0;) {
+        float scale;
+        memcpy(&scale, (char *)scales + i * sizeof scale, sizeof scale);
+        scales[i] = scale;
+        zero_points[i] = zero_points[stored_zeros.count == 1 ? 0 : i];
         if (!isfinite(scales[i]) || scales[i] < 0) {
             REJECT(RN_INVALID_MODEL, "its scale %g is impossible", scales[i]);
         }
@@ -111,8 +115,16 @@ FlatVector tflite_buffer(FlatTable model, int64_t index) {
     return flat_vector(buffer, TFL_BUFFER_DATA, 1);
 }
 
-static Constant *plain_constant(Arena *arena, const File *file, FlatVector data, const Type *type) {
-    Constant *constant = constant_in_file(arena, type, file, data.position);
+static Status load_plain(const Constant *constant, Arena *scratch, void *out) {
+    (void)scratch;
+    flat_read_weights(*(const FlatVector *)constant->recipe, out);
+    return OK;
+}
+
+static Constant *plain_constant(Arena *arena, FlatVector data, const Type *type) {
+    FlatVector *range = NEW(arena, FlatVector);
+    Constant *constant = constant_deferred(arena, type, load_plain, range);
+    *range = (FlatVector){data.file, data.position, constant_bytes(constant), 1};
     if (data.count < constant_bytes(constant)) {
         REJECT(RN_INVALID_MODEL, "it is %s, but its buffer holds %zu bytes",
                describe_type(type).text, data.count);
@@ -162,18 +174,17 @@ static Constant *string_constant(Arena *arena, FlatVector data, const Type *type
     return constant_adopt(arena, type, strings);
 }
 
-static Constant *dense_constant(Arena *arena, const File *file, FlatTable tensor, FlatVector data,
-                                const Type *type) {
+static Constant *dense_constant(Arena *arena, FlatTable tensor, FlatVector data, const Type *type) {
     if (type->dtype != DT_BOOL && !is_int4(tensor)) {
-        return plain_constant(arena, file, data, type);
+        return plain_constant(arena, data, type);
     }
     int64_t count = shape_count(&type->shape);
     const Type *bytes = type_tensor(arena, DT_U8, SHAPE(is_int4(tensor) ? (count + 1) / 2 : count));
     return constant_deferred(arena, type, is_int4(tensor) ? load_nibbles : load_truths,
-                             plain_constant(arena, file, data, bytes));
+                             plain_constant(arena, data, bytes));
 }
 
-Constant *tflite_tensor_constant(Arena *arena, const File *file, FlatTable model, FlatTable tensor,
+Constant *tflite_tensor_constant(Arena *arena, FlatTable model, FlatTable tensor,
                                  const Type *type) {
     if (flat_int(tensor, TFL_TENSOR_EXTERNAL_BUFFER, 4, 0) != 0) {
         REJECT(RN_UNSUPPORTED, "its data is in another file");
@@ -191,9 +202,9 @@ Constant *tflite_tensor_constant(Arena *arena, const File *file, FlatTable model
         REJECT(RN_UNSUPPORTED, "a constant of type %s is not supported", dtype_name(type->dtype));
     }
     if (!sparsity.file) {
-        return dense_constant(arena, file, tensor, data, type);
+        return dense_constant(arena, tensor, data, type);
     }
     Size stored = (Size)(is_int4(tensor) ? 2 * data.count : data.count / dtype_size(type->dtype));
     const Type *values = type_tensor(arena, type->dtype, SHAPE(stored));
-    return tflite_densify(arena, sparsity, type, dense_constant(arena, file, tensor, data, values));
+    return tflite_densify(arena, sparsity, type, dense_constant(arena, tensor, data, values));
 }

@@ -11,7 +11,6 @@ Shape tflite_tensor_signature(FlatTable tensor, const Type *type);
 // The bytes of one of the model's buffers, which may lie after the FlatBuffer.
 FlatVector tflite_buffer(FlatTable model, int64_t index);
 // NULL where the tensor has no data. Large and sparse ones are recipes over `file`.
-Constant *tflite_tensor_constant(Arena *arena, const File *file, FlatTable model, FlatTable tensor,
-                                 const Type *type);
+Constant *tflite_tensor_constant(Arena *arena, FlatTable model, FlatTable tensor, const Type *type);
 // The dense form of a sparse tensor whose stored elements are `values`.
 Constant *tflite_densify(Arena *arena, FlatTable sparsity, const Type *type, Constant *values);

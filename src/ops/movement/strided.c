@@ -108,7 +108,36 @@ void strided_read(const Strided *layout, const Tensor *tensor, int64_t first, in
     walk(layout, tensor, first, count, out, false);
 }
 
+// A matrix of four-byte elements whose columns are dense, as the weights in a .tflite file are. A
+// few columns go at a time, so that each line of the cache is used in full.
+static void gather_columns(const char *from, int64_t step, int64_t rows, int64_t columns,
+                           char *out) {
+    enum { BLOCK = 16 };
+    for (int64_t left = 0; left < columns; left += BLOCK) {
+        int64_t right = int_min(left + BLOCK, columns);
+        for (int64_t row = 0; row < rows; row++) {
+            char *to = out + 4 * (row * columns + left);
+            const char *column = from + 4 * (left * step + row);
+            if (right - left == BLOCK) {
+#pragma GCC unroll 16
+                for (int64_t i = 0; i < BLOCK; i++) {
+                    memcpy(to + 4 * i, column + 4 * i * step, 4);
+                }
+            } else {
+                copy_spaced(to, 1, column, step, right - left, 4);
+            }
+        }
+    }
+}
+
 void strided_gather(const Strided *layout, const Tensor *tensor, void *out) {
+    Strided merged = merge_axes(layout);
+    if (merged.shape.rank == 2 && merged.strides[0] == 1 && dtype_size(tensor->dtype) == 4 &&
+        shape_count(&merged.shape) > 0) {
+        gather_columns((const char *)tensor->data + 4 * merged.offset, merged.strides[1],
+                       merged.shape.dims[0], merged.shape.dims[1], out);
+        return;
+    }
     walk(layout, tensor, 0, shape_count(&layout->shape), out, false);
 }
 

@@ -203,10 +203,10 @@ static void index_rule(Rewriter *r, const Rule *rule, const Pattern *pattern) {
         return;
     }
     bool is_any_map = pattern->code == OP_MAP && !pattern->scalar;
-    for (ScalarOp scalar = SCALAR_NONE; scalar < SCALAR_COUNT; scalar++) {
+    ScalarOp end = is_any_map ? SCALAR_COUNT : pattern->scalar + 1;
+    for (ScalarOp scalar = pattern->scalar; scalar < end; scalar++) {
         RuleList *list = &r->rules[scalar ? OP_CODE_COUNT + scalar : pattern->code];
-        if ((is_any_map || scalar == pattern->scalar) &&
-            (list->count == 0 || list->at[list->count - 1] != rule)) {
+        if (list->count == 0 || list->at[list->count - 1] != rule) {
             ARRAY_PUSH(r->scratch, *list, rule);
         }
     }
