@@ -299,6 +299,7 @@ typedef struct rn_c_export {
     /* Optional: hears of each signature, besides the default one, that cannot be compiled. */
     void (*left_out)(void *context, const char *signature, const char *reason);
     void *context;
+    int64_t max_size; /* bounds the sizes that depend on data; 0 leaves that to the model */
 } rn_c_export;
 
 /* Writes a model as freestanding C. After a fault no file has changed. */

@@ -7,6 +7,7 @@ static const Option options[] = {
     {"output", 'o', "DIR", "the folder to write to"},
     {"name", 0, "NAME", "begins the names of the files and functions"},
     {"target", 0, "SET", "native, avx512, avx2, neon or portable; else native"},
+    {"max-size", 0, "N", "bounds the sizes that depend on data"},
     {0},
 };
 
@@ -55,6 +56,7 @@ static Status compile(Invocation *call) {
     if (!request.folder || !request.name) {
         return cli_misuse(call, "compile needs a folder (-o DIR) and a name (--name NAME)");
     }
+    TRY(cli_integer(call, "max-size", 1, INT32_MAX, &request.max_size));
     Bounds bounds = {0};
     for (size_t i = 0; i < call->given.count; i++) {
         Given *given = &call->given.at[i];

@@ -29,12 +29,14 @@ PyObject *export_model_to_c(PyObject *module, PyObject *arguments) {
     (void)module;
     rn_c_export request = {.left_out = keep_left_out};
     PyObject *load_arguments, *entries, *left_out;
-    if (!PyArg_ParseTuple(arguments, "O!yszO!O!", &PyTuple_Type, &load_arguments, &request.folder,
+    long long max_size;
+    if (!PyArg_ParseTuple(arguments, "O!yszO!O!L", &PyTuple_Type, &load_arguments, &request.folder,
                           &request.name, &request.target, &PyTuple_Type, &entries, &PyList_Type,
-                          &left_out)) {
+                          &left_out, &max_size)) {
         return NULL;
     }
     request.context = left_out;
+    request.max_size = max_size;
     request.bound_count = (size_t)PyTuple_GET_SIZE(entries);
     rn_bound *bounds = PyMem_Calloc(request.bound_count, sizeof *bounds);
     request.bounds = bounds;

@@ -19,11 +19,13 @@ def compile(
     outputs: Iterable[str] | None = None,
     shapes: Mapping[str, Sequence[int | range]] | None = None,
     composites: Iterable[Path] = (),
+    max_size: int = 0,
 ) -> dict[str, str]:
     """Write the model as NAME.h and NAME.c in `folder`.
 
-    A `range` in `shapes` leaves that size free within it. The others are as for load(). Returns
-    the signatures that were left out, each with the reason.
+    A `range` in `shapes` leaves that size free within it, and `max_size` bounds the sizes that
+    depend on data. The others are as for load(). Returns the signatures that were left out, each
+    with the reason.
     """
     bounds = []
     sizes: dict[str, list[int | None]] = {}
@@ -38,5 +40,5 @@ def compile(
         os.fsdecode(path), signature, tags, inputs, outputs, sizes, composites=composites
     )
     left_out: list[tuple[str, str]] = []
-    _runnel.export_c(options, os.fsencode(folder), name, target, tuple(bounds), left_out)
+    _runnel.export_c(options, os.fsencode(folder), name, target, tuple(bounds), left_out, max_size)
     return dict(left_out)

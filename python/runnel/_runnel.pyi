@@ -57,6 +57,7 @@ def export_c(
     target: str | None,
     bounds: tuple[tuple[str, int, int, int], ...],
     left_out: list[tuple[str, str]],
+    max_size: int,
     /,
 ) -> None: ...
 def convert(

@@ -189,6 +189,7 @@ static Status list_signature(Export *e, const rn_signature *signature) {
         }
         ARRAY_PUSH(arena, entry.plans, traced);
     }
+    entry_list_found_sizes(arena, &entry);
     ARRAY_PUSH(arena, e->printout.entries, entry);
     return OK;
 }
@@ -222,9 +223,11 @@ static Status export_model(rn_model *model, void *context) {
          i++) {
         settle_unbounded_sizes(e, &model->signatures[i]);
     }
-    e->listing = listing_create(model->arena, &model->planner, model->initial, model->module);
+    e->listing =
+        listing_create(model->arena, &model->planner, model->initial, e->request->max_size);
     e->printout.listing = e->listing;
     TRY(list_signatures(e));
+    listing_finish(e->listing);
     REQUIRE(mkdir(folder, S_IRWXU | S_IRWXG | S_IRWXO) == 0 || errno == EEXIST, RN_IO_ERROR,
             "%s: %s", folder, strerror(errno));
     return printout_write(&e->printout, folder);
@@ -236,6 +239,7 @@ rn_status *rn_export_c(const char *path, const rn_options *options, const rn_c_e
             "rn_export_c needs a model, a folder and a name");
     Export e = {options ? options : &defaults, request, .printout = {.name = request->name}};
     REQUIRE(!e.options->plain, RN_INVALID_ARGUMENT, "a plain model has no kernels to print");
+    REQUIRE(request->max_size >= 0, RN_INVALID_ARGUMENT, "max_size must not be negative");
     TRY(check_name(request->name));
     TRY(choose_target(e.options, request->target, &e.printout.isa, &e.machine));
     e.machine.has_fixed_memory = true;

@@ -19,10 +19,25 @@ typedef enum PlanCommand {
     PLAN_TRIP,   // target, trips so far, count, index, reverse: starts a trip, or jumps if all are
                  // done
     PLAN_ROW,    // base, place, index, bytes in a row: points the base at that row
+    // For sizes that depend on data. Each such size, and each choice, is an int64.
+    PLAN_FAIL,      // the sizes do not suit the model
+    PLAN_CHOOSE,    // to, from, most, whether a negative counts as 0: fails outside 0 to `most`
+    PLAN_SWITCH,    // choice, a target for each of its values
+    PLAN_SCALE,     // to, choice, factor, term
+    PLAN_LOOK_UP,   // to, choice, table
+    PLAN_COPY_SOME, // to, from, the place of the count of bytes
+    PLAN_BELOW,     // indices, their count, limit, bytes in each, what to add to the limit
 } PlanCommand;
 
 // The inputs and outputs follow these, and then the rows of loops.
-enum { PLAN_BASE_NONE, PLAN_BASE_WORKSPACE, PLAN_BASE_DATA, PLAN_BASE_FIRST_FREE };
+enum {
+    PLAN_BASE_NONE,
+    PLAN_BASE_WORKSPACE,
+    PLAN_BASE_DATA,
+    PLAN_BASE_STATE,
+    PLAN_BASE_SIZES,
+    PLAN_BASE_FIRST_FREE
+};
 // Follows the values of KernelFault.
 enum { PLAN_BAD_SIZE = 100 };
 
@@ -57,6 +72,29 @@ static inline int plan_all_true(const uint8_t *flags, uint32_t count) {
     return count == 0;
 }
 
+static inline int64_t *plan_integer(char *const *bases, const uint32_t *place) {
+    return (int64_t *)(bases[place[0]] + place[1]);
+}
+
+static inline int plan_choose(char *const *bases, const uint32_t *at) {
+    int64_t size = *plan_integer(bases, at + 2);
+    size = size < 0 && at[5] ? 0 : size;
+    *plan_integer(bases, at) = size;
+    return (uint64_t)size > at[4] ? PLAN_BAD_SIZE : KERNEL_OK;
+}
+
+static inline int plan_check_below(char *const *bases, const uint32_t *at) {
+    const void *indices = bases[at[0]] + at[1];
+    uint64_t limit = (uint64_t)*plan_integer(bases, at + 4) + at[7];
+    for (size_t i = (size_t)*plan_integer(bases, at + 2); i-- > 0;) {
+        int64_t index = at[6] == 4 ? ((const int32_t *)indices)[i] : ((const int64_t *)indices)[i];
+        if ((uint64_t)index >= limit) {
+            return KERNEL_BAD_INDEX;
+        }
+    }
+    return KERNEL_OK;
+}
+
 // `buffers` has room for the places of any one step.
 static inline int plan_walk(Kernel *const *kernels, const uint32_t *plan,
                             const uint32_t *parameters, uint32_t start, char **bases,
@@ -88,10 +126,36 @@ static inline int plan_walk(Kernel *const *kernels, const uint32_t *plan,
         case PLAN_TRIP:
             at = plan_starts_trip(bases, at) ? at + 8 : plan + at[0];
             break;
-        default:
-            bases[at[0]] = bases[at[1]] + at[2] +
-                           (size_t) * (const int64_t *)plan_place(bases, at + 3) * at[5];
+        case PLAN_ROW:
+            bases[at[0]] = bases[at[1]] + at[2] + (size_t)*plan_integer(bases, at + 3) * at[5];
             at += 6;
+            break;
+        case PLAN_CHOOSE:
+            fault = plan_choose(bases, at);
+            at += 6;
+            break;
+        case PLAN_SWITCH:
+            at = plan + at[2 + *plan_integer(bases, at)];
+            break;
+        case PLAN_SCALE:
+            *plan_integer(bases, at) = *plan_integer(bases, at + 2) * at[4] + at[5];
+            at += 6;
+            break;
+        case PLAN_LOOK_UP:
+            *plan_integer(bases, at) = plan_integer(bases, at + 4)[*plan_integer(bases, at + 2)];
+            at += 6;
+            break;
+        case PLAN_COPY_SOME:
+            memcpy(bases[at[0]] + at[1], bases[at[2]] + at[3],
+                   (size_t)*plan_integer(bases, at + 4));
+            at += 6;
+            break;
+        case PLAN_BELOW:
+            fault = plan_check_below(bases, at);
+            at += 8;
+            break;
+        default:
+            fault = PLAN_BAD_SIZE;
         }
     }
     return fault;

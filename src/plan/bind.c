@@ -139,8 +139,8 @@ static void finish(StageBinder *s) {
         const Slot *slot = &s->routine->slots.at[s->stage->outputs.at[i]];
         Placement *value = &s->values[slot->local];
         Binder binder = binder_for(s, &s->routine->nodes.at[slot->producer], NULL);
-        outputs[i] =
-            (BoundOutput){binding_add_output(&binder, value), value->type.dtype, value->type.shape};
+        outputs[i] = (BoundOutput){binding_add_output(&binder, value), value->type.dtype,
+                                   value->type.shape, value->known};
     }
     Bound *bound = s->bound;
     *bound = (Bound){.outputs = outputs, (int)binding->buffers.count, (int)binding->steps.count};

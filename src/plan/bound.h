@@ -8,6 +8,7 @@ typedef struct BoundOutput {
     Ref ref; // in an input or an output buffer
     DType dtype;
     Shape shape;
+    const void *known; // its elements, where they follow from shapes
 } BoundOutput;
 
 typedef struct Bound {

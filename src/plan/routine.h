@@ -76,6 +76,8 @@ typedef struct Planner {
 Routine *routine_create(Planner *planner, Block *block);
 // Cuts the nodes into stages; a part of routine_create().
 void routine_cut_stages(Arena *arena, Routine *routine);
+// Fills the lists of another stage over the nodes, and renumbers their locals to suit it.
+void routine_list_stage(Arena *arena, Routine *routine, PlanStage *stage);
 
 // Adds the node's name to a fault.
 MUST_CHECK Status node_fault(Status status, const Op *op);

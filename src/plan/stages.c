@@ -176,6 +176,14 @@ static void list_results(Arena *arena, Routine *routine, PlanStage *stage, Listi
     }
 }
 
+void routine_list_stage(Arena *arena, Routine *routine, PlanStage *stage) {
+    Arena *scratch = arena_create(arena);
+    Listing *listed = NEW_ARRAY(scratch, Listing, routine->slots.count);
+    list_outside_values(arena, routine, stage, listed);
+    list_results(arena, routine, stage, listed);
+    arena_free(scratch);
+}
+
 void routine_cut_stages(Arena *arena, Routine *routine) {
     mark_sizes(routine);
     cut(arena, routine);

@@ -9,15 +9,9 @@ import numpy as np
 import pytest
 import runnel
 import tensorflow as tf
-from compiled import Program, Toolchain
+from compiled import CROSS, Program, Toolchain
 
 HOSTILE = "y */ #error \\??/"
-CROSS = {
-    "aarch64": Toolchain("aarch64-linux-gnu-gcc", "qemu-aarch64"),
-    "arm": Toolchain("arm-linux-gnueabihf-gcc", "qemu-arm"),
-    "riscv64": Toolchain("riscv64-linux-gnu-gcc", "qemu-riscv64"),
-    "mips": Toolchain("mips-linux-gnu-gcc", "qemu-mips", ">"),
-}
 
 
 @pytest.fixture(scope="module")
@@ -46,11 +40,11 @@ def saved(tmp_path_factory):
         return module.total * scale
 
     @tf.function(input_signature=[tf.TensorSpec([5])])
-    def positions(scale):
-        return tf.where(scale > module.total)
+    def lengths(scale):
+        return tf.strings.length(tf.strings.as_string(scale))
 
     folder = tmp_path_factory.mktemp("saved")
-    tf.saved_model.save(module, folder, {"serving_default": step, "peek": peek, "at": positions})
+    tf.saved_model.save(module, folder, {"serving_default": step, "peek": peek, "at": lengths})
     return folder
 
 
@@ -59,30 +53,17 @@ def calls_for(steps, batch):
     return [{"x": x * n, "n": np.int32(n)} for n in (4, 1, 6)]
 
 
-def assert_same_bits(program, model, calls, sizes=()):
-    model.reset()
-    expected = [model.run(feeds) for feeds in calls]
-    for actual, wanted in zip(program.run(calls, expected[0], sizes), expected, strict=True):
-        for name in wanted:
-            np.testing.assert_array_equal(actual[name], wanted[name], err_msg=name)
-
-
 def test_loops_branches_state_and_free_sizes(saved, tmp_path):
     left_out = runnel.compile(saved, tmp_path, "net", shapes={"x": [range(1, 7), range(1, 10), 3]})
     assert list(left_out) == ["at"]
     header = (tmp_path / "net.h").read_text()
     assert "float32[n0,n1,5]" in header
     assert "int net_run_peek(" in header
-    program = Program(tmp_path, Toolchain("cc"), 2, 3, 2)
-    model = runnel.load(saved)
-    for sizes in [(1, 1), (6, 9), (3, 4)]:
-        assert_same_bits(program, model, calls_for(*sizes), sizes)
-    feeds = calls_for(3, 4)[0]
-    like = model.run(feeds)
-    for wrong, sizes, fault in [({"n": np.int32(9)}, (3, 4), 4), ({}, (7, 4), 100)]:
-        with pytest.raises(subprocess.CalledProcessError) as failure:
-            program.run([feeds | wrong], like, sizes)
-        assert failure.value.returncode == fault
+    program = Program(tmp_path, Toolchain("cc"))
+    peek = ("peek", {"scale": np.arange(5, dtype=np.float32)})
+    calls = [*calls_for(1, 1), peek, *calls_for(6, 9), *calls_for(3, 4), peek]
+    program.assert_same_bits(runnel.load(saved), calls)
+    assert program.run([calls[0] | {"n": np.int32(9)}, calls_for(7, 4)[0]]) == [4, 100]
 
 
 def test_the_same_model_gives_the_same_bytes(saved, tmp_path, cli):
@@ -97,7 +78,7 @@ def test_the_same_model_gives_the_same_bytes(saved, tmp_path, cli):
         ([], 1, "give each free size a number or a range"),
         (["--shape", "x=5..2,1,3"], 2, "takes ranges"),
         (["--shape", "x=1..999,1..999,3"], 1, "narrow them"),
-        (["--signature", "at"], 1, "depends on data"),
+        (["--signature", "at"], 1, "works on strings"),
         (["--name", "no good"], 1, "not a C identifier"),
         (["--target", "sparc"], 1, "unknown target"),
     ],
@@ -116,8 +97,8 @@ def test_portable_target_elsewhere(saved, tmp_path, machine):
     if not shutil.which(toolchain.compiler):
         pytest.skip(f"there is no {toolchain.compiler}")
     runnel.compile(saved, tmp_path, "net", "portable", shapes={"x": [5, 7, 3]})
-    program = Program(tmp_path, toolchain, 2, 3)
-    assert_same_bits(program, runnel.load(saved, isa="portable"), calls_for(5, 7))
+    program = Program(tmp_path, toolchain)
+    program.assert_same_bits(runnel.load(saved, isa="portable"), calls_for(5, 7))
 
 
 @pytest.mark.slow
@@ -130,8 +111,8 @@ def test_integer_model_elsewhere(shared, tmp_path, machine):
     feeds = {name: np.load(folder / file) for name, file in case["inputs"].items()}
     target = "neon" if machine == "aarch64" else "portable"
     runnel.compile(folder / case["model"], tmp_path, "net", target)
-    program = Program(tmp_path, CROSS[machine], 1, 1)
-    assert_same_bits(program, runnel.load(folder / case["model"]), [feeds])
+    program = Program(tmp_path, CROSS[machine])
+    program.assert_same_bits(runnel.load(folder / case["model"]), [feeds])
 
 
 @pytest.mark.slow

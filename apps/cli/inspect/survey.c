@@ -12,7 +12,6 @@ typedef struct Surveyor {
     Arena *arena;
     Table kinds, nodes, constants; // by name; by the address of the name; by address
     Op *function;                  // the copy in hand
-    const Routine *routine;
 } Surveyor;
 
 const char *short_op_name(const Op *op) {
@@ -179,7 +178,7 @@ static Status plan(void *context) {
     TRY(model_run_stage(s->model, STAGE_FUSE, fused));
     Planner *planner = &s->model->planner;
     planner->weights = weights_create(s->arena);
-    const Routine *routine = s->routine = routine_create(planner, op_body(fused, 0));
+    const Routine *routine = routine_create(planner, op_body(fused, 0));
     survey->packed_bytes = weights_bytes(planner->weights);
     survey->fused = fused;
     list_stages(s, routine, 0);
@@ -189,29 +188,34 @@ static Status plan(void *context) {
     return OK;
 }
 
+// Lists a plan as `compile` does, with a small bound on the sizes that depend on data.
 static Status check_for_c(void *context) {
+    enum { SMALL_SIZE = 4 };
     const Surveyor *s = context;
     const rn_signature *signature = s->survey->signature;
-    TRY(listing_check(s->arena, s->routine));
-    Text plain = {.arena = s->arena};
-    for (size_t i = 0; i < s->survey->plan.count; i++) {
-        const Bound *bound = s->survey->plan.at[i].bound;
-        for (int j = 0; bound && j < bound->step_count; j++) {
-            const Op *op = bound->steps[j].op;
-            if (bound->steps[j].tensors) {
-                text_printf(&plain, "\n  node \"%s\" (%s)", op_label(op), op->name->text);
-            }
-        }
-    }
-    REQUIRE(plain.size == 0, RN_UNSUPPORTED, "some nodes have no kernel for their types:%s",
-            text_string(&plain));
     for (size_t i = 0; i < signature->input_count + signature->output_count; i++) {
         const rn_tensor_info *info = i < signature->input_count
                                          ? &signature->inputs[i]
                                          : &signature->outputs[i - signature->input_count];
         REQUIRE(info->dtype != RN_STRING, RN_UNSUPPORTED, "\"%s\" holds strings", info->name);
     }
-    return OK;
+    Op *fused = copy_of(s, s->function);
+    TRY(model_run_stage(s->model, STAGE_FUSE, fused));
+    const Block *body = op_body(fused, 0);
+    const Routine *routine = routine_create(&s->model->planner, op_body(fused, 0));
+    TRY(listing_check(s->arena, routine));
+    Tensor *arguments = NEW_ARRAY(s->arena, Tensor, body->arguments.count);
+    for (size_t i = 0; i < body->arguments.count; i++) {
+        const Type *type = body->arguments.at[i]->type;
+        arguments[i] = (Tensor){type->dtype, type->shape};
+    }
+    Status status = listing_trace(listing_create(s->arena, &s->model->planner, NULL, SMALL_SIZE),
+                                  routine, arguments, &(Traced){0});
+    if (rn_status_code(status) == RN_INVALID_ARGUMENT) { // other sizes may suit
+        rn_status_free(status);
+        return OK;
+    }
+    return status;
 }
 
 // Whether there were any.
@@ -265,7 +269,9 @@ static void survey_compilation(Surveyor *s, Op *source) {
     }
     fault = fault ? fault : attempt(s, plan, NULL);
     if (!fault) {
+        s->model->machine.has_fixed_memory = true;
         survey->obstacles[EXIT_C] = attempt(s, check_for_c, NULL);
+        s->model->machine.has_fixed_memory = false;
     } else if (survey->assumes_sizes || needs_shapes) {
         survey->why_not = survey->obstacles[EXIT_C] = wants_shapes;
     } else {

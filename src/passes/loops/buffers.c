@@ -169,32 +169,44 @@ static bool follows_from_shapes(Symbols *symbols, Size size, int depth) {
                                          follows_from_shapes(symbols, formula.b, depth - 1);
 }
 
-// Sequences and outputs have a row for each trip, so fixed memory needs a count that shapes give.
-static bool can_slice(const PassContext *context, const Op *scan) {
+// Outputs have a row for each trip, so fixed memory needs a count that shapes give, or that the
+// rows of a sequence bound.
+static bool can_write_rows(const PassContext *context, const Op *scan) {
     enum { MAX_FORMULA_DEPTH = 12 };
     const Size *count = scan_count(scan)->facts;
     return !context->machine->has_fixed_memory ||
+           scan_carried_count(scan) + 1 < scan->operand_count ||
            (count && follows_from_shapes(context->module->symbols, count[0], MAX_FORMULA_DEPTH));
 }
 
-static Status slice_scan(Op *scan, void *context) {
-    if (op_code(scan) != OP_SCAN || !can_slice(context, scan)) {
-        return OK;
-    }
-    hoist_invariants(scan);
-    for (int i = 0; i < scan_carried_count(scan); i++) {
-        if (scan_argument(scan, i)->uses) {
-            write_rows(&scan, i);
-        } else if (dtype_is_plain(value_dtype(op_operand(scan, i)))) {
-            share_last_value(scan, i);
+static void write_all_rows(const PassContext *context, Op **scan) {
+    for (int i = 0; can_write_rows(context, *scan) && i < scan_carried_count(*scan); i++) {
+        if (scan_argument(*scan, i)->uses) {
+            write_rows(scan, i);
+        } else if (dtype_is_plain(value_dtype(op_operand(*scan, i)))) {
+            share_last_value(*scan, i);
         }
     }
+}
+
+static void read_all_rows(Op *scan) {
     FOR_EACH_OP (op, op_body(scan, 0)) {
         if (op_code(op) == OP_GATHER && value_is_outside(op_operand(op, 0), scan)) {
             read_gather(scan, op);
         } else if (op_code(op) == OP_SLICE && value_is_outside(op_operand(op, 0), scan)) {
             read_slice(scan, op);
         }
+    }
+}
+
+static Status slice_scan(Op *scan, void *context) {
+    if (op_code(scan) == OP_SCAN) {
+        hoist_invariants(scan);
+        if (!can_write_rows(context, scan)) {
+            read_all_rows(scan);
+        }
+        write_all_rows(context, &scan);
+        read_all_rows(scan);
     }
     return OK;
 }

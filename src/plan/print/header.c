@@ -29,8 +29,10 @@ const char *parameter_name(Arena *arena, const PrintedEntry *entry, size_t index
     } else if (index < tensors) {
         text_printf(&name, "out%zu_", index - entry->input_count);
         print_identifier(&name, entry->outputs[index - entry->input_count].name);
-    } else {
+    } else if (index < tensors + entry->sizes.count) {
         text_printf(&name, "n%zu", index - tensors);
+    } else {
+        text_printf(&name, "m%zu", index - tensors - entry->sizes.count);
     }
     return text_string(&name);
 }
@@ -55,13 +57,14 @@ void print_prototype(Text *text, const Printout *printout, const PrintedEntry *e
     }
     text_puts(text, lengths ? "(size_t output" : "(void *workspace");
     size_t tensors = entry->input_count + entry->output_count;
-    for (size_t i = lengths ? tensors : 0; i < tensors + entry->sizes.count; i++) {
+    size_t given = tensors + entry->sizes.count;
+    for (size_t i = lengths ? tensors : 0; i < given + (lengths ? 0 : entry->found.count); i++) {
         if (i < entry->input_count) {
             text_printf(text, ", const %s *", c_type(entry->inputs[i].dtype));
         } else if (i < tensors) {
             text_printf(text, ", %s *", c_type(entry->outputs[i - entry->input_count].dtype));
         } else {
-            text_puts(text, ", size_t ");
+            text_puts(text, i < given ? ", size_t " : ", size_t *");
         }
         text_puts(text, parameter_name(printout->arena, entry, i));
     }
@@ -96,18 +99,49 @@ static void print_input_size(Text *text, const PrintedEntry *entry, size_t input
     text_printf(text, "%jd", (intmax_t)entry->inputs[input].dims[axis]);
 }
 
-// A number, a free size, or else the range of what it can be.
+static int output_rank(const PrintedEntry *entry, int result) {
+    const Traced *plan = entry->plans.at;
+    while (!plan->results) {
+        plan++;
+    }
+    return plan->results[result].shape.rank;
+}
+
+void entry_list_found_sizes(Arena *arena, PrintedEntry *entry) {
+    for (size_t output = 0; output < entry->output_count; output++) {
+        unsigned axes = 0;
+        for (size_t plan = 0; plan < entry->plans.count; plan++) {
+            const TracedResult *results = entry->plans.at[plan].results;
+            axes |= results ? results[entry->result_of[output]].free_axes : 0;
+        }
+        for (; axes; axes &= axes - 1) {
+            ARRAY_PUSH(arena, entry->found, (FoundSize){output, __builtin_ctz(axes)});
+        }
+    }
+}
+
+// A number, a free size, or else the range of what it can be; for one that depends on data, the
+// most.
 static void print_output_size(Text *text, const PrintedEntry *entry, int result, int axis) {
     int64_t least = INT64_MAX;
     int64_t most = 0;
     uint32_t unequal = 0;
     for (size_t plan = 0; plan < entry->plans.count; plan++) {
-        const Shape *shapes = entry->plans.at[plan].results;
-        for (size_t i = 0; shapes && i < entry->sizes.count; i++) {
-            unequal |= (uint32_t)(shapes[result].dims[axis] != entry_size(entry, plan, i)) << i;
+        if (entry->plans.at[plan].results) {
+            int64_t size = entry->plans.at[plan].results[result].shape.dims[axis];
+            for (size_t i = 0; i < entry->sizes.count; i++) {
+                unequal |= (uint32_t)(size != entry_size(entry, plan, i)) << i;
+            }
+            least = size < least ? size : least;
+            most = size > most ? size : most;
         }
-        least = shapes && shapes[result].dims[axis] < least ? shapes[result].dims[axis] : least;
-        most = shapes && shapes[result].dims[axis] > most ? shapes[result].dims[axis] : most;
+    }
+    for (size_t i = 0; i < entry->found.count; i++) {
+        if (entry->result_of[entry->found.at[i].output] == result &&
+            entry->found.at[i].axis == axis) {
+            text_printf(text, "m%zu<=", i);
+            least = most;
+        }
     }
     size_t equal = (size_t)__builtin_ctz(~unequal);
     if (least == most) {
@@ -117,14 +151,6 @@ static void print_output_size(Text *text, const PrintedEntry *entry, int result,
     } else {
         text_printf(text, "%jd..%jd", (intmax_t)least, (intmax_t)most);
     }
-}
-
-static int output_rank(const PrintedEntry *entry, int result) {
-    const Traced *plan = entry->plans.at;
-    while (!plan->results) {
-        plan++;
-    }
-    return plan->results[result].rank;
 }
 
 static void print_tensor(Text *text, const Printout *printout, const PrintedEntry *entry,
@@ -166,16 +192,23 @@ static void print_entry(Text *text, const Printout *printout, const PrintedEntry
         text_printf(text, " *   n%zu: from %jd to %jd\n", i, (intmax_t)entry->sizes.at[i].low,
                     (intmax_t)entry->sizes.at[i].high);
     }
-    text_printf(text,
-                " * Returns 0, or a fault: %d for an index out of range, %d for an integer "
-                "division by zero,\n"
-                " * %d for a negative integer power, %d for a failed assertion, %d for sizes that "
-                "do not suit. */\n",
-                KERNEL_BAD_INDEX, KERNEL_DIVISION_BY_ZERO, KERNEL_NEGATIVE_POWER, KERNEL_ASSERTION,
-                PLAN_BAD_SIZE);
+    for (size_t i = 0; i < entry->found.count; i++) {
+        text_printf(text,
+                    " *   m%zu: depends on data, and is set by the call; leave room for the most\n",
+                    i);
+    }
+    text_printf(
+        text,
+        " * Returns 0, or a fault: %d for an index out of range, %d for an integer "
+        "division by zero,\n"
+        " * %d for a negative integer power, %d for a failed assertion or an operand out of "
+        "range,\n * %d for sizes that do not suit. */\n",
+        KERNEL_BAD_INDEX, KERNEL_DIVISION_BY_ZERO, KERNEL_NEGATIVE_POWER, KERNEL_ASSERTION,
+        PLAN_BAD_SIZE);
     print_prototype(text, printout, entry, false);
-    text_puts(text, ";\n/* The elements in an output, counting from 0; 0 where there is no such "
-                    "output or size. */\n");
+    text_puts(text,
+              ";\n/* The most elements in an output, counting from 0; 0 for no such output or "
+              "size. */\n");
     print_prototype(text, printout, entry, true);
     text_puts(text, ";\n");
 }
@@ -197,7 +230,7 @@ void print_header(Text *text, const Printout *printout, uint64_t hash) {
         "#define %s_WORKSPACE_SIZE %zu\nsize_t %s_workspace_size(void);\n"
         "/* Prepares a workspace, or resets its state. */\nvoid %s_init(void *workspace);\n",
         rn_version(), isa_name(printout->isa), (uintmax_t)hash, name, name, upper,
-        printout->listing->workspace_bytes, name, name);
+        listing_workspace_bytes(printout->listing), name, name);
     for (size_t i = 0; i < printout->entries.count; i++) {
         print_entry(text, printout, &printout->entries.at[i]);
     }

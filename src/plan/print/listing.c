@@ -33,6 +33,7 @@ size_t listing_add_data(Listing *listing, const void *data, size_t bytes, size_t
     Datum datum = {bytes <= HASHED_BYTES ? arena_copy(listing->arena, data, bytes) : data, bytes,
                    element_size,
                    (size_t)round_up((int64_t)listing->data_bytes, (int64_t)alignment)};
+    listing->borrowed_count += datum.data == data;
     listing->data_bytes = datum.offset + bytes;
     ARRAY_PUSH(listing->arena, listing->data, datum);
     table_set(&listing->data_index, KEY_OF(key), (void *)listing->data.count);
@@ -41,9 +42,11 @@ size_t listing_add_data(Listing *listing, const void *data, size_t bytes, size_t
 
 static void check_room(const Listing *listing) {
     if (listing->plan.count + listing->parameters.count > MAX_PLAN_WORDS) {
-        status_unwind(fail(RN_EXHAUSTED,
-                           "the plans for all sizes take more than %d MB; narrow the bounds",
-                           (int)(MAX_PLAN_WORDS * sizeof(uint32_t) >> 20)));
+        status_unwind(
+            fail(RN_EXHAUSTED,
+                 "the plans for all sizes take more than %d MB; narrow them with --shape or "
+                 "--max-size",
+                 (int)(MAX_PLAN_WORDS * sizeof(uint32_t) >> 20)));
     }
 }
 
@@ -86,41 +89,62 @@ void listing_start_line(Listing *listing, PlanCommand command, const char *node,
     listing_add_word(listing, command);
 }
 
-static void add_variable(Listing *listing, String name, const Tensor *value) {
-    size_t bytes = tensor_bytes(value);
-    size_t offset = listing->state_bytes;
-    table_set(&listing->variables, name, (void *)(offset + 1));
-    listing->state_bytes += (size_t)round_up((int64_t)bytes, CACHE_LINE);
-    uint64_t words[] = {
-        PLAN_BASE_WORKSPACE, offset, PLAN_BASE_DATA,
-        listing_add_data(listing, value->data, bytes, dtype_scalar_size(value->dtype)), bytes};
-    listing_start_line(listing, PLAN_COPY, name.data, NULL);
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
-        listing_add_word(listing, words[i]);
+typedef struct Variable {
+    Tensor initial;
+    size_t offset;
+} Variable;
+
+bool listing_add_variable(Listing *listing, const Op *op, const Tensor *value, size_t *offset) {
+    String name = op_string(op, "name", "");
+    Variable *variable = table_get(&listing->variables, name);
+    if (!variable) {
+        const Tensor *initial = listing->initial ? state_variable(listing->initial, name) : NULL;
+        if (!initial && listing->initial && !op_bool(op, "starts_at_zero", false)) {
+            return false;
+        }
+        variable = NEW(listing->arena, Variable);
+        *variable = (Variable){initial ? *initial : *value, listing->state_bytes};
+        size_t bytes = tensor_bytes(&variable->initial);
+        variable->initial.data = initial ? initial->data : NEW_ARRAY(listing->arena, char, bytes);
+        listing->state_bytes += (size_t)round_up((int64_t)bytes, CACHE_LINE);
+        table_set(&listing->variables, name, variable);
     }
+    *offset = variable->offset;
+    return variable->initial.dtype == value->dtype &&
+           shape_equal(&variable->initial.shape, &value->shape);
+}
+
+void listing_finish(Listing *listing) {
+    listing->init_start = (uint32_t)listing->plan.count;
+    for (size_t i = 0; i < listing->variables.entries.count; i++) {
+        const TableEntry *entry = &listing->variables.entries.at[i];
+        const Variable *variable = entry->value;
+        size_t bytes = tensor_bytes(&variable->initial);
+        size_t data = listing_add_data(listing, variable->initial.data, bytes,
+                                       dtype_scalar_size(variable->initial.dtype));
+        uint64_t words[] = {PLAN_BASE_STATE, variable->offset, PLAN_BASE_DATA, data, bytes};
+        listing_start_line(listing, PLAN_COPY, entry->key.data, NULL);
+        for (size_t j = 0; j < COUNT_OF(words); j++) {
+            listing_add_word(listing, words[j]);
+        }
+    }
+    listing_start_line(listing, PLAN_END, NULL, NULL);
 }
 
 Listing *listing_create(Arena *arena, const Planner *planner, const State *initial,
-                        Module *module) {
+                        int64_t max_size) {
     Listing *listing = NEW(arena, Listing);
     Table empty = {.arena = arena};
     *listing = (Listing){arena,
                          planner,
                          initial,
+                         max_size,
                          .base_count = PLAN_BASE_FIRST_FREE,
                          .buffer_count = 1,
                          .variables = empty,
                          .parameter_index = empty,
                          .data_index = empty};
-    FOR_EACH_OP (op, module_body(module)) {
-        String name = op_string(op, "sym_name", "");
-        const Tensor *value = op_code(op) == OP_GLOBAL ? state_variable(initial, name) : NULL;
-        if (value && dtype_is_plain(value->dtype)) {
-            add_variable(listing, name, value);
-        }
-    }
-    listing_start_line(listing, PLAN_END, NULL, NULL);
-    listing->workspace_bytes = listing->state_bytes;
+    listing_start_line(listing, PLAN_FAIL, NULL, NULL);
     return listing;
 }
 
@@ -164,10 +188,14 @@ static void list_obstacles(const Routine *routine, Text *text) {
 Status listing_check(Arena *scratch, const Routine *routine) {
     Text text = {.arena = scratch};
     list_obstacles(routine, &text);
+    return listing_refusal(&text);
+}
+
+Status listing_refusal(Text *nodes) {
     REQUIRE(
-        text.size == 0, RN_UNSUPPORTED,
+        nodes->size == 0, RN_UNSUPPORTED,
         "some nodes cannot be compiled to C; leave them out with --feed and --fetch, or run the "
         "model with the library:%s",
-        text_string(&text));
+        text_string(nodes));
     return OK;
 }

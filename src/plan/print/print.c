@@ -39,8 +39,9 @@ static void print_parameters(Text *text, const Printout *printout) {
 }
 
 static void print_plan(Text *text, const Printout *printout) {
-    static const char *const commands[] = {"END",    "STEP", "COPY", "CHECK", "JUMP",
-                                           "UNLESS", "CASE", "TRIP", "ROW"};
+    static const char *const commands[] = {
+        "END", "STEP", "COPY",   "CHECK",  "JUMP",  "UNLESS",  "CASE",      "TRIP",
+        "ROW", "FAIL", "CHOOSE", "SWITCH", "SCALE", "LOOK_UP", "COPY_SOME", "BELOW"};
     const Listing *listing = printout->listing;
     text_printf(text, "\nstatic const uint32_t %s_plan[] = {\n", printout->name);
     for (size_t i = 0; i < listing->lines.count; i++) {
@@ -69,30 +70,41 @@ static void print_common_functions(Text *text, const Printout *printout) {
         "    void *buffers[%d];\n"
         "    bases[PLAN_BASE_WORKSPACE] = workspace;\n"
         "    bases[PLAN_BASE_DATA] = (char *)%s_data;\n"
+        "    bases[PLAN_BASE_STATE] = (char *)workspace + %zu;\n"
         "    uint64_t mode = plan_float_mode();\n"
         "    plan_set_float_mode(mode | PLAN_FLUSH_BITS);\n"
         "    int fault = plan_walk(%s_kernels, %s_plan, %s_parameters, start, bases, buffers);\n"
         "    plan_set_float_mode(mode);\n"
         "    return fault;\n}\n",
-        name, printout->listing->buffer_count, name, name, name, name);
+        name, printout->listing->buffer_count, name, printout->listing->temporary_bytes, name, name,
+        name);
     text_printf(text,
                 "\nsize_t %s_workspace_size(void) {\n    return %zu;\n}\n"
                 "\nvoid %s_init(void *workspace) {\n"
                 "    char *bases[PLAN_BASE_FIRST_FREE];\n"
-                "    %s_walk(0, workspace, bases);\n}\n",
-                name, printout->listing->workspace_bytes, name, name);
+                "    %s_walk(%u, workspace, bases);\n}\n",
+                name, listing_workspace_bytes(printout->listing), name, name,
+                printout->listing->init_start);
 }
 
-// A row for each choice of sizes: where its plan starts (0 for none), and each output's length.
+// A row for each choice of sizes: where its plan starts (0 for none), each output's length, and
+// the most of each size that depends on data.
 static void print_choices(Text *text, const Printout *printout, const PrintedEntry *entry,
                           size_t number) {
     text_printf(text, "\nstatic const uint32_t %s_choices%zu[][%zu] = {\n", printout->name, number,
-                entry->output_count + 1);
+                1 + entry->output_count + entry->found.count);
     for (size_t i = 0; i < entry->plans.count; i++) {
         const Traced *plan = &entry->plans.at[i];
         text_printf(text, "    {%u", plan->results ? plan->start : 0);
         for (size_t j = 0; plan->results && j < entry->output_count; j++) {
-            text_printf(text, ", %jd", (intmax_t)shape_count(&plan->results[entry->result_of[j]]));
+            text_printf(text, ", %jd",
+                        (intmax_t)shape_count(&plan->results[entry->result_of[j]].shape));
+        }
+        for (size_t j = 0; plan->results && j < entry->found.count; j++) {
+            const FoundSize *size = &entry->found.at[j];
+            text_printf(
+                text, ", %jd",
+                (intmax_t)plan->results[entry->result_of[size->output]].shape.dims[size->axis]);
         }
         text_puts(text, "},\n");
     }
@@ -113,6 +125,29 @@ static void print_choosing(Text *text, const Printout *printout, const PrintedEn
     text_printf(text, "    const uint32_t *choice = %s_choices%zu[row];\n", printout->name, number);
 }
 
+// Runs the plan, and hands over the sizes that depend on data.
+static void print_walking(Text *text, const Printout *printout, const PrintedEntry *entry) {
+    size_t first = entry->input_count + entry->output_count + entry->sizes.count;
+    if (entry->found.count) {
+        text_printf(text,
+                    "    int64_t found[%zu][%d];\n    bases[PLAN_BASE_SIZES] = (char *)found;\n",
+                    entry->output_count, MAX_RANK);
+    }
+    for (size_t i = 0; i < entry->found.count; i++) {
+        const FoundSize *size = &entry->found.at[i];
+        text_printf(text, "    found[%d][%d] = choice[%zu];\n", entry->result_of[size->output],
+                    size->axis, 1 + entry->output_count + i);
+    }
+    text_printf(text, "    int fault = %s_walk(choice[0], workspace, bases);\n", printout->name);
+    for (size_t i = 0; i < entry->found.count; i++) {
+        const FoundSize *size = &entry->found.at[i];
+        text_printf(text, "    *%s = fault ? 0 : (size_t)found[%d][%d];\n",
+                    parameter_name(printout->arena, entry, first + i),
+                    entry->result_of[size->output], size->axis);
+    }
+    text_puts(text, "    return fault;\n}\n\n");
+}
+
 static void print_entry(Text *text, const Printout *printout, size_t number) {
     const PrintedEntry *entry = &printout->entries.at[number];
     print_choices(text, printout, entry, number);
@@ -127,9 +162,7 @@ static void print_entry(Text *text, const Printout *printout, size_t number) {
         text_printf(text, "    bases[%d] = (char *)%s;\n", PLAN_BASE_FIRST_FREE + position,
                     parameter_name(printout->arena, entry, i));
     }
-    text_printf(
-        text, "    return choice[0] ? %s_walk(choice[0], workspace, bases) : PLAN_BAD_SIZE;\n}\n\n",
-        printout->name);
+    print_walking(text, printout, entry);
     print_prototype(text, printout, entry, true);
     print_choosing(text, printout, entry, number, "0");
     text_printf(text, "    return output + 1 < %zu ? choice[output + 1] : 0;\n}\n",

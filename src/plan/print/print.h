@@ -10,6 +10,12 @@ typedef struct FreeSize {
     int64_t low, high;
 } FreeSize;
 
+// A size of an output that depends on data, which the caller is told.
+typedef struct FoundSize {
+    size_t output;
+    int axis;
+} FoundSize;
+
 // A signature, with a plan for each choice of its free sizes. The last size varies fastest.
 typedef struct PrintedEntry {
     const char *key, *suffix;
@@ -18,6 +24,7 @@ typedef struct PrintedEntry {
     const rn_tensor_info *inputs, *outputs; // sorted by name; free sizes of inputs are -1
     const int *argument_of, *result_of;
     ARRAY(FreeSize) sizes;
+    ARRAY(FoundSize) found;
     ARRAY(Traced) plans; // `results` is NULL where the sizes do not suit the model
 } PrintedEntry;
 
@@ -31,6 +38,8 @@ typedef struct Printout {
 
 // What sets the functions of a signature apart: its key as an identifier that is not yet `taken`.
 const char *entry_suffix(Arena *arena, Table *taken, const char *key);
+// Fills `found`, once the plans are listed.
+void entry_list_found_sizes(Arena *arena, PrintedEntry *entry);
 // The value of a free size in one of the entry's plans.
 int64_t entry_size(const PrintedEntry *entry, size_t plan, size_t size);
 
@@ -52,7 +61,7 @@ const char *kernel_source_path(KernelId kernel);
 void print_commented(Text *text, const char *string);
 // The name and parameters of an entry's function, or of the one that gives its outputs' lengths.
 void print_prototype(Text *text, const Printout *printout, const PrintedEntry *entry, bool lengths);
-// What the entry's parameter is called: inputs, outputs, then free sizes.
+// What the entry's parameter is called: inputs, outputs, free sizes, then found ones.
 const char *parameter_name(Arena *arena, const PrintedEntry *entry, size_t index);
 void print_header(Text *text, const Printout *printout, uint64_t hash);
 // The array NAME_data.
