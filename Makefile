@@ -8,7 +8,7 @@ DEVELOP = -DRUNNEL_TESTS=ON -DRUNNEL_WERROR=ON -DRUNNEL_PYTHON=ON -DPython_EXECU
 PYTEST = PYTHONPATH=$(abspath $(1))/python RUNNEL_BUILD=$(abspath $(1)) $(PYTHON) -m pytest -q
 C_FILES = $(shell git ls-files '*.c' '*.h' '*.cc')
 
-.PHONY: all demo develop test test-one test-slow test-avx512 sanitize lint format bench sweep fuzz deb wheel help clean
+.PHONY: all demo develop test test-one test-slow test-avx512 sanitize test-threads lint format bench sweep fuzz deb wheel help clean
 
 all: ## build/runnel, build/librunnel.so and build/librunnel.a
 	@tools/install-packages build
@@ -44,6 +44,7 @@ test-one: develop ## run the Python tests that match a name: make test-one T=lst
 	$(call PYTEST,$(BUILD)) -k '$(T)'
 
 test-slow: develop ## run the tests that take minutes each
+	$(PYTHON) -m pip install -q -r tests/requirements-slow.txt
 	$(call PYTEST,$(BUILD)) -m slow
 
 test-avx512: ## check the AVX-512 kernels on an emulator, which takes minutes
@@ -60,6 +61,12 @@ sanitize: $(VENV)/installed ## run the tests under ASan and UBSan
 	LD_PRELOAD="$$(cc -print-file-name=libasan.so) $$(cc -print-file-name=libstdc++.so)" \
 	    ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	    $(call PYTEST,$(BUILD)-sanitize) -n $(JOBS) --dist loadfile
+
+test-threads: $(VENV)/installed ## run the server's tests under TSan
+	@tools/install-packages build test
+	@cmake -S . -B $(BUILD)-threads -G Ninja --log-level=WARNING -DRUNNEL_SANITIZE=thread
+	@cmake --build $(BUILD)-threads --target runnel
+	TSAN_OPTIONS=halt_on_error=1 $(call PYTEST,$(BUILD)-threads) tests/python/test_serve*.py
 
 lint: develop ## check formatting, and run clang-tidy, ruff and mypy
 	@tools/install-packages lint
@@ -110,13 +117,17 @@ deb: all ## a Debian package, in dist
 wheel: ## an sdist, and a manylinux wheel that is built from it, in dist
 	@tools/install-packages build python
 	/usr/bin/python3 -m venv $(BUILD)-wheel
-	$(BUILD)-wheel/bin/pip install -q build auditwheel patchelf
-	$(BUILD)-wheel/bin/python -m build
-	PATH=$(abspath $(BUILD))-wheel/bin:$$PATH auditwheel repair -w dist dist/*-linux_*.whl
-	rm dist/*-linux_*.whl
+	$(BUILD)-wheel/bin/pip install -q build auditwheel patchelf wheel
+	rm -rf $(BUILD)-wheel/plain $(BUILD)-wheel/repaired
+	git rev-parse --short=12 HEAD > packaging/commit
+	$(BUILD)-wheel/bin/python -m build -o $(BUILD)-wheel/plain; \
+	    status=$$?; rm packaging/commit; exit $$status
+	cd $(BUILD)-wheel && PATH=$$PWD/bin:$$PATH auditwheel repair -w repaired plain/*.whl
+	$(BUILD)-wheel/bin/python packaging/wheel_licences.py $(BUILD)-wheel/repaired/*.whl
+	mkdir -p dist && mv $(BUILD)-wheel/plain/*.tar.gz $(BUILD)-wheel/repaired/*.whl dist
 
 clean: ## remove what was built
-	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-cases $(BUILD)-fuzz $(BUILD)-wheel dist
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-threads $(BUILD)-cases $(BUILD)-fuzz $(BUILD)-wheel dist
 
 help: ## show this list
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 12

@@ -1,9 +1,11 @@
 """Batch inference on Ray Data: python batch.py MODEL ROWS.npy OUT.npy
 
-This starts a Ray of its own. On a cluster, call ray.init() with no arguments instead: a pickled
-model carries its files, so workers need only the runnel-rt package.
+It needs `pip install "ray[data]"`, and starts a Ray of its own.
+On a cluster, call ray.init() with no arguments instead: a pickled model carries its files, so
+workers need only the runnel-rt package.
 """
 
+import os
 import sys
 from typing import Any
 
@@ -22,6 +24,7 @@ class Predictor:
 
 def main() -> None:
     model, rows, out = sys.argv[1:]
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     ray.init("local", num_cpus=2, include_dashboard=False, _node_ip_address="127.0.0.1")
     ray.data.DataContext.get_current().execution_options.preserve_order = True
     results = ray.data.from_numpy(np.array_split(np.load(rows), 4)).map_batches(

@@ -31,6 +31,7 @@ typedef struct Caller {
     struct Caller *next;
     rn_session *session;
     bool is_busy;
+    unsigned forks; // how many lay behind the process when this was last taken
 } Caller;
 
 // What runnel._model.load_arguments() makes, and the options that it stands for.

@@ -1,7 +1,36 @@
 // _runnel.State: a model's variables and tables, and the sessions that threads call them through.
 #include "extension.h"
 
+#include "api/model.h"
+
+#include <pthread.h>
+
+static unsigned forks;
+
+static void count_fork(void) {
+    forks++;
+}
+
+static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, count_fork);
+}
+
+// A call that was under way at a fork never ends in the child, and would hold the state for ever.
+static bool check_state_is_free(const StateObject *state) {
+    for (const Caller *caller = state->callers; caller; caller = caller->next) {
+        if (caller->is_busy && caller->forks != forks && state->weights->model->has_writers) {
+            PyErr_SetString(error_type, "the process forked while a call was using the model's "
+                                        "state; model.session() gives a fresh one");
+            return false;
+        }
+    }
+    return true;
+}
+
 Caller *state_take_caller(StateObject *state) {
+    if (!check_state_is_free(state)) {
+        return NULL;
+    }
     Caller *caller = state->callers;
     while (caller && caller->is_busy) {
         caller = caller->next;
@@ -22,6 +51,7 @@ Caller *state_take_caller(StateObject *state) {
         state->callers = caller;
     }
     caller->is_busy = true;
+    caller->forks = forks;
     return caller;
 }
 
@@ -31,6 +61,8 @@ static PyObject *state_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
     if (!PyArg_ParseTuple(arguments, "O!", &weights_type, &weights)) {
         return NULL;
     }
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
     StateObject *self = (StateObject *)type->tp_alloc(type, 0);
     if (self) {
         self->weights = (WeightsObject *)Py_NewRef(weights);
@@ -49,8 +81,11 @@ static void state_dealloc(StateObject *self) {
     Py_TYPE(self)->tp_free(self);
 }
 
-static PyObject *state_reset(StateObject *self, PyObject *unused) {
+static PyObject *reset_state(StateObject *self, PyObject *unused) {
     (void)unused;
+    if (!check_state_is_free(self)) {
+        return NULL;
+    }
     if (self->callers) {
         rn_session *session = self->callers->session;
         PyThreadState *thread = PyEval_SaveThread(); // a call in another thread may have the state
@@ -69,7 +104,7 @@ static PyObject *state_cancel(StateObject *self, PyObject *unused) {
 }
 
 static PyMethodDef state_methods[] = {
-    {"reset", (PyCFunction)state_reset, METH_NOARGS, "Forget every write."},
+    {"reset", (PyCFunction)reset_state, METH_NOARGS, "Forget every write."},
     {"cancel", (PyCFunction)state_cancel, METH_NOARGS, "Stop the calls in progress."},
     {0},
 };

@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from runnel import _runnel
 from runnel._arrays import Array, TensorInfo, convert, numpy_dtype
 from runnel._custom_ops import CustomOp, custom_op_arguments
 from runnel._origin import Origin, origin_of
-from runnel._predict import predict
+from runnel._predict import count_rows, is_batches, predict
 from runnel._runnel import Error
 
 Path = str | os.PathLike[str]
@@ -81,14 +83,32 @@ class Model(_runnel.Runner):
         """The same weights, with state of its own."""
         return Model(self._loaded, _runnel.State(self._weights), self._key)
 
-    def predict(self, x: Any, batch_size: int = 32, verbose: bool | int | str = "auto") -> Any:
+    def predict(
+        self, x: Any, batch_size: int | None = 32, verbose: bool | int | str = "auto"
+    ) -> Any:
         """Run the rows of `x` in batches. One output comes as an array, several as a dict.
 
+        A generator or a tf.data.Dataset brings its own batches, alone or first in a tuple.
         A progress bar shows on a terminal, unless `verbose` says otherwise.
         """
         shows = sys.stderr.isatty() if verbose == "auto" else bool(verbose)
-        outputs = predict(self.run, self._by_name(x), batch_size, shows)
+        if batch_size is not None and batch_size < 1:
+            raise Error("predict() needs a batch size above 0")
+        if is_batches(x):
+            pieces = (self._rows(batch[0] if isinstance(batch, tuple) else batch) for batch in x)
+            outputs = predict(self.run, self.inputs, pieces, None, None, shows)
+        else:
+            rows = self._rows(x)
+            size, total = batch_size or 32, count_rows(rows)
+            outputs = predict(self.run, self.inputs, [rows], size, total, shows)
         return next(iter(outputs.values())) if len(outputs) == 1 else outputs
+
+    def _rows(self, given: Any) -> Mapping[str, Any]:
+        """Arrays by name. Those that are arrays already, perhaps mapped files, are not copied."""
+        named = self._by_name(given)
+        if all(isinstance(rows, np.ndarray) for rows in named.values()):
+            return named
+        return self._convert(named)
 
     @cached_property
     def features(self) -> dict[str, dict[str, TensorInfo]]:
@@ -118,9 +138,22 @@ class Model(_runnel.Runner):
         examples = [self._example(row, self.features[info.name]) for row in rows]
         return examples[0] if rows is not value and info.shape == () else examples
 
+    def _from_frame(self, frame: Any) -> Any:
+        """A data frame's columns, where they name the inputs or the features; else its matrix."""
+        if all(name in frame.columns for name in self.inputs):
+            return {name: frame[name].tolist() for name in self.inputs}
+        if self.features:
+            return frame.astype(object).where(frame.notna(), None).to_dict("records")
+        return frame
+
     def _by_name(self, given: Any) -> Mapping[str, Any]:
+        order = self._loaded.origin.input_order
         if given is None:
             given = {}
+        elif hasattr(given, "columns") and hasattr(given, "notna"):
+            given = self._from_frame(given)
+        elif isinstance(given, (list, tuple)) and len(given) == len(order) > 1:
+            given = dict(zip(order, given, strict=True))
         is_example = isinstance(given, Mapping) and self.inputs.keys().isdisjoint(given)
         if not isinstance(given, Mapping) or (given and is_example and len(self.features) == 1):
             if len(self.inputs) != 1:
@@ -276,5 +309,5 @@ def _open(origin: Origin, key: str | None) -> Model:
     arguments = load_arguments(origin.source, **origin.options)
     weights = _runnel.Weights(*arguments)
     source, is_path = arguments[:2]
-    name = os.fsdecode(source) if is_path else "the model in memory"
+    name = origin.name or (os.fsdecode(source) if is_path else "the model in memory")
     return Model(_Loaded(name, weights, origin), _runnel.State(weights), key)

@@ -2,12 +2,28 @@
 
 import os
 import pathlib
+import shutil
 import tempfile
 import time
+import weakref
 from dataclasses import dataclass, field
 from typing import Any
 
+from runnel._live import export, is_live
 from runnel._runnel import Error
+
+
+class Folder:
+    """A temporary folder that only the process that made it removes, and never a forked child."""
+
+    def __init__(self) -> None:
+        self.name = tempfile.mkdtemp(prefix="runnel-")
+        weakref.finalize(self, self._remove, self.name, os.getpid())
+
+    @staticmethod
+    def _remove(name: str, owner: int) -> None:
+        if os.getpid() == owner:
+            shutil.rmtree(name, ignore_errors=True)
 
 
 @dataclass
@@ -17,7 +33,9 @@ class Origin:
     source: Any
     options: dict[str, Any]
     # Keeps the files of a live or unpickled model for as long as the model lives.
-    folder: "tempfile.TemporaryDirectory[str] | None" = None
+    folder: Folder | None = None
+    name: str | None = None  # for messages, in place of that folder's
+    input_order: tuple[str, ...] = ()  # where the inputs may come as a list
     loaded_ns: int = field(default_factory=time.time_ns)
     working_folder: str = field(default_factory=os.getcwd)
 
@@ -30,60 +48,34 @@ class Origin:
         if not path.exists() or any(file.stat().st_ctime_ns > self.loaded_ns for file in files):
             raise Error(f"{path} has changed since it was loaded, so the model cannot be pickled")
         contents = {str(file.relative_to(path.parent)): file.read_bytes() for file in files}
-        return _unpack, (path.name, contents, self.options)
+        name = self.name or os.fspath(self.source)
+        return _unpack, (path.name, contents, self.options, name, self.input_order)
 
 
-def _unpack(name: str, contents: dict[str, bytes], options: dict[str, Any]) -> Origin:
-    folder = tempfile.TemporaryDirectory(prefix="runnel-")
+def _unpack(
+    entry: str,
+    contents: dict[str, bytes],
+    options: dict[str, Any],
+    name: str | None = None,
+    input_order: tuple[str, ...] = (),
+) -> Origin:
+    folder = Folder()
     for relative, data in contents.items():
         file = pathlib.Path(folder.name, relative)
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(data)
-    return Origin(os.path.join(folder.name, name), options, folder)
-
-
-def _keras_function(model: Any, tf: Any) -> Any:
-    try:
-        inputs = model.inputs
-    except (AttributeError, ValueError):
-        inputs = None
-    if not inputs:
-        raise Error("the Keras model has no inputs yet: load a tf.function with an input_signature")
-    specs = [tf.TensorSpec(x.shape, x.dtype, x.name.split(":")[0]) for x in inputs]
-    structure = (
-        model.input
-        if len(inputs) > 1 or isinstance(getattr(model, "input", None), dict)
-        else specs[0]
-    )
-
-    def call(*values: Any) -> Any:
-        return model(tf.nest.pack_sequence_as(structure, values), training=False)
-
-    return tf.function(call, input_signature=specs)
-
-
-def _export(live: Any, path: str) -> None:
-    import tensorflow as tf
-
-    function = _keras_function(live, tf) if hasattr(live, "layers") else live
-    if hasattr(function, "get_concrete_function"):
-        try:
-            function = function.get_concrete_function()
-        except TypeError:
-            raise Error("the tf.function needs an input_signature") from None
-    module = tf.Module()
-    module.live, module.used = live, list(function.variables)
-    tf.saved_model.save(module, path, function)
+    return Origin(os.path.join(folder.name, entry), options, folder, name, input_order)
 
 
 def origin_of(source: Any, options: dict[str, Any]) -> Origin:
     """Saves a Keras model or tf.function, which needs TensorFlow; anything else is as it is."""
     if isinstance(source, (str, os.PathLike, bytes, bytearray, memoryview)):
         return Origin(source, options)
-    if not any(hasattr(source, name) for name in ("layers", "get_concrete_function", "graph")):
+    if not is_live(source):
         kind = type(source).__name__
         raise TypeError(f"load() takes a path, bytes, a Keras model or a tf.function, not {kind}")
-    folder = tempfile.TemporaryDirectory(prefix="runnel-")
+    folder = Folder()
     path = os.path.join(folder.name, "model")
-    _export(source, path)
-    return Origin(path, options, folder)
+    order = export(source, path)
+    name = source.name if hasattr(source, "layers") else getattr(source, "__name__", "model")
+    return Origin(path, options, folder, name, order)

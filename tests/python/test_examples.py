@@ -43,11 +43,14 @@ def test_text(root, capsys):
 
 @pytest.mark.slow
 def test_ray_gives_the_outputs_of_one_process(root, tmp_path):
-    pytest.importorskip("ray.data")
+    # Ray looks for clouds and other hosts, so it gets a network with nothing but itself.
+    alone = "unshare", "-rn", "sh", "-ec", 'ip link set lo up; exec "$@"', "sh"
+    if subprocess.run([*alone, "true"], capture_output=True).returncode:
+        pytest.skip("this user may not make a network namespace")
     model = root / "examples/digits/model"
     rows = np.random.default_rng(0).uniform(0, 255, (1000, 8, 8, 1)).astype(np.float32)
     np.save(tmp_path / "in.npy", rows)
     script = root / "examples/ray/batch.py"
-    output_of(sys.executable, script, model, tmp_path / "in.npy", tmp_path / "out.npy")
+    output_of(*alone, sys.executable, script, model, tmp_path / "in.npy", tmp_path / "out.npy")
     want = runnel.load(model).predict(rows)
     np.testing.assert_allclose(np.load(tmp_path / "out.npy"), want, atol=2e-4)

@@ -9,6 +9,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas
 import pytest
 import runnel
 import tensorflow as tf
@@ -128,6 +129,74 @@ def test_a_live_keras_model_predicts_in_batches(keras, capsys):
     got = runnel.load(live).predict(rows, batch_size=16, verbose=True)
     np.testing.assert_allclose(got, live(rows), atol=2e-4)
     assert "50/50 rows" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("keras", [tf_keras, tf.keras], ids=["keras2", "keras3"])
+def test_keras_models_take_inputs_as_keras_does(keras):
+    class Doubling(keras.Model):
+        def call(self, x):
+            return 2 * x
+
+    x = np.float32([[1], [2], [3]])
+    subclassed = Doubling()
+    subclassed(x[:2])
+    np.testing.assert_array_equal(runnel.load(subclassed)(x)["output_0"], 2 * x)
+    z, a = keras.Input((1,), name="z"), keras.Input((1,), name="a")
+    listed = pickle.loads(pickle.dumps(runnel.load(keras.Model([z, a], z - a, name="gap"))))
+    np.testing.assert_array_equal(listed.predict([3 * x, x[:, 0]]), 2 * x)
+    assert repr(listed).startswith("<runnel.Model gap (a: ")
+
+
+class Exported:
+    """Speaks DLPack and nothing else."""
+
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+def test_predict_takes_rows_in_any_form(root, digits, pictures):
+    want = digits(pictures)["digit"]
+    dataset = tf.data.Dataset.from_tensor_slices((pictures, np.zeros(70))).batch(16)
+    for rows in (dataset, iter(np.split(pictures, 7)), Exported(pictures), memoryview(pictures)):
+        np.testing.assert_allclose(digits.predict(rows), want, atol=2e-4)
+    fixed = runnel.load(
+        root / "examples/digits/model", shapes={next(iter(digits.inputs)): [4, 8, 8, 1]}
+    )
+    np.testing.assert_allclose(fixed.predict(pictures), want, atol=2e-4)
+
+
+def test_a_data_frame_gives_inputs_by_name():
+    body = lambda age, size: size + tf.cast(age, "float32")[:, None]  # noqa: E731
+    model = runnel.load(function(body, age=([None], tf.int32), size=([None, 1], tf.float32)))
+    frame = pandas.DataFrame({"note": ["a", "b"], "size": [10, 20], "age": [1, 2]})
+    assert model.predict(frame).tolist() == [[11], [22]]
+
+
+def test_a_fork_during_a_call_on_state_neither_hangs_nor_harms_the_parent():
+    total = tf.Variable(0)
+
+    def body(n):
+        step = lambda i: [(i + 1) % 7 + 0 * total.assign_add(1)]  # noqa: E731
+        return tf.while_loop(lambda i: i != n, step, [0])[0]
+
+    model = runnel.load(function(body, n=([], tf.int32)))
+
+    def in_child():
+        with pytest.raises(runnel.Error, match="forked"):
+            model.run(1, timeout=20)
+        os._exit(model.session()(3)["output_0"])
+
+    with ThreadPoolExecutor(1) as pool:
+        endless_call = pool.submit(model.run, -1, timeout=60)
+        for _ in range(100):  # until the call has begun
+            child = multiprocessing.get_context("fork").Process(target=in_child, daemon=True)
+            child.start()
+            child.join(60)
+            if child.exitcode != 1:
+                break
+        model.cancel()
+        assert child.exitcode == 3 and isinstance(endless_call.exception(), runnel.Error)
+    assert pickle.loads(pickle.dumps(model))(2)["output_0"] == 2
 
 
 def test_large_results_belong_to_the_caller():
