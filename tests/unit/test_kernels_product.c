@@ -45,6 +45,9 @@ static void check_product(Trial *trial, Value *y, int64_t terms) {
                         SEEDED_PICK(trial->random, SCALAR_SIGMOID, SCALAR_TANH, SCALAR_SWISH,
                                     SCALAR_HARD_SWISH, SCALAR_GELU, SCALAR_GELU_TANH),
                         y);
+    } else if (one_in(trial, 4)) {
+        Value *slopes = trial_constant(trial, DT_F32, SHAPE(value_size(y, -1)));
+        y = build_select(b, build_less(b, y, build_scalar_like(b, y, 0)), build_mul(b, y, slopes), y);
     }
     if (one_in(trial, 3)) {
         y = build_concat(b, VALUES(any_input(trial, *value_shape(y)), y), -1);
@@ -392,6 +395,19 @@ static void fast_products(Trial *trial) {
                   taps * taps * channels);
 }
 
+static void gated_convolutions(Trial *trial) {
+    static const char *const passes[] = {"fold-gates", "fuse-epilogues", NULL};
+    Size images = seeded_int(trial->random, 1, 3);
+    Size channels = seeded_int(trial->random, 1, 40);
+    Value *x = any_input(trial, SHAPE(images, 9, 11, channels));
+    Value *gates = any_input(trial, SHAPE(one_in(trial, 4) ? 1 : images, 1, 1, channels));
+    Value *scaled = trial->seed % 2 ? build_mul(trial->b, x, gates) : build_mul(trial->b, gates, x);
+    trial->passes = passes;
+    trial->floor = 8;
+    trial_check(trial, VALUES(random_conv(trial, scaled, 1, 1 + one_in(trial, 4),
+                                          seeded_int(trial->random, 1, 30), 1)));
+}
+
 static void siblings(Trial *trial) {
     static const char *const passes[] = {"merge-siblings", "fuse-epilogues", NULL};
     Builder *b = trial->b;
@@ -420,6 +436,7 @@ static void siblings(Trial *trial) {
     X(sparse_convolutions, 12)                                                                     \
     X(leaky_epilogues, 6)                                                                          \
     X(fast_products, 20)                                                                           \
+    X(gated_convolutions, 12) \
     X(siblings, 20)                                                                                \
     X(chains, 6)                                                                                   \
     X(small_dots, 300)                                                                             \

@@ -12,6 +12,10 @@ VEC_INLINE Vec epilogue_bias(const Epilogue *epilogue, const float *bias, ptrdif
     return epilogue->bias_step ? vec_load_up_to(bias + column, count) : vec_splat(*bias);
 }
 
+VEC_INLINE Vec epilogue_leak(Vec x, Vec slope) {
+    return vec_select(vec_less(x, vec_zero()), x * slope, x);
+}
+
 VEC_INLINE Vec epilogue_function(Activation activation, Vec x, float slope) {
     switch (activation) {
     case ACTIVATION_SIGMOID:
@@ -27,7 +31,7 @@ VEC_INLINE Vec epilogue_function(Activation activation, Vec x, float slope) {
     case ACTIVATION_GELU_TANH:
         return vec_gelu_tanh(x);
     default:
-        return vec_select(vec_less(x, vec_zero()), x * slope, x);
+        return epilogue_leak(x, vec_splat(slope));
     }
 }
 
@@ -46,11 +50,31 @@ VEC_INLINE void epilogue_sweep(Activation activation, float slope, float *block,
     }
 }
 
-// Applies the activation to a block that was just written, and so is in the nearest cache.
-static __attribute__((noinline, unused)) void epilogue_activate(const Epilogue *epilogue,
-                                                                float *block, ptrdiff_t rows,
-                                                                ptrdiff_t stride,
-                                                                ptrdiff_t columns) {
+VEC_INLINE void epilogue_leak_columns(const float *slopes, float *block, ptrdiff_t rows,
+                                      ptrdiff_t stride, ptrdiff_t columns) {
+    const ptrdiff_t whole = columns & -VEC_LANES;
+    const int rest = (int)(columns - whole);
+    const Vec last = vec_load_part(slopes + whole, rest);
+    for (ptrdiff_t row = 0; row < rows; row++, block += stride) {
+        for (ptrdiff_t at = 0; at < whole; at += VEC_LANES) {
+            vec_store(block + at, epilogue_leak(vec_load(block + at), vec_load(slopes + at)));
+        }
+        if (rest) {
+            vec_store_part(block + whole, epilogue_leak(vec_load_part(block + whole, rest), last),
+                           rest);
+        }
+    }
+}
+
+// Applies the activation to a block that was just written, and so is in the nearest cache. It
+// begins at `column` of `bias`.
+static __attribute__((noinline, unused)) void
+epilogue_activate(const Epilogue *epilogue, const float *bias, ptrdiff_t column, float *block,
+                  ptrdiff_t rows, ptrdiff_t stride, ptrdiff_t columns) {
+    if (epilogue->activation == ACTIVATION_PRELU) {
+        epilogue_leak_columns(bias + column + epilogue->slopes_at, block, rows, stride, columns);
+        return;
+    }
     if (stride == columns) {
         columns *= rows;
         rows = 1;
@@ -68,7 +92,7 @@ static __attribute__((noinline, unused)) void epilogue_activate(const Epilogue *
         SWEEP(ACTIVATION_GELU_TANH)
         SWEEP(ACTIVATION_LEAKY)
 #undef SWEEP
-    case ACTIVATION_NONE:
+    default:
         break;
     }
 }

@@ -104,7 +104,7 @@ DEFINE_KERNEL(gemv) {
         gemv_panels(p, call->buffers, column, end);
     }
     if (p->epilogue.activation) {
-        epilogue_activate(&p->epilogue, (float *)call->buffers[BUFFER_RESULT] + first, 1, 0,
+        epilogue_activate(&p->epilogue, call->buffers[BUFFER_BIAS], first, (float *)call->buffers[BUFFER_RESULT] + first, 1, 0,
                           end - first);
     }
     return KERNEL_OK;

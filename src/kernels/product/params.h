@@ -34,6 +34,7 @@ typedef enum Activation {
     ACTIVATION_GELU,
     ACTIVATION_GELU_TANH,
     ACTIVATION_LEAKY, // x < 0 ? x * slope : x
+    ACTIVATION_PRELU, // the same, with a slope for each column
 } Activation;
 
 // result = activation(clamp(sum + bias + residual, low, high))
@@ -44,6 +45,7 @@ typedef struct Epilogue {
     float low, high;
     int32_t activation;
     float slope;
+    int32_t slopes_at; // from a column's bias to its slope
 } Epilogue;
 
 // The buffers of every kernel that has an epilogue. The residual may be NULL.

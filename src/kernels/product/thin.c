@@ -6,16 +6,30 @@
 
 VEC_BEGIN
 
-enum { THIN_ROWS = 4, THIN_COLUMNS = 2 };
+// A tile has up to THIN_COLUMNS columns, and enough rows to keep eight sums or more in flight.
+enum { THIN_COLUMNS = 3, THIN_MOST_ROWS = 8 };
 
-VEC_INLINE void thin_step(int columns, Vec sums[THIN_COLUMNS][THIN_ROWS], const float *const *x,
+VEC_INLINE int thin_rows(int columns) {
+    return columns == 1 ? THIN_MOST_ROWS : 4;
+}
+
+VEC_INLINE void thin_step(int columns, Vec sums[THIN_COLUMNS][THIN_MOST_ROWS], const float *const *x,
                           ptrdiff_t k, const float *weights, ptrdiff_t depth, int count) {
+    const int rows = thin_rows(columns);
+    Vec factors[THIN_COLUMNS];
     VEC_UNROLL
-    for (int i = 0; i < THIN_ROWS; i++) {
+    for (int j = 0; j < columns; j++) {
+        factors[j] = vec_load_up_to(weights + j * depth, count);
+    }
+    VEC_UNROLL
+    for (int i = 0; i < rows; i++) {
         Vec values = vec_load_up_to(x[i] + k, count);
+        if (columns > 1) {
+            VEC_KEEP(values);
+        }
         VEC_UNROLL
         for (int j = 0; j < columns; j++) {
-            sums[j][i] = vec_fma(values, vec_load_up_to(weights + j * depth, count), sums[j][i]);
+            sums[j][i] = vec_fma(values, factors[j], sums[j][i]);
         }
     }
 }
@@ -23,14 +37,15 @@ VEC_INLINE void thin_step(int columns, Vec sums[THIN_COLUMNS][THIN_ROWS], const 
 // Adds to totals[column][row], for all rows of the block.
 VEC_INLINE void thin_columns(int columns, const GemmBlock *block, const int32_t *sources,
                              const PanelRun *runs, int32_t run_count, const float *first_weights,
-                             ptrdiff_t depth, float totals[][GEMM_MAX_BLOCK + VEC_LANES]) {
-    for (int32_t row = 0; row < block->rows; row += THIN_ROWS) {
-        Vec sums[THIN_COLUMNS][THIN_ROWS];
-        const float *x[THIN_ROWS];
+                             ptrdiff_t depth, float totals[][GEMM_MAX_BLOCK + THIN_MOST_ROWS]) {
+    const int rows = thin_rows(columns);
+    for (int32_t row = 0; row < block->rows; row += rows) {
+        Vec sums[THIN_COLUMNS][THIN_MOST_ROWS];
+        const float *x[THIN_MOST_ROWS];
         VEC_UNROLL
-        for (int i = 0; i < THIN_ROWS; i++) {
+        for (int i = 0; i < rows; i++) {
             x[i] = block->x + sources[least_of(row + i, block->rows - 1)];
-            sums[0][i] = sums[1][i] = vec_zero();
+            sums[0][i] = sums[1][i] = sums[2][i] = vec_zero();
         }
         const float *weights = first_weights;
         for (const PanelRun *run = runs; run < runs + run_count; run++) {
@@ -45,9 +60,11 @@ VEC_INLINE void thin_columns(int columns, const GemmBlock *block, const int32_t 
             }
         }
         VEC_UNROLL
-        for (int j = 0; j < columns; j++) {
-            Vec total = tile_four_sums(sums[j]) + vec_load_part(&totals[j][row], THIN_ROWS);
-            memcpy(&totals[j][row], &total, THIN_ROWS * sizeof(float));
+        for (int at = 0; at < columns * rows; at += 4) {
+            const int j = at / rows;
+            const int i = at % rows;
+            Vec total = tile_four_sums(&sums[j][i]) + vec_load_part(&totals[j][row + i], 4);
+            memcpy(&totals[j][row + i], &total, 4 * sizeof(float));
         }
     }
 }
@@ -70,11 +87,11 @@ static void thin_multiply(const GemmParams *p, const GemmBlock *block, const int
                           int32_t first, int32_t last, float *scratch) {
     (void)scratch;
     PanelRun runs[GEMM_MAX_BLOCK];
-    float totals[THIN_COLUMNS][GEMM_MAX_BLOCK + VEC_LANES];
-    for (int32_t column = first; column < last; column += THIN_COLUMNS) {
-        int32_t columns = least_of(THIN_COLUMNS, last - column);
+    float totals[THIN_COLUMNS][GEMM_MAX_BLOCK + THIN_MOST_ROWS];
+    for (int32_t column = first, columns; column < last; column += columns) {
+        columns = last - column == 4 ? 2 : least_of(THIN_COLUMNS, last - column);
         for (int32_t j = 0; j < columns; j++) {
-            memset(totals[j], 0, (size_t)(block->rows + THIN_ROWS) * sizeof(float));
+            memset(totals[j], 0, (size_t)(block->rows + THIN_MOST_ROWS) * sizeof(float));
         }
         for (int32_t k = 0, end; k < p->depth; k = end) {
             end = k + least_of(p->depth_block, p->depth - k);
@@ -83,6 +100,8 @@ static void thin_multiply(const GemmParams *p, const GemmBlock *block, const int
             if (columns == THIN_COLUMNS) {
                 thin_columns(THIN_COLUMNS, block, sources, runs, run_count, weights, p->depth,
                              totals);
+            } else if (columns == 2) {
+                thin_columns(2, block, sources, runs, run_count, weights, p->depth, totals);
             } else {
                 thin_columns(1, block, sources, runs, run_count, weights, p->depth, totals);
             }
@@ -92,7 +111,7 @@ static void thin_multiply(const GemmParams *p, const GemmBlock *block, const int
         }
     }
     if (p->epilogue.activation) {
-        epilogue_activate(&p->epilogue, block->result, block->rows, p->epilogue.result_stride,
+        epilogue_activate(&p->epilogue, block->bias, 0, block->result, block->rows, p->epilogue.result_stride,
                           p->columns);
     }
 }

@@ -187,12 +187,16 @@ static __attribute__((noinline)) void winograd_redo(const KernelCall *call,
     }
 }
 
-VEC_INLINE void winograd_activate(const Epilogue *epilogue, const WinogradPatch *patch,
-                                  float *result, int32_t columns) {
+VEC_INLINE void winograd_activate(const KernelCall *call, const WinogradPanel *panel,
+                                  const WinogradPatch *patch) {
+    const Epilogue *epilogue = &((const WinogradParams *)call->params)->epilogue;
     const ptrdiff_t stride = epilogue->result_stride;
+    float *result = (float *)call->buffers[BUFFER_RESULT] + panel->column;
     for (int line = 0; patch->columns && patch->lines >> line & 1; line++) {
-        epilogue_activate(epilogue, result + (patch->first + line * patch->down) * stride,
-                          __builtin_popcount(patch->columns), patch->across * stride, columns);
+        epilogue_activate(epilogue, call->buffers[BUFFER_BIAS], panel->column,
+                          result + (patch->first + line * patch->down) * stride,
+                          __builtin_popcount(patch->columns), patch->across * stride,
+                          panel->columns);
     }
 }
 
@@ -238,7 +242,7 @@ VEC_INLINE void winograd_write_block(bool square, int outputs, const KernelCall 
             place.residual += sizeof(Vec);
         }
         if (epilogue->activation) {
-            winograd_activate(epilogue, patch, result, columns);
+            winograd_activate(call, panel, patch);
         }
     }
 }

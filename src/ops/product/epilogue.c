@@ -6,7 +6,7 @@
 #include <math.h>
 
 const char *const activation_names[] = {"none", "sigmoid",   "tanh",  "swish", "hard_swish",
-                                        "gelu", "gelu_tanh", "leaky", NULL};
+                                        "gelu", "gelu_tanh", "leaky", "prelu", NULL};
 
 Epilogue op_epilogue(const Op *op) {
     Epilogue epilogue = {
@@ -58,6 +58,7 @@ double epilogue_apply(const Epilogue *epilogue, double sum) {
     case ACTIVATION_GELU_TANH:
         return x * (1 + tanh(sqrt(M_2_PI) * (x + 0.044715 * x * x * x))) / 2;
     case ACTIVATION_LEAKY:
+    case ACTIVATION_PRELU:
         return x < 0 ? x * epilogue->slope : x;
     case ACTIVATION_NONE:
         break;
@@ -68,7 +69,8 @@ double epilogue_apply(const Epilogue *epilogue, double sum) {
 Ending epilogue_bind(Binder *binder, const View *x) {
     const View *bias = bind_dense(binder, PRODUCT_BIAS);
     Ending ending = {op_epilogue(binder->op), bias->ref};
-    ending.epilogue.bias_step = bias->shape.rank;
+    ending.epilogue.bias_step = bias->shape.rank > 0;
+    ending.epilogue.slopes_at = bias->shape.rank == 2 ? (int32_t)bias->shape.dims[1] : 0;
     const View *result = NULL;
     if (op_has_residual(binder->op)) {
         const View *residual = bind_rows(binder, PRODUCT_RESIDUAL);

@@ -1,5 +1,6 @@
 // The epilogue that fusion gives a float32 product: {low, high, activation, slope}, and for dot and
-// conv perhaps a fourth operand of the result's shape, the residual. See kernels/product/params.h.
+// conv perhaps a fourth operand of the result's shape, the residual. With the activation
+// "prelu" the bias has a second row, the slopes. See kernels/product/params.h.
 #pragma once
 
 #include "kernels/product/params.h"

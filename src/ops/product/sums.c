@@ -17,8 +17,10 @@ Status product_infer_type(Inference *in) {
     }
     const Shape *bias = &in->operands[PRODUCT_BIAS]->shape;
     const Shape *result = &in->results[0].shape;
-    REQUIRE(bias->rank == 0 ||
-                (bias->rank == 1 && !size_differs(bias->dims[0], result->dims[result->rank - 1])),
+    bool has_slopes = op_epilogue(in->op).activation == ACTIVATION_PRELU;
+    REQUIRE((has_slopes ? bias->rank == 2 && bias->dims[0] == 2 : bias->rank <= 1) &&
+                (bias->rank == 0 ||
+                 !size_differs(bias->dims[bias->rank - 1], result->dims[result->rank - 1])),
             RN_INVALID_ARGUMENT, "a bias of %s does not suit a result of %s",
             describe(DT_NONE, bias).text, describe(DT_NONE, result).text);
     in->results[0].dtype = dtype;
@@ -59,7 +61,7 @@ Sums sums_begin(Evaluation *e) {
                  widen(e->scratch, dtype, &e->operands[PRODUCT_WEIGHTS]),
                  tensor_create(e->scratch, dtype, &result->shape).data};
     const Tensor *bias = &e->operands[PRODUCT_BIAS];
-    size_t period = (size_t)tensor_count(bias);
+    size_t period = bias->shape.rank ? (size_t)bias->shape.dims[bias->shape.rank - 1] : 1;
     for (size_t i = 0, count = (size_t)tensor_count(result); i < count; i++) {
         convert(dtype, sums.result, i, bias, i % period);
     }
@@ -93,7 +95,12 @@ static void finish_floats(const Evaluation *e, const double *sums) {
     Epilogue epilogue = op_epilogue(e->op);
     const float *residual = op_has_residual(e->op) ? e->operands[PRODUCT_RESIDUAL].data : NULL;
     float *result = e->results[0].data;
+    const Tensor *bias = &e->operands[PRODUCT_BIAS];
     for (int64_t i = 0, count = tensor_count(&e->results[0]); i < count; i++) {
+        if (epilogue.activation == ACTIVATION_PRELU) {
+            int64_t columns = bias->shape.dims[1];
+            epilogue.slope = ((const float *)bias->data)[columns + i % columns];
+        }
         result[i] = (float)epilogue_apply(&epilogue, residual ? sums[i] + residual[i] : sums[i]);
     }
 }

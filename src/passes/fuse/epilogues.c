@@ -3,13 +3,14 @@
 #include "ops/product/steps.h"
 #include "ops/product/sums.h"
 #include "passes/pass.h"
+#include "passes/simplify/weights.h"
 
 #include <math.h>
 
 // A product, and what it has taken in so far.
 typedef struct Chain {
     Op *product;
-    Value *bias, *residual; // may be NULL
+    Value *bias, *residual, *slopes; // may be NULL
     Epilogue epilogue;
     Value *end;                // what the product now computes, but for a reshape
     ARRAY(Op *) taken, unused; // those on the way to the end, and beside it
@@ -109,6 +110,25 @@ static bool take_user(Chain *chain, Op *user) {
     return chain->epilogue.activation != ACTIVATION_NONE;
 }
 
+// Whether `select` gives x where that is above zero, and its other operand where it is below.
+static bool keeps_positives(const Op *select, const Op *test, const Value *x) {
+    if (!test || op_operand(select, 0) != op_result(test, 0) ||
+        !value_has_one_use(op_result(test, 0))) {
+        return false;
+    }
+    bool asks_below = op_operand(test, 0) == x;
+    double bound;
+    return value_is_splat(op_operand(test, asks_below), &bound) && bound == 0 &&
+           op_operand(select, asks_below ? 2 : 1) == x;
+}
+
+static bool has_column_slopes(const Chain *chain, const Value *slopes) {
+    Size columns = value_size(op_result(chain->product, 0), -1);
+    return value_constant(slopes) && value_rank(slopes) > 0 && columns > 0 &&
+           value_size(chain->end, -1) == columns && value_size(slopes, -1) == columns &&
+           is_per_channel(slopes, chain->end) && is_moderate(slopes);
+}
+
 // Takes select(0 < x, x, x * slope), or max(x, x * slope) where that is the same, as the last step.
 static void take_leaky(Arena *scratch, Chain *chain) {
     Value *x = chain->end;
@@ -123,21 +143,22 @@ static void take_leaky(Arena *scratch, Chain *chain) {
     Op *times = users[SCALAR_MUL];
     Op *test = users[SCALAR_LESS];
     Op *last = users[count == 2 ? SCALAR_MAX : SCALAR_SELECT];
-    double slope;
-    double bound;
-    if (!times || !last || !value_is_splat(other_operand(times, x), &slope) || !isfinite(slope) ||
-        !value_has_one_use(op_result(times, 0)) || op_result(times, 0)->uses->op != last ||
+    if (!times || !last || !value_has_one_use(op_result(times, 0)) ||
+        op_result(times, 0)->uses->op != last ||
         !shape_same(value_shape(op_result(last, 0)), value_shape(x))) {
         return;
     }
-    if (count == 2 ? slope <= 0 || slope > 1
-                   : !test || !value_is_splat(op_operand(test, 0), &bound) || bound != 0 ||
-                         op_operand(last, 1) != x || op_operand(last, 0) != op_result(test, 0) ||
-                         !value_has_one_use(op_result(test, 0))) {
+    Value *slopes = other_operand(times, x);
+    double slope = NAN;
+    bool is_uniform = value_is_splat(slopes, &slope) && isfinite(slope);
+    if (count == 2 ? !is_uniform || slope <= 0 || slope > 1
+                   : !keeps_positives(last, test, x) ||
+                         !(is_uniform || has_column_slopes(chain, slopes))) {
         return;
     }
-    chain->epilogue.activation = ACTIVATION_LEAKY;
+    chain->epilogue.activation = is_uniform ? ACTIVATION_LEAKY : ACTIVATION_PRELU;
     chain->epilogue.slope = (float)slope;
+    chain->slopes = is_uniform ? NULL : slopes;
     ARRAY_PUSH(scratch, chain->taken, last);
     ARRAY_PUSH(scratch, chain->unused, times);
     if (count == 3) {
@@ -154,6 +175,12 @@ static void rewrite(const Chain *chain) {
     if (chain->bias) {
         op_set_operand(product, PRODUCT_BIAS,
                        build_add(&b, op_operand(product, PRODUCT_BIAS), chain->bias));
+    }
+    if (chain->slopes) {
+        Dims row = DIMS(build_size(&b, value_size(result, -1)));
+        Value *bias = build_broadcast(&b, op_operand(product, PRODUCT_BIAS), row);
+        op_set_operand(product, PRODUCT_BIAS,
+                       build_stack(&b, VALUES(bias, build_reshape(&b, chain->slopes, row)), 0));
     }
     if (chain->residual) {
         Value *residual = chain->residual;

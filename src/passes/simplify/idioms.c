@@ -51,3 +51,7 @@ Value *build_layer_norm(Builder *b, const Value *mean, const Value *epsilon, Val
     y = gamma ? build_mul(b, y, gamma) : y;
     return beta ? build_add(b, y, beta) : y;
 }
+
+Value *negate_if(Builder *b, const Value *match, Value *value) {
+    return match ? build_unary(b, SCALAR_NEG, value) : value;
+}

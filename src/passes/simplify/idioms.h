@@ -10,3 +10,5 @@ bool is_layer_norm(const Value *mean, const Value *second, const Value *epsilon)
 // Normalises the operand of `mean` over its axes. `gamma` and `beta` may be NULL.
 Value *build_layer_norm(Builder *b, const Value *mean, const Value *epsilon, Value *gamma,
                         Value *beta);
+// The value, negated unless `match` is NULL.
+Value *negate_if(Builder *b, const Value *match, Value *value);

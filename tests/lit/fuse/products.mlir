@@ -1,4 +1,4 @@
-// RUN: %opt %s --passes lower,simplify,merge-siblings,fuse-epilogues | %check_all_ops %s
+// RUN: %opt %s --passes lower,simplify,merge-siblings,fold-gates,fuse-epilogues | %check_all_ops %s
 
 !rows = tensor<?x2xf32>
 !square = tensor<2x2xf32>
@@ -56,4 +56,30 @@ func.func @leaky(%x: !rows) -> !rows {
   %0 = "tf.MatMul"(%x, %w) : (!rows, !square) -> !rows
   %1 = "tf.LeakyRelu"(%0) {alpha = 0.25 : f32} : (!rows) -> !rows
   return %1 : !rows
+}
+
+// The slopes become a second row of the bias.
+// CHECK-LABEL: @prelu(
+// CHECK: "rn.dot"{{.*}}activation = "prelu"{{.*}} : (tensor<?x2xf32>, tensor<2x2xf32>, tensor<2x2xf32>)
+func.func @prelu(%x: !rows) -> !rows {
+  %w = arith.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : !square
+  %slopes = arith.constant dense<[0.25, -1.0]> : tensor<2xf32>
+  %0 = "tf.MatMul"(%x, %w) : (!rows, !square) -> !rows
+  %1 = "tfl.prelu"(%0, %slopes) : (!rows, tensor<2xf32>) -> !rows
+  return %1 : !rows
+}
+
+// An image's gates scale the weights, which are fewer than its pixels.
+// CHECK-LABEL: @squeeze_and_excite(
+// CHECK: "rn.map"{{.*}} -> tensor<?x2x2xf32>
+// CHECK: "rn.dot"{{.*}}low = 0{{.*}} : (tensor<?x64x2xf32>, tensor<?x2x2xf32>
+func.func @squeeze_and_excite(%x: tensor<?x8x8x2xf32>) -> tensor<?x8x8x2xf32> {
+  %w = arith.constant dense<[[[[1.0, 2.0], [3.0, 4.0]]]]> : tensor<1x1x2x2xf32>
+  %axes = arith.constant dense<[1, 2]> : tensor<2xi32>
+  %0 = "tf.Mean"(%x, %axes) {keep_dims = true} : (tensor<?x8x8x2xf32>, tensor<2xi32>) -> tensor<?x1x1x2xf32>
+  %1 = "tf.Sigmoid"(%0) : (tensor<?x1x1x2xf32>) -> tensor<?x1x1x2xf32>
+  %2 = "tf.Mul"(%x, %1) : (tensor<?x8x8x2xf32>, tensor<?x1x1x2xf32>) -> tensor<?x8x8x2xf32>
+  %3 = "tf.Conv2D"(%2, %w) {strides = [1, 1, 1, 1], padding = "SAME"} : (tensor<?x8x8x2xf32>, tensor<1x1x2x2xf32>) -> tensor<?x8x8x2xf32>
+  %4 = "tf.Relu"(%3) : (tensor<?x8x8x2xf32>) -> tensor<?x8x8x2xf32>
+  return %4 : tensor<?x8x8x2xf32>
 }

@@ -20,6 +20,20 @@ func.func @swish(%arg0: tensor<2x4xf32>) -> (tensor<*xf32>) {
   return %1 : tensor<*xf32>
 }
 
+// CHECK-LABEL: @prelu(
+// CHECK: "rn.map"{{.*}}<mul :
+// CHECK: "rn.map"{{.*}}<less :
+// CHECK: "rn.map"{{.*}}<select :
+func.func @prelu(%arg0: tensor<2x4xf32>) -> (tensor<*xf32>) {
+  %0 = "tf.Relu"(%arg0) : (tensor<2x4xf32>) -> tensor<*xf32>
+  %1 = "tf.Neg"(%arg0) : (tensor<2x4xf32>) -> tensor<*xf32>
+  %2 = "tf.Relu"(%1) : (tensor<*xf32>) -> tensor<*xf32>
+  %3 = "tf.Const"() {value = dense<[0.5, -2.0, 0.0, 0.1]> : tensor<4xf32>} : () -> tensor<4xf32>
+  %4 = "tf.Mul"(%3, %2) : (tensor<4xf32>, tensor<*xf32>) -> tensor<*xf32>
+  %5 = "tf.AddV2"(%0, %4) : (tensor<*xf32>, tensor<*xf32>) -> tensor<*xf32>
+  return %5 : tensor<*xf32>
+}
+
 // CHECK-LABEL: @hard_swish(
 // CHECK: "rn.map"{{.*}}<hard_swish :
 func.func @hard_swish(%arg0: tensor<2x4xf32>) -> (tensor<*xf32>) {
