@@ -4,13 +4,18 @@
 #include "base/checked.h"
 #include "ops/product/sums.h"
 
-// Measured cycles for one vector and each position of a transform.
-#define TRANSFORM_CYCLES 3.5
-#define EXPANSION_CYCLES 2.5
-// Of finding a tile's pixels in one plane.
+// Cycles for one vector, fitted to timings of 35 layers in every form. For each position: of a
+// multiply-add, of transforming an input along one axis or two, of an output, and of a weight.
+#define POSITION_CYCLES 0.6
+#define LINE_INPUT_CYCLES 1.0
+#define SQUARE_INPUT_CYCLES 4.5
+#define OUTPUT_CYCLES 8.5
+#define EXPANSION_CYCLES 2.0
+// Of finding a tile's pixels in one plane, and of ending a direct sum.
 #define PATCH_CYCLES 30.0
+#define ENDING_CYCLES 4.0
 // The most of the direct convolution's time that is worth the loss of a digit.
-#define WORTHWHILE_SHARE 0.85
+#define WORTHWHILE_SHARE 0.9
 
 enum {
     SHALLOW_LAYERS = 24,
@@ -93,8 +98,8 @@ static double image_cycles(const Machine *machine, WinogradParams *p) {
     int64_t inputs = p->planes * divide_up(p->shape.channels, machine->lanes);
     double filters = (double)vectors * p->planes * p->shape.channels;
     // Fewer tiles would not fill the pipes.
-    double products = (double)int_max(tiles, FEW_TILES) * filters * PRODUCT_CYCLES;
-    double transforms = (double)tiles * (double)(inputs + vectors) * TRANSFORM_CYCLES;
+    double products = (double)int_max(tiles, FEW_TILES) * filters * POSITION_CYCLES;
+    double transforms = (double)tiles * ((double)inputs * (p->square ? SQUARE_INPUT_CYCLES : LINE_INPUT_CYCLES) + (double)vectors * OUTPUT_CYCLES);
     double expansions = is_worth_keeping(machine, p)
                             ? 0
                             : (double)divide_up(tiles, LONG_BLOCK) * filters * EXPANSION_CYCLES;
@@ -106,7 +111,7 @@ static double direct_cycles(const Machine *machine, const ConvShape *shape,
                             const PackParams *layout) {
     double pixels = (double)shape->axes[0].output * shape->axes[1].output * shape->axes[2].output;
     return pixels * (double)divide_up(layout->columns.size, machine->lanes) *
-           (layout->depth.size * PRODUCT_CYCLES + 2);
+           (layout->depth.size * PRODUCT_CYCLES + ENDING_CYCLES);
 }
 
 // Picks the fastest form, and returns its cycles; or 0 where the direct convolution is faster. It
