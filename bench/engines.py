@@ -1,24 +1,27 @@
-"""How each engine loads and calls a model with one input and one output, at its best settings.
+"""How each engine loads and calls a model, at its best settings.
 
-An engine is a function that imports its library and returns a loader. The loader takes a case
-folder and returns a function from a NumPy array to a NumPy array that the caller owns.
+An engine is a function that imports its library and returns a loader. The loader takes a case and
+returns a function that runs it, from NumPy arrays to a list or dict of arrays that the caller owns.
 """
 
 import os
-import pathlib
 from collections.abc import Callable
 from typing import Any
 
-Call = Callable[[Any], Any]
-Loader = Callable[[pathlib.Path], Call]
+from case import Case
+
+Call = Callable[[], Any]
+Loader = Callable[[Case], Call]
 
 
 def runnel_engine(threads: int) -> Loader:
     import runnel
 
-    def load(folder: pathlib.Path) -> Call:
-        run = runnel.load(folder / "model", threads=threads).run
-        return lambda x: run({"x": x})["y"]
+    def load(case: Case) -> Call:
+        names: dict[str, Any] = {"inputs": list(case.inputs), "outputs": list(case.outputs)}
+        options = {"signature": case.signature} if case.signature else names
+        run, inputs = runnel.load(case.model, threads=threads, **options).run, case.inputs
+        return lambda: run(inputs)
 
     return load
 
@@ -30,14 +33,30 @@ def _tensorflow(threads: int, compiles: bool) -> Loader:
     tf.config.threading.set_intra_op_parallelism_threads(threads)
     tf.config.threading.set_inter_op_parallelism_threads(1)
 
-    def load(folder: pathlib.Path) -> Call:
-        model = tf.saved_model.load(str(folder / "model"))
-        if not compiles:
-            return lambda x: model.signatures["serving_default"](x=tf.constant(x))["y"].numpy()
-        function = model.signatures["serving_default"]
-        frozen = convert_variables_to_constants_v2(function, lower_control_flow=False)
-        compiled = tf.function(lambda x: frozen(x)[0], jit_compile=True)
-        return lambda x: compiled(x).numpy()
+    def import_graph(case: Case) -> Any:
+        graph = tf.compat.v1.GraphDef.FromString(case.model.read_bytes())
+        whole = tf.compat.v1.wrap_function(lambda: tf.import_graph_def(graph, name=""), [])
+        return whole.prune(list(case.inputs), list(case.outputs))
+
+    def load(case: Case) -> Call:
+        if case.signature:
+            model = tf.saved_model.load(str(case.model))
+            function = model.signatures[case.signature]
+            inputs = dict(sorted(case.inputs.items()))
+        else:
+            function, inputs = import_graph(case), case.inputs
+        if compiles:
+            frozen = convert_variables_to_constants_v2(function, lower_control_flow=False)
+            compiled = tf.function(lambda *xs: frozen(*xs), jit_compile=True)
+            return lambda: [y.numpy() for y in compiled(*inputs.values())]
+        if not case.signature:
+            return lambda: [y.numpy() for y in function(*map(tf.constant, inputs.values()))]
+
+        def call() -> Any:
+            tensors = {name: tf.constant(x) for name, x in inputs.items()}
+            return [y.numpy() for y in model.signatures[case.signature](**tensors).values()]
+
+        return call
 
     return load
 
@@ -45,18 +64,26 @@ def _tensorflow(threads: int, compiles: bool) -> Loader:
 def litert(threads: int) -> Loader:
     from ai_edge_litert.interpreter import Interpreter
 
-    def load(folder: pathlib.Path) -> Call:
-        lite = Interpreter(str(folder / "model.tflite"), num_threads=threads)
+    def load(case: Case) -> Call:
+        lite = Interpreter(str(case.folder / "model.tflite"), num_threads=threads)
+        if len(lite.get_signature_list()) > 1:
+            runner = lite.get_signature_runner(case.signature)
+            return lambda: runner(**case.inputs)
+        sources = [(d["index"], case.input_for(d["name"])) for d in lite.get_input_details()]
+        for index, x in sources:
+            lite.resize_tensor_input(index, x.shape)
         lite.allocate_tensors()
-        source, result = lite.get_input_details()[0]["index"], lite.get_output_details()[0]["index"]
+        results = [detail["index"] for detail in lite.get_output_details()]
         has_state = any(op["op_name"].endswith("LSTM") for op in lite._get_ops_details())
+        put, invoke, get = lite.set_tensor, lite.invoke, lite.get_tensor
 
-        def call(x: Any) -> Any:
+        def call() -> Any:
             if has_state:  # the fused LSTM keeps its state from call to call
                 lite.reset_all_variables()
-            lite.set_tensor(source, x)
-            lite.invoke()
-            return lite.get_tensor(result)
+            for index, x in sources:
+                put(index, x)
+            invoke()
+            return [*map(get, results)]
 
         return call
 
@@ -66,13 +93,13 @@ def litert(threads: int) -> Loader:
 def onnx_runtime(threads: int) -> Loader:
     import onnxruntime
 
-    def load(folder: pathlib.Path) -> Call:
+    def load(case: Case) -> Call:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.inter_op_num_threads = 1
-        session = onnxruntime.InferenceSession(str(folder / "model.onnx"), options)
-        name = session.get_inputs()[0].name
-        return lambda x: session.run(None, {name: x})[0]
+        session = onnxruntime.InferenceSession(str(case.folder / "model.onnx"), options)
+        inputs = {port.name: case.input_for(port.name) for port in session.get_inputs()}
+        return lambda: session.run(None, inputs)
 
     return load
 
@@ -86,16 +113,20 @@ def openvino_engine(threads: int) -> Loader:
         "INFERENCE_NUM_THREADS": threads,
     }
 
-    def load(folder: pathlib.Path) -> Call:
-        compiled = openvino.Core().compile_model(str(folder / "model.xml"), "CPU", settings)
+    def load(case: Case) -> Call:
+        compiled = openvino.Core().compile_model(str(case.folder / "model.xml"), "CPU", settings)
         request = compiled.create_infer_request()
-        source, result = request.get_input_tensor().data, request.get_output_tensor()
+        sources = [
+            (request.get_tensor(p).data, case.input_for(p.any_name)) for p in compiled.inputs
+        ]
+        results = [request.get_tensor(port) for port in compiled.outputs]
         infer = super(openvino.InferRequest, request).infer  # skips Python's dispatch on inputs
 
-        def call(x: Any) -> Any:
-            source[...] = x
+        def call() -> Any:
+            for source, x in sources:
+                source[...] = x
             infer({}, True, False)
-            return result.data.copy()
+            return [result.data.copy() for result in results]
 
         return call
 

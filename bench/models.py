@@ -2,8 +2,7 @@
 
     python models.py OUT_DIR [NAME...]        (needs tensorflow-cpu and tf-keras)
 
-Writes one case folder per model (case.json, the SavedModel, an input and its output), and a
-model.tflite beside it where TensorFlow's converter can make one from built-in ops.
+Writes one case folder per model (case.json, the SavedModel, an input and its output).
 Weights are seeded and random. Batch-norm statistics are fitted to the input and the
 outputs are logits, so that a wrong kernel shows in the result.
 """
@@ -188,12 +187,6 @@ def write_case(folder: pathlib.Path, build: Build) -> None:
         "outputs": {"y": "expected/0.npy"},
     }
     (folder / "case.json").write_text(json.dumps(case, indent=1) + "\n")
-    try:
-        lite = tf.lite.TFLiteConverter.from_saved_model(str(folder / "model")).convert()
-    except Exception as error:  # the converter's errors share no narrower base class
-        print(f"{folder.name}: no .tflite: {str(error)[:200]}")
-    else:
-        (folder / "model.tflite").write_bytes(lite)
 
 
 def main(suite: dict[str, Build]) -> None:

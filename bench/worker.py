@@ -7,12 +7,10 @@ import re
 import statistics
 import sys
 import time
-from typing import Any
 
-import numpy as np
+from case import Case
 from engines import ENGINES, Call
 
-TOLERANCE = 2e-4  # of the output's largest magnitude
 CALLS_FOR_MEMORY = 10
 
 
@@ -21,13 +19,13 @@ def peak_megabytes() -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
 
 
-def median_microseconds(call: Call, x: Any, seconds: float) -> float:
-    call(x)
+def median_microseconds(call: Call, seconds: float) -> float:
+    call()
     times: list[int] = []
     end = time.perf_counter() + seconds
     while len(times) < 3 or time.perf_counter() < end:
         start = time.perf_counter_ns()
-        call(x)
+        call()
         times.append(time.perf_counter_ns() - start)
     return statistics.median(times) / 1000
 
@@ -38,23 +36,21 @@ def main() -> None:
     os.dup2(2, 1)  # engines print
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-threads:])
     load = ENGINES[engine](threads)
-    x, want = np.load(folder / "inputs/0.npy"), np.load(folder / "expected/0.npy")
+    case = Case(folder)
     print("{}", file=replies)
     input()
 
     before, start = peak_megabytes(), time.perf_counter()
-    call = load(folder)
-    call(x)
+    call = load(case)
+    call()
     load_ms = (time.perf_counter() - start) * 1000
     for _ in range(CALLS_FOR_MEMORY - 1):
-        got = call(x)
+        got = call()
     memory_mb = peak_megabytes() - before
-    error = np.abs(got - want).max() / np.abs(want).max()
-    if got.shape != want.shape or not error <= TOLERANCE:
-        raise SystemExit(f"wrong output: relative error {error:.2g}")
+    case.check(got.values() if isinstance(got, dict) else got)
     print(json.dumps({"load_ms": load_ms, "memory_mb": memory_mb}), file=replies)
     for line in sys.stdin:
-        print(json.dumps({"call_us": median_microseconds(call, x, float(line))}), file=replies)
+        print(json.dumps({"call_us": median_microseconds(call, float(line))}), file=replies)
 
 
 if __name__ == "__main__":

@@ -47,7 +47,8 @@ static void check_product(Trial *trial, Value *y, int64_t terms) {
                         y);
     } else if (one_in(trial, 4)) {
         Value *slopes = trial_constant(trial, DT_F32, SHAPE(value_size(y, -1)));
-        y = build_select(b, build_less(b, y, build_scalar_like(b, y, 0)), build_mul(b, y, slopes), y);
+        y = build_select(b, build_less(b, y, build_scalar_like(b, y, 0)), build_mul(b, y, slopes),
+                         y);
     }
     if (one_in(trial, 3)) {
         y = build_concat(b, VALUES(any_input(trial, *value_shape(y)), y), -1);
@@ -436,7 +437,7 @@ static void siblings(Trial *trial) {
     X(sparse_convolutions, 12)                                                                     \
     X(leaky_epilogues, 6)                                                                          \
     X(fast_products, 20)                                                                           \
-    X(gated_convolutions, 12) \
+    X(gated_convolutions, 12)                                                                      \
     X(siblings, 20)                                                                                \
     X(chains, 6)                                                                                   \
     X(small_dots, 300)                                                                             \

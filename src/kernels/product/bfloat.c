@@ -179,8 +179,8 @@ static void bfloat_block(const GemmParams *p, const GemmBlock *block, const int3
                 (uintptr_t)job.weights + (uintptr_t)(words * p->panel_width) * sizeof(float);
             bfloat_multiply(&job, block->rows);
             if (k + depth == p->depth && epilogue->activation) {
-                epilogue_activate(epilogue, block->bias, column, job.result, block->rows, job.result_stride,
-                                  job.columns);
+                epilogue_activate(epilogue, block->bias, column, job.result, block->rows,
+                                  job.result_stride, job.columns);
             }
         }
     }

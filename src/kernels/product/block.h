@@ -60,7 +60,8 @@ static void gemm_sweep(const GemmParams *p, const GemmBlock *block, PanelJob *jo
             panel_multiply(job, block->rows);
         }
         if (closes && epilogue->activation) {
-            epilogue_activate(epilogue, block->bias, column, job->result, block->rows, job->result_stride, job->columns);
+            epilogue_activate(epilogue, block->bias, column, job->result, block->rows,
+                              job->result_stride, job->columns);
         }
     }
 }

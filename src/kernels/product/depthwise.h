@@ -216,8 +216,8 @@ VEC_INLINE DepthwiseJob depthwise_job(const DepthwiseParams *p, const float *bia
 VEC_INLINE void depthwise_line(const DepthwiseJob *job, int32_t x, int32_t end) {
     depthwise_choose(job->width, job->channels)(job, x, end);
     if (job->epilogue->activation) {
-        epilogue_activate(job->epilogue, job->bias, 0, job->result + x * job->result_stride, end - x,
-                          job->result_stride, job->channels);
+        epilogue_activate(job->epilogue, job->bias, 0, job->result + x * job->result_stride,
+                          end - x, job->result_stride, job->channels);
     }
 }
 

@@ -104,8 +104,8 @@ DEFINE_KERNEL(gemv) {
         gemv_panels(p, call->buffers, column, end);
     }
     if (p->epilogue.activation) {
-        epilogue_activate(&p->epilogue, call->buffers[BUFFER_BIAS], first, (float *)call->buffers[BUFFER_RESULT] + first, 1, 0,
-                          end - first);
+        epilogue_activate(&p->epilogue, call->buffers[BUFFER_BIAS], first,
+                          (float *)call->buffers[BUFFER_RESULT] + first, 1, 0, end - first);
     }
     return KERNEL_OK;
 }

@@ -116,7 +116,8 @@ DEFINE_KERNEL(overlap_add) {
             overlap_sum_line(p, call->buffers, line, image, slice, row);
         }
         if (p->epilogue.activation) {
-            epilogue_activate(&p->epilogue, call->buffers[BUFFER_BIAS], 0, line, axes[2].input, stride, p->shape.channels);
+            epilogue_activate(&p->epilogue, call->buffers[BUFFER_BIAS], 0, line, axes[2].input,
+                              stride, p->shape.channels);
         }
     }
     return KERNEL_OK;

@@ -237,7 +237,8 @@ static void sparse_multiply(const GemmParams *p, const GemmBlock *block, const i
         job.result = block->result + column;
         sparse_panel(p, block->x, &job, scratch);
         if (epilogue->activation) {
-            epilogue_activate(epilogue, block->bias, column, job.result, job.rows, epilogue->result_stride, job.columns);
+            epilogue_activate(epilogue, block->bias, column, job.result, job.rows,
+                              epilogue->result_stride, job.columns);
         }
     }
 }

@@ -13,8 +13,9 @@ VEC_INLINE int thin_rows(int columns) {
     return columns == 1 ? THIN_MOST_ROWS : 4;
 }
 
-VEC_INLINE void thin_step(int columns, Vec sums[THIN_COLUMNS][THIN_MOST_ROWS], const float *const *x,
-                          ptrdiff_t k, const float *weights, ptrdiff_t depth, int count) {
+VEC_INLINE void thin_step(int columns, Vec sums[THIN_COLUMNS][THIN_MOST_ROWS],
+                          const float *const *x, ptrdiff_t k, const float *weights, ptrdiff_t depth,
+                          int count) {
     const int rows = thin_rows(columns);
     Vec factors[THIN_COLUMNS];
     VEC_UNROLL
@@ -111,8 +112,8 @@ static void thin_multiply(const GemmParams *p, const GemmBlock *block, const int
         }
     }
     if (p->epilogue.activation) {
-        epilogue_activate(&p->epilogue, block->bias, 0, block->result, block->rows, p->epilogue.result_stride,
-                          p->columns);
+        epilogue_activate(&p->epilogue, block->bias, 0, block->result, block->rows,
+                          p->epilogue.result_stride, p->columns);
     }
 }
 

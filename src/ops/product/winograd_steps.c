@@ -99,7 +99,9 @@ static double image_cycles(const Machine *machine, WinogradParams *p) {
     double filters = (double)vectors * p->planes * p->shape.channels;
     // Fewer tiles would not fill the pipes.
     double products = (double)int_max(tiles, FEW_TILES) * filters * POSITION_CYCLES;
-    double transforms = (double)tiles * ((double)inputs * (p->square ? SQUARE_INPUT_CYCLES : LINE_INPUT_CYCLES) + (double)vectors * OUTPUT_CYCLES);
+    double transforms =
+        (double)tiles * ((double)inputs * (p->square ? SQUARE_INPUT_CYCLES : LINE_INPUT_CYCLES) +
+                         (double)vectors * OUTPUT_CYCLES);
     double expansions = is_worth_keeping(machine, p)
                             ? 0
                             : (double)divide_up(tiles, LONG_BLOCK) * filters * EXPANSION_CYCLES;

@@ -77,5 +77,6 @@ static Status fold_gates(PassContext *context, Op *function) {
     return op_walk(function, fold_into, context);
 }
 
-const Pass fold_gates_pass = {"fold-gates", "Scales a pointwise convolution's weights instead of its large input",
+const Pass fold_gates_pass = {"fold-gates",
+                              "Scales a pointwise convolution's weights instead of its large input",
                               .on_function = fold_gates};
