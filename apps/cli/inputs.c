@@ -9,12 +9,6 @@
 #include "cli/records.h"
 
 #include <math.h>
-#include <strings.h>
-
-bool path_has_suffix(const char *path, const char *suffix) {
-    size_t length = strlen(path);
-    return length >= strlen(suffix) && strcasecmp(path + length - strlen(suffix), suffix) == 0;
-}
 
 static Status quantise(Arena *arena, const rn_tensor_info *info, const char *path, Tensor *tensor,
                        bool *noted) {

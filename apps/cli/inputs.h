@@ -25,7 +25,6 @@ typedef struct InputFile {
 
 MUST_CHECK Status input_file_parse(const Invocation *call, const Loaded *loaded, const char *given,
                                    InputFile *file);
-bool path_has_suffix(const char *path, const char *suffix);
 
 // Brings what a file holds to the input's type, where no more than float precision is lost, or
 // quantises it; then checks its shape. `*noted` keeps a note from being repeated.

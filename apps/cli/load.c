@@ -1,6 +1,7 @@
 // Loading a model as the command line asks.
 #include "cli/cli.h"
 
+#include "api/owned.h"
 #include "base/threads.h"
 #include "ir/tensor.h"
 
@@ -71,14 +72,6 @@ Status cli_model_options(Invocation *call, rn_options *options) {
     return OK;
 }
 
-static void free_model(void *model) {
-    rn_model_free(model);
-}
-
-static void free_session(void *session) {
-    rn_session_free(session);
-}
-
 static volatile sig_atomic_t interrupted;
 
 static void on_interrupt(int number) {
@@ -101,10 +94,10 @@ Status cli_load(Invocation *call, const char *path, const rn_options *options, L
     TRY(options ? OK : cli_model_options(call, &given));
     *loaded = (Loaded){path};
     TRY(rn_model_load(path, options ? options : &given, &loaded->model));
-    arena_defer(call->arena, free_model, loaded->model);
+    arena_own_model(call->arena, loaded->model);
     TRY(rn_model_find_signature(loaded->model, NULL, &loaded->signature));
     TRY(rn_session_create(loaded->model, &loaded->session));
-    arena_defer(call->arena, free_session, loaded->session);
+    arena_own_session(call->arena, loaded->session);
     rn_session_set_poll(loaded->session, should_stop, NULL);
     // The first Ctrl-C lets the command clear up its unfinished files; a second ends it at once.
     sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt, .sa_flags = SA_RESETHAND},

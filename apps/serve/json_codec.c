@@ -2,8 +2,8 @@
 #include "api/examples.h"
 #include "base/notation.h"
 #include "cli/data/json.h"
-#include "formats/protobuf/message.h"
 #include "formats/tensorflow/model.pb-c.h"
+#include "proto/message.h"
 #include "serve/json_request.h"
 
 static void put_feature(Call *call, Text *out, const char *name, const json_t *feature) {

@@ -2,7 +2,7 @@
 #include "serve/proto.h"
 
 #include "base/table.h"
-#include "formats/tensorflow/tensor.h"
+#include "proto/tensor.h"
 #include "serve/scheduler.h"
 
 static void decode_message(Call *call, const ProtobufCMessageDescriptor *descriptor, String bytes,
@@ -129,48 +129,6 @@ static void decode(Call *call) {
     call_feed_examples(call, string_of_bytes(list->context), examples, list->n_examples);
 }
 
-void proto_put_type(Text *out, uint32_t field, DType dtype, int rank, const int64_t *dims) {
-    wire_put_number(out, field, WIRE_VARINT, (uint64_t)dtype_to_proto(dtype));
-    size_t shape = wire_open(out, field + 1);
-    for (int i = 0; i < rank; i++) {
-        size_t dim = wire_open(out, 2);
-        wire_put_number(out, 1, WIRE_VARINT, (uint64_t)dims[i]);
-        wire_close(out, dim);
-    }
-    if (rank < 0) {
-        wire_put_number(out, 3, WIRE_VARINT, true);
-    }
-    wire_close(out, shape);
-}
-
-// By default in the typed fields such as float_val, which clients read directly.
-static void put_tensor(Text *out, const Tensor *tensor, bool as_content) {
-    enum { TENSOR_CONTENT = 4 };
-    static const uint32_t fields[DT_COUNT] = {
-        [DT_F32] = 5,  [DT_F64] = 6,   [DT_I8] = 7,    [DT_I16] = 7,
-        [DT_I32] = 7,  [DT_U8] = 7,    [DT_U16] = 7,   [DT_STRING] = 8,
-        [DT_C64] = 9,  [DT_I64] = 10,  [DT_BOOL] = 11, [DT_C128] = 12,
-        [DT_F16] = 13, [DT_BF16] = 13, [DT_U32] = 16,  [DT_U64] = 17};
-    DType dtype = tensor->dtype;
-    size_t count = (size_t)tensor_count(tensor);
-    proto_put_type(out, 1, dtype, tensor->shape.rank, tensor->shape.dims);
-    if (dtype == DT_STRING) {
-        for (size_t i = 0; i < count; i++) {
-            wire_put_bytes(out, fields[dtype], ((const String *)tensor->data)[i]);
-        }
-    } else if (as_content || dtype >= DT_F32) {
-        wire_put_bytes(out, as_content ? TENSOR_CONTENT : fields[dtype],
-                       (String){tensor->data, tensor_bytes(tensor)});
-    } else {
-        size_t packed = wire_open(out, fields[dtype]);
-        for (size_t i = 0; i < count; i++) {
-            wire_put_varint(out, (uint64_t)element_get_int(dtype_is_float(dtype) ? DT_U16 : dtype,
-                                                           tensor->data, i));
-        }
-        wire_close(out, packed);
-    }
-}
-
 static void put_model_spec(Call *call, uint32_t field) {
     Text *out = &call->reply;
     size_t spec = wire_open(out, field);
@@ -191,8 +149,8 @@ static void encode_predict(Call *call) {
             size_t entry = wire_open(out, 1);
             wire_put_bytes(out, 1, string_from(rn_signature_output(call->signature, i)->name));
             size_t value = wire_open(out, 2);
-            put_tensor(out, &call->outputs[i],
-                       call->server->settings.enable_serialization_as_tensor_content);
+            tensor_to_proto(out, &call->outputs[i],
+                            call->server->settings.enable_serialization_as_tensor_content);
             wire_close(out, value);
             wire_close(out, entry);
         }

@@ -1,10 +1,12 @@
 // Loading one version: its model, replicas, signature definitions and warm-up requests.
 #include "serve/versions.h"
 
+#include "api/owned.h"
 #include "base/crc32c.h"
 #include "formats/tensorflow/model.pb-c.h"
 #include "formats/tensorflow/outline.h"
 #include "formats/tensorflow/read.h"
+#include "proto/tensor.h"
 #include "serve/proto.h"
 
 #include <endian.h>
@@ -55,7 +57,8 @@ static void put_tensor_info(Text *out, uint32_t field, const rn_tensor_info *inf
     wire_put_bytes(out, 1, string_from(info->name));
     size_t value = wire_open(out, 2);
     wire_put_bytes(out, 1, string_from(info->name));
-    proto_put_type(out, 2, (DType)info->dtype, info->rank, info->dims);
+    wire_put_number(out, 2, WIRE_VARINT, (uint64_t)dtype_to_proto((DType)info->dtype));
+    shape_to_proto(out, 3, info->rank, info->dims);
     wire_close(out, value);
     wire_close(out, entry);
 }
@@ -164,14 +167,6 @@ static Status warm_up(const Loading *l) {
     return OK;
 }
 
-static void free_model(void *model) {
-    rn_model_free(model);
-}
-
-static void free_session(void *session) {
-    rn_session_free(session);
-}
-
 static Status load(void *context) {
     Loading *l = context;
     const Settings *settings = &l->server->settings;
@@ -188,11 +183,11 @@ static Status load(void *context) {
                                     .threads = (int)settings->threads, .isa = settings->isa,
                                     .precision = settings->precision},
                       &s->model));
-    arena_defer(arena, free_model, s->model);
+    arena_own_model(arena, s->model);
     for (int i = 0; i < l->replicas; i++) {
         TRY(i ? rn_session_share(s->idle[0], &s->idle[i])
               : rn_session_create(s->model, &s->idle[0]));
-        arena_defer(arena, free_session, s->idle[i]);
+        arena_own_session(arena, s->idle[i]);
     }
     Text defs = {arena};
     if (path == l->folder && has_file(l, "saved_model.pb")) {

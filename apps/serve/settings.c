@@ -4,7 +4,7 @@
 #include "base/checked.h"
 #include "base/cpu.h"
 #include "base/file.h"
-#include "formats/protobuf/message.h"
+#include "proto/message.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 #include "base/checked.h"
 #include "base/file.h"
 #include "base/table.h"
-#include "formats/protobuf/message.h"
+#include "proto/message.h"
 #include "serve/rules.h"
 
 #include <stdlib.h>

@@ -81,13 +81,6 @@ static bool can_learn_more(const rn_signature *signature) {
     return false;
 }
 
-static Op *copy_function(Op *source) {
-    Arena *scratch = arena_create(source->module->arena);
-    Op *copy = op_clone(source, &(ValueMap){.arena = scratch});
-    arena_free(scratch);
-    return copy;
-}
-
 static Status count_recipe_bytes(Op *op, void *bytes) {
     const Constant *constant = op_code(op) == OP_CONST ? value_constant(&op->results[0]) : NULL;
     *(size_t *)bytes += constant && !constant->data ? constant_bytes(constant) : 0;
@@ -98,7 +91,7 @@ static Status compile(void *context) {
     Compilation *c = context;
     rn_signature *signature = c->signature;
     rn_model *model = signature->model;
-    c->function = can_learn_more(signature) ? copy_function(signature->source) : signature->source;
+    c->function = can_learn_more(signature) ? function_copy(signature->source) : signature->source;
     Block *body = op_body(c->function, 0);
     for (size_t i = 0; i < signature->input_count; i++) {
         int position = signature->argument_of[i];

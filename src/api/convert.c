@@ -11,8 +11,6 @@
 #include "ops/trained_range.h"
 #include "passes/raise/tflite.h"
 
-#include <strings.h>
-
 typedef enum Exit { EXIT_TFLITE, EXIT_PB, EXIT_PBTXT, EXIT_MLIR, EXIT_COUNT } Exit;
 typedef enum Quantize { QUANTIZE_NONE, QUANTIZE_FLOAT16, QUANTIZE_DYNAMIC, QUANTIZE_INT8 } Quantize;
 
@@ -29,8 +27,7 @@ typedef struct Converter {
 static Status read_request(Converter *c, const rn_conversion *conversion, bool has_calibration) {
     static const char *const endings[] = {".tflite", ".pb", ".pbtxt", ".mlir"};
     static const char *const modes[] = {"none", "float16", "dynamic", "int8"};
-    const char *ending = strrchr(conversion->output, '.');
-    while (c->exit < EXIT_COUNT && (!ending || strcasecmp(ending, endings[c->exit]) != 0)) {
+    while (c->exit < EXIT_COUNT && !path_has_suffix(conversion->output, endings[c->exit])) {
         c->exit++;
     }
     REQUIRE(c->exit < EXIT_COUNT, RN_INVALID_ARGUMENT,

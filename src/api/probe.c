@@ -2,6 +2,7 @@
 #include "api/probe.h"
 
 #include "api/model.h"
+#include "api/owned.h"
 
 // Keeps the names of inner tensors apart from those of the signature's outputs.
 #define PREFIX "inner/"
@@ -50,22 +51,14 @@ static Status expose_all(rn_model *model, void *probing) {
     return OK;
 }
 
-static void free_model(void *model) {
-    rn_model_free(model);
-}
-
-static void free_session(void *session) {
-    rn_session_free(session);
-}
-
 Status probe_load(Arena *arena, const char *path, const rn_options *options, Probed *probed) {
     Probing probing = {arena};
     rn_model *model = NULL;
     TRY(model_load_edited(path, options, expose_all, &probing, &model));
-    arena_defer(arena, free_model, model);
+    arena_own_model(arena, model);
     TRY(rn_model_find_signature(model, NULL, &probed->signature));
     TRY(rn_session_create(model, &probed->session));
-    arena_defer(arena, free_session, probed->session);
+    arena_own_session(arena, probed->session);
     probed->inner = (rn_names){probing.names.at, probing.names.count};
     return OK;
 }

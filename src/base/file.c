@@ -107,6 +107,11 @@ Status file_load(Arena *arena, const char *path, String *contents) {
     return status;
 }
 
+bool path_has_suffix(const char *path, const char *suffix) {
+    size_t length = strlen(path);
+    return length >= strlen(suffix) && strcasecmp(path + length - strlen(suffix), suffix) == 0;
+}
+
 PathKind path_kind(const char *path) {
     struct stat facts;
     if (stat(path, &facts) != 0) {

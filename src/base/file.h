@@ -23,6 +23,8 @@ MUST_CHECK Status file_load(Arena *arena, const char *path, String *contents);
 
 typedef enum PathKind { PATH_MISSING, PATH_FILE, PATH_FOLDER } PathKind;
 PathKind path_kind(const char *path);
+// Letter case does not count.
+bool path_has_suffix(const char *path, const char *suffix);
 // The names in a folder, sorted, without "." and "..".
 MUST_CHECK Status folder_list(Arena *arena, const char *path, rn_names *names);
 

@@ -1,6 +1,8 @@
 // Reading and writing the wire format of protocol buffers.
 #include "base/wire.h"
 
+#include "base/bytes.h"
+
 enum { MAX_VARINT_BYTES = 10 };
 
 static bool damage(Wire *wire) {
@@ -24,13 +26,12 @@ bool wire_varint(Wire *wire, uint64_t *value) {
     return damage(wire);
 }
 
-static bool read_fixed(Wire *wire, int bytes, uint64_t *value) {
+bool wire_fixed(Wire *wire, int bytes, uint64_t *value) {
     if (wire->end - wire->at < bytes) {
         return false;
     }
-    for (int i = 0; i < bytes; i++) {
-        *value |= (uint64_t)*wire->at++ << (8 * i);
-    }
+    *value = little_endian(wire->at, (size_t)bytes);
+    wire->at += bytes;
     return true;
 }
 
@@ -48,9 +49,9 @@ bool wire_header(Wire *wire, WireField *field) {
     case WIRE_BYTES:
         return wire_varint(wire, &field->value) || damage(wire);
     case WIRE_FIXED32:
-        return read_fixed(wire, 4, &field->value) || damage(wire);
+        return wire_fixed(wire, 4, &field->value) || damage(wire);
     case WIRE_FIXED64:
-        return read_fixed(wire, 8, &field->value) || damage(wire);
+        return wire_fixed(wire, 8, &field->value) || damage(wire);
     }
     return damage(wire);
 }

@@ -28,6 +28,8 @@ bool wire_next(Wire *wire, WireField *field);
 bool wire_header(Wire *wire, WireField *field);
 // One bare varint, as in a packed field.
 bool wire_varint(Wire *wire, uint64_t *value);
+// One bare little-endian number of up to 8 bytes. False where there are too few.
+bool wire_fixed(Wire *wire, int bytes, uint64_t *value);
 
 // The contents of the first field of bytes with this number; `data` is NULL where there is none.
 String wire_find(String message, uint32_t number);

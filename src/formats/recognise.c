@@ -5,7 +5,6 @@
 
 #include <ctype.h>
 #include <stdlib.h>
-#include <strings.h>
 
 enum { HEAD_BYTES = 4096 };
 
@@ -15,11 +14,6 @@ enum { HEAD_BYTES = 4096 };
 #define KERAS_ADVICE                                                                               \
     "this is a Keras %s, which holds no graph: export it with "                                    \
     "keras.models.load_model(path).export(\"folder\"), and load the folder"
-
-static bool ends_with(const char *name, const char *suffix) {
-    size_t size = strlen(name);
-    return size >= strlen(suffix) && strcasecmp(name + size - strlen(suffix), suffix) == 0;
-}
 
 static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -47,9 +41,9 @@ static Status search_folder(Arena *arena, const char *path, const char **main_fi
             newest = version;
             *main_file = inner;
         }
-        has_checkpoint |= ends_with(name, ".index") || strcmp(name, "checkpoint") == 0;
+        has_checkpoint |= path_has_suffix(name, ".index") || strcmp(name, "checkpoint") == 0;
         has_keras |= strcmp(name, "model.weights.h5") == 0;
-        if (inner || ends_with(name, ".pb") || ends_with(name, ".tflite")) {
+        if (inner || path_has_suffix(name, ".pb") || path_has_suffix(name, ".tflite")) {
             nearby = nearby ? nearby : name;
         }
     }
@@ -100,7 +94,7 @@ static Format recognise_text(const char *head, const char *name) {
     const char *word = head + (starts_with(head, "\xef\xbb\xbf") ? 3 : 0);
     word += strspn(word, " \t\r\n");
     // In MLIR, `#` begins an alias.
-    while (*word == '#' && !ends_with(name, ".mlir")) {
+    while (*word == '#' && !path_has_suffix(name, ".mlir")) {
         word += strcspn(word, "\n");
         word += strspn(word, " \t\r\n");
     }
@@ -108,8 +102,8 @@ static Format recognise_text(const char *head, const char *name) {
         return FORMAT_SAVED_MODEL_TEXT;
     }
     bool is_graph = starts_with(word, "node") || starts_with(word, "library") ||
-                    starts_with(word, "version") || ends_with(name, "txt") ||
-                    ends_with(name, ".pb");
+                    starts_with(word, "version") || path_has_suffix(name, "txt") ||
+                    path_has_suffix(name, ".pb");
     return is_graph ? FORMAT_GRAPH_TEXT : FORMAT_MLIR;
 }
 
@@ -119,28 +113,29 @@ Status recognise_file(const File *file, Format *format) {
     const char *name = file->path;
     TRY(file_read(file, 0, size, head));
     TRY(refuse_lfs_pointer(file));
-    REQUIRE(size || ends_with(name, ".mlir"), RN_INVALID_MODEL, "the file is empty");
+    REQUIRE(size || path_has_suffix(name, ".mlir"), RN_INVALID_MODEL, "the file is empty");
     REQUIRE(!starts_with(head, "\x89HDF"), RN_UNSUPPORTED, KERAS_ADVICE, "HDF5 file");
     if (starts_with(head, "PK\3\4")) {
-        REQUIRE(!ends_with(name, ".keras") && !memmem(head, size, "keras_version", 13),
+        REQUIRE(!path_has_suffix(name, ".keras") && !memmem(head, size, "keras_version", 13),
                 RN_UNSUPPORTED, KERAS_ADVICE, "archive");
         return fail(RN_UNSUPPORTED, "this is a zip archive: unpack it, and load what it holds");
     }
     REQUIRE(!starts_with(head, "\x1f\x8b"), RN_UNSUPPORTED,
             "this is a gzip archive: unpack it, and load what it holds");
     const char *shard = strstr(name, ".data-0");
-    REQUIRE(!ends_with(name, ".index") && !ends_with(name, ".meta") && !ends_with(name, ".ckpt") &&
-                !(shard && !strchr(shard, '/')) && !starts_with(head, "model_checkpoint_path"),
+    REQUIRE(!path_has_suffix(name, ".index") && !path_has_suffix(name, ".meta") &&
+                !path_has_suffix(name, ".ckpt") && !(shard && !strchr(shard, '/')) &&
+                !starts_with(head, "model_checkpoint_path"),
             RN_UNSUPPORTED, CHECKPOINT_ADVICE);
-    REQUIRE(!ends_with(name, ".onnx"), RN_UNSUPPORTED,
+    REQUIRE(!path_has_suffix(name, ".onnx"), RN_UNSUPPORTED,
             "this is an ONNX model: load the TensorFlow model that it was made from");
-    if (memcmp(head + 4, "TFL3", 4) == 0 || ends_with(name, ".tflite")) {
+    if (memcmp(head + 4, "TFL3", 4) == 0 || path_has_suffix(name, ".tflite")) {
         *format = FORMAT_TFLITE;
     } else if (is_text(head, size)) {
         *format = recognise_text(head, name);
     } else {
         // A SavedModel begins with its version, a varint in field 1, where a GraphDef has a node.
-        *format = head[0] == 0x08 || (head[0] == 0x12 && ends_with(name, "saved_model.pb"))
+        *format = head[0] == 0x08 || (head[0] == 0x12 && path_has_suffix(name, "saved_model.pb"))
                       ? FORMAT_SAVED_MODEL
                       : FORMAT_GRAPH_DEF;
     }

@@ -161,6 +161,14 @@ Size value_size(const Value *value, int axis) {
     return value->type->shape.dims[axis < 0 ? axis + rank : axis];
 }
 
+bool same_shape(const Value *a, const Value *b) {
+    bool same = value_rank(a) == value_rank(b) && value_rank(a) != RANK_UNKNOWN;
+    for (int axis = 0; same && a != b && axis < value_rank(a); axis++) {
+        same = size_same(value_size(a, axis), value_size(b, axis));
+    }
+    return same;
+}
+
 Block *value_block(const Value *value) {
     return value->op ? value->op->block : value->block;
 }

@@ -98,6 +98,11 @@ const Attr *attr_program(Arena *arena, const Program *program) {
     return attr_copy(arena, (Attr){ATTR_PROGRAM, .program = copy});
 }
 
+AttrList attr_dict_at(const Attr *dicts, size_t index) {
+    bool is_there = dicts && dicts->kind == ATTR_ARRAY && index < dicts->array.count;
+    return is_there ? dicts->array.at[index]->dict : NO_ATTRS;
+}
+
 const Attr *attrs_find(AttrList list, const char *name) {
     for (size_t i = 0; i < list.count; i++) {
         if (list.at[i].name[0] == name[0] && strcmp(list.at[i].name, name) == 0) {

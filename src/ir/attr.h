@@ -73,6 +73,9 @@ const Attr *attr_program(Arena *arena, const Program *program);
 
 // NULL where absent.
 const Attr *attrs_find(AttrList list, const char *name);
+// One of an array of dictionaries, such as `arg_attrs`. Empty where there is none, or `dicts` is
+// NULL.
+AttrList attr_dict_at(const Attr *dicts, size_t index);
 // Constants that are still recipes are equal only to themselves.
 bool attr_equal(const Attr *a, const Attr *b);
 bool attrs_equal(AttrList a, AttrList b);

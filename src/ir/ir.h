@@ -93,6 +93,7 @@ typedef struct Values {
 #define VALUES(...) ((Values){(Value *[]){__VA_ARGS__}, COUNT_OF(((Value *[]){__VA_ARGS__}))})
 #define VALUES_OF(array) ((Values){(array).at, (array).count})
 #define NO_VALUES ((Values){0})
+typedef ARRAY(Value *) ValueList;
 
 // ---- Modules ----
 
@@ -207,6 +208,8 @@ static inline Op *value_op(const Value *value, OpCode code) {
 
 // A negative axis counts from the end. Unwinds where there is no such axis.
 Size value_size(const Value *value, int axis);
+// Certainly the same rank and sizes.
+bool same_shape(const Value *a, const Value *b);
 Block *value_block(const Value *value);
 // The data of an `rn.const`; else NULL.
 Constant *value_constant(const Value *value);
@@ -234,5 +237,7 @@ MUST_CHECK Status op_walk(Op *root, Status (*visit)(Op *op, void *context), void
 
 // An empty `func.func` with one block, at the end of the module.
 Op *function_create(Module *module, String name);
+// A detached deep copy, also of a global.
+Op *function_copy(const Op *function);
 // Sets `function_type` from the block's arguments and its return.
 void function_update_type(Op *function);

@@ -64,6 +64,13 @@ Op *function_create(Module *module, String name) {
     return function;
 }
 
+Op *function_copy(const Op *function) {
+    Arena *scratch = arena_create(function->module->arena);
+    Op *copy = op_clone(function, &(ValueMap){.arena = scratch});
+    arena_free(scratch);
+    return copy;
+}
+
 void function_update_type(Op *function) {
     Arena *arena = function->module->arena;
     const Block *body = op_body(function, 0);

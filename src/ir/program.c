@@ -43,3 +43,17 @@ bool program_equal(const Program *a, const Program *b) {
     }
     return equal;
 }
+
+bool program_is_one_op(const Program *program) {
+    if (program->instruction_count != 1 || program->result_count != 1 ||
+        program->results[0] != program->input_count ||
+        scalar_arity(program->instructions[0].op) != program->input_count) {
+        return false;
+    }
+    for (int i = 0; i < program->input_count; i++) {
+        if (program->instructions[0].operands[i] != i) {
+            return false;
+        }
+    }
+    return true;
+}

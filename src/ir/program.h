@@ -100,3 +100,5 @@ typedef struct Program {
 } Program;
 
 bool program_equal(const Program *a, const Program *b);
+// Whether it is one instruction on its inputs, in their order.
+bool program_is_one_op(const Program *program);

@@ -73,6 +73,14 @@ void shape_push(Shape *shape, Size size) {
     shape->dims[shape->rank++] = size;
 }
 
+Shape shape_stacked(Size length, const Shape *row) {
+    Shape shape = SHAPE(length);
+    for (int axis = 0; axis < row->rank; axis++) {
+        shape_push(&shape, row->dims[axis]);
+    }
+    return row->rank == RANK_UNKNOWN ? UNKNOWN_SHAPE : shape;
+}
+
 bool shape_fix_free_sizes(Shape *shape) {
     bool any = false;
     for (int i = 0; i < shape->rank; i++) {

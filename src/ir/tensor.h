@@ -30,6 +30,8 @@ int64_t shape_count(const Shape *shape);
 MUST_CHECK Status shape_check(const Shape *shape);
 // Unwinds past MAX_RANK.
 void shape_push(Shape *shape, Size size);
+// The shape of `length` such rows. Unwinds past MAX_RANK.
+Shape shape_stacked(Size length, const Shape *row);
 // Takes each free size as 1; returns whether there was any. An unknown rank stays so.
 bool shape_fix_free_sizes(Shape *shape);
 // Row-major strides in elements.

@@ -238,7 +238,3 @@ Status ir_verify_op(Op *op, Status (*check)(Op *op)) {
     TRY(find_fault(op, check, &culprit), "node \"%s\"", op_label(culprit));
     return OK;
 }
-
-Status ir_verify(Module *module) {
-    return ir_verify_op(module->root, NULL);
-}

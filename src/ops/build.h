@@ -65,6 +65,9 @@ typedef struct Dims {
 
 // Unwinds past MAX_RANK.
 void dims_push(Dims *dims, Value *size);
+Dims dims_range(Dims dims, int from, int to);
+Dims dims_join(Dims first, Dims second);
+Dims dims_repeat(Value *size, int count);
 Value *build_size(Builder *b, int64_t size);
 // dim(x) {axis}
 Value *build_dim(Builder *b, Value *x, int axis);
@@ -206,6 +209,7 @@ Value *build_squeeze(Builder *b, Value *x, Axes axes);
 // transpose(x) {permutation}: axis i of the result is axis permutation[i] of x.
 Value *build_transpose(Builder *b, Value *x, Ints permutation);
 Value *build_move_axis(Builder *b, Value *x, int from, int to);
+Value *build_swap_last_axes(Builder *b, Value *x);
 // broadcast(x, sizes...)
 Value *build_broadcast(Builder *b, Value *x, Dims dims);
 // slice(x, starts, sizes...) {steps}: element i of an axis is x[start + i * step]. `starts` is an

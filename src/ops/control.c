@@ -92,10 +92,7 @@ static Status infer_scan(Inference *in) {
         REQUIRE(yielded->shape.rank >= 0, RN_UNSUPPORTED,
                 "the rank of a loop's output is not known");
         in->results[i] = *yielded;
-        in->results[i].shape = SHAPE(infer_size(in, last));
-        for (int axis = 0; axis < yielded->shape.rank; axis++) {
-            shape_push(&in->results[i].shape, yielded->shape.dims[axis]);
-        }
+        in->results[i].shape = shape_stacked(infer_size(in, last), &yielded->shape);
     }
     return OK;
 }

@@ -29,6 +29,29 @@ void dims_push(Dims *dims, Value *size) {
     dims->at[dims->rank++] = size;
 }
 
+Dims dims_range(Dims dims, int from, int to) {
+    Dims range = NO_DIMS;
+    for (int i = from; i < to && i < dims.rank; i++) {
+        dims_push(&range, dims.at[i]);
+    }
+    return range;
+}
+
+Dims dims_join(Dims first, Dims second) {
+    for (int i = 0; i < second.rank; i++) {
+        dims_push(&first, second.at[i]);
+    }
+    return first;
+}
+
+Dims dims_repeat(Value *size, int count) {
+    Dims dims = NO_DIMS;
+    for (int i = 0; i < count; i++) {
+        dims_push(&dims, size);
+    }
+    return dims;
+}
+
 Value *build_size(Builder *b, int64_t size) {
     return build_tensor(b, DT_I64, SCALAR_SHAPE, &size);
 }

@@ -135,15 +135,9 @@ static void copy_ops(Instance *in, const Op *first, const Op *stop, Block *block
 
 // ---- Arguments ----
 
-static AttrList argument_attrs(const Op *function, size_t index) {
-    const Attr *dicts = op_attr(function, "arg_attrs");
-    bool is_there = dicts && dicts->kind == ATTR_ARRAY && index < dicts->array.count;
-    return is_there ? dicts->array.at[index]->dict : NO_ATTRS;
-}
-
 // The operands that an argument takes: none for an attribute, the spare ones for a variadic one.
 static int operands_taken(const Op *function, size_t index, int spare) {
-    AttrList attrs = argument_attrs(function, index);
+    AttrList attrs = attr_dict_at(op_attr(function, "arg_attrs"), index);
     return attrs_find(attrs, "rn.attr") ? 0 : attrs_find(attrs, "rn.variadic") ? spare + 1 : 1;
 }
 
@@ -234,7 +228,7 @@ static Status expand(Expander *e, Op *op, const Definition *definition, int dept
     const Op *before = op->previous;
     Value *const *operands = op_operands(op, 0).at;
     for (size_t i = 0; i < body->arguments.count; i++) {
-        const Attr *name = attrs_find(argument_attrs(function, i), "rn.attr");
+        const Attr *name = attrs_find(attr_dict_at(op_attr(function, "arg_attrs"), i), "rn.attr");
         if (name) {
             TRY(bind_attribute(&in, body->arguments.at[i], name, op));
         } else {

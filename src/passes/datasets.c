@@ -38,8 +38,6 @@ typedef struct Step {
     size_t slot; // where its state begins among the values that the loop carries
 } Step;
 
-typedef ARRAY(Value *) ValueList;
-
 typedef struct Writer {
     Module *module;
     Arena *arena;

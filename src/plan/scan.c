@@ -14,10 +14,7 @@ static void share_row(Held *row, const Held *sequence, int64_t index) {
 }
 
 static Held create_rows(Executor *executor, DType dtype, int64_t count, const Shape *row) {
-    Shape shape = SHAPE(count);
-    for (int i = 0; i < row->rank; i++) {
-        shape_push(&shape, row->dims[i]);
-    }
+    Shape shape = shape_stacked(count, row);
     return held_create(&executor->heap, dtype, &shape);
 }
 

@@ -2,9 +2,9 @@
 // the kernels: an op, an edge, an attribute, a size, a type or a constant.
 #include "fuzz.h"
 
-#include "formats/protobuf/message.h"
 #include "formats/tensorflow/model.pb-c.h"
 #include "lower/lowering.h"
+#include "proto/message.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 
 import re
 
-LAYERS = ["base", "ir", "kernels", "ops", "formats", "lower", "passes", "plan", "api"]
+LAYERS = ["base", "ir", "proto", "kernels", "ops", "formats", "lower", "passes", "plan", "api"]
 
 
 def test_includes_point_one_way(root):

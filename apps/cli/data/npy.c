@@ -1,6 +1,7 @@
 // The .npy format: a magic string, a Python dict that gives type and shape, then the elements.
 #include "cli/data/npy.h"
 
+#include "base/bytes.h"
 #include "base/checked.h"
 
 #include <stdlib.h>
@@ -64,10 +65,7 @@ static Status parse_header(Arena *arena, const File *file, Npy *npy) {
     TRY(file_read(file, 0, sizeof start, start));
     REQUIRE(memcmp(start, MAGIC, MAGIC_SIZE) == 0, RN_INVALID_ARGUMENT, "it is not a .npy file");
     size_t length_size = start[MAGIC_SIZE] == 1 ? 2 : 4;
-    size_t length = 0;
-    for (size_t i = length_size; i-- > 0;) {
-        length = length << 8 | start[MAGIC_SIZE + 2 + i];
-    }
+    size_t length = little_endian(start + MAGIC_SIZE + 2, length_size);
     npy->offset = MAGIC_SIZE + 2 + length_size + length;
     REQUIRE(length <= MAX_HEADER && npy->offset <= file->size, RN_INVALID_ARGUMENT,
             "its header is damaged");

@@ -198,8 +198,7 @@ static Status read_standard_input(Arena *arena, String *contents) {
 }
 
 static Status is_mlir_file(Arena *arena, const char *path, bool *is_mlir) {
-    const char *extension = strrchr(path, '.');
-    *is_mlir = extension && strcmp(extension, ".mlir") == 0;
+    *is_mlir = path_has_suffix(path, ".mlir");
     if (!*is_mlir && path_kind(path) == PATH_FILE) {
         const File *file = NULL;
         Format format = FORMAT_MLIR;

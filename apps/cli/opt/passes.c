@@ -63,13 +63,6 @@ typedef struct Run {
     Table unlowered; // functions whose ENTRY_FAULT only keeps later passes off them
 } Run;
 
-static Op *op_copy(const Op *op) {
-    Arena *scratch = arena_create(op->module->arena);
-    Op *copy = op_clone(op, &(ValueMap){.arena = scratch});
-    arena_free(scratch);
-    return copy;
-}
-
 static void put_back(Op *function, Op *original) {
     op_insert(original, function->block, function);
     op_erase(function);
@@ -103,7 +96,7 @@ static Status lower_what_can_be(Run *run) {
             op_attr(function, ENTRY_FAULT)) {
             continue;
         }
-        Op *original = op_copy(function);
+        Op *original = function_copy(function);
         Status status = status_protect(lower_one, &(Attempt){run, function});
         if (rn_status_code(status) != RN_UNSUPPORTED) {
             TRY(status);
@@ -149,7 +142,7 @@ static Status run_request(Run *run, Request request) {
 static void keep_originals(Run *run) {
     FOR_EACH_OP (op, module_body(run->context->module)) {
         if (op_attr(op, "sym_name") && !op_attr(op, ENTRY_FAULT)) {
-            table_set(&run->originals, op_string(op, "sym_name", ""), op_copy(op));
+            table_set(&run->originals, op_string(op, "sym_name", ""), function_copy(op));
         }
     }
 }

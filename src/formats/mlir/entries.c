@@ -3,13 +3,6 @@
 
 #define EXPORTED_NAMES "tf_saved_model.exported_names"
 
-const Attr *function_part_attr(const Op *function, const char *list, size_t index,
-                               const char *name) {
-    const Attr *dicts = op_attr(function, list);
-    bool is_there = dicts && dicts->kind == ATTR_ARRAY && index < dicts->array.count;
-    return is_there ? attrs_find(dicts->array.at[index]->dict, name) : NULL;
-}
-
 // Inputs or outputs.
 typedef struct Side {
     const char *attrs, *entry_key, *stem, *result_key;
@@ -46,9 +39,9 @@ static void name_parts(Op *function, const Side *side, size_t count) {
     Table taken = {.arena = arena};
     const Attr **names = NEW_ARRAY(arena, const Attr *, count);
     for (size_t i = 0; i < count; i++) {
-        const Attr *given = function_part_attr(function, side->attrs, i, "tf._user_specified_name");
-        const Attr *path =
-            function_part_attr(function, side->attrs, i, "tf_saved_model.index_path");
+        AttrList attrs = attr_dict_at(op_attr(function, side->attrs), i);
+        const Attr *given = attrs_find(attrs, "tf._user_specified_name");
+        const Attr *path = attrs_find(attrs, "tf_saved_model.index_path");
         const char *choices[] = {given && given->kind == ATTR_STRING ? given->string.data : "",
                                  path_name(arena, path, side), next_listed(arena, &list)};
         const char *name = NULL;

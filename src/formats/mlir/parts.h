@@ -4,10 +4,6 @@
 #include "formats/mlir/read.h"
 #include "ir/named.h"
 
-// The attribute of one argument or result, from `arg_attrs` or `res_attrs`; NULL where absent.
-const Attr *function_part_attr(const Op *function, const char *list, size_t index,
-                               const char *name);
-
 // Puts the ops of clusters, launches and the like in their place.
 MUST_CHECK Status mlir_flatten(Op *root);
 // Makes globals of the variables, and takes the arguments that are bound to them out of functions.

@@ -1,8 +1,8 @@
 // Gives ops the names and attributes that they have when read from other formats.
 #include "formats/mlir/parts.h"
-#include "formats/tensorflow/tensor.h"
 #include "formats/tflite/custom.h"
 #include "ir/text/scan.h"
+#include "proto/tensor.h"
 
 static const char *const synonyms[][2] = {
     {"arith.constant", "tf.Const"},

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "formats/tensorflow/model.pb-c.h"
-#include "formats/tensorflow/tensor.h"
 #include "ir/ir.h"
+#include "proto/tensor.h"
 
 // NULL where absent.
 const Tf__AttrValue *node_def_attr(const Tf__NodeDef *def, String name);

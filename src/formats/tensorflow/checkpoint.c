@@ -6,7 +6,7 @@
 #include "base/page_cache.h"
 #include "formats/tensorflow/model.pb-c.h"
 #include "formats/tensorflow/sorted_table.h"
-#include "formats/tensorflow/tensor.h"
+#include "proto/tensor.h"
 
 #include <stdlib.h>
 

@@ -4,7 +4,7 @@
 #include "formats/tensorflow/export_attrs.h"
 #include "formats/tensorflow/model.pb-c.h"
 #include "formats/tensorflow/op_traits.h"
-#include "formats/tensorflow/tensor.h"
+#include "proto/tensor.h"
 
 #include <ctype.h>
 

@@ -1,13 +1,11 @@
 // From Attr to AttrValue.
 #include "formats/tensorflow/export_attrs.h"
 
-#include "formats/tensorflow/tensor.h"
+#include "proto/tensor.h"
 
 // Field numbers, as in model.proto. A ListValue numbers its lists as an AttrValue its values.
 enum { NODE_ATTR = 5, ENTRY_NAME = 1, ENTRY_VALUE = 2 };
 enum { VALUE_LIST = 1, VALUE_S, VALUE_I, VALUE_F, VALUE_B, VALUE_TYPE, VALUE_SHAPE, VALUE_TENSOR };
-enum { SHAPE_DIM = 2, SHAPE_UNKNOWN_RANK = 3, DIM_SIZE = 1 };
-enum { TENSOR_DTYPE = 1, TENSOR_SHAPE = 2, TENSOR_CONTENT = 4, TENSOR_STRING = 8 };
 
 static bool is_encodable_item(const Attr *attr) {
     switch (attr->kind) {
@@ -36,32 +34,12 @@ bool attr_is_encodable(const Attr *attr) {
     return attr->kind == ATTR_ARRAY || is_encodable_item(attr);
 }
 
-static void encode_shape(Text *out, uint32_t number, const Shape *shape) {
-    size_t opened = wire_open(out, number);
-    if (shape->rank == RANK_UNKNOWN) {
-        wire_put_number(out, SHAPE_UNKNOWN_RANK, WIRE_VARINT, true);
-    }
-    for (int i = 0; i < shape->rank; i++) {
-        size_t dim = wire_open(out, SHAPE_DIM);
-        wire_put_number(out, DIM_SIZE, WIRE_VARINT, shape->dims[i] < 0 ? -1 : shape->dims[i]);
-        wire_close(out, dim);
-    }
-    wire_close(out, opened);
-}
-
 static void encode_tensor(Text *out, const Constant *constant) {
     Arena *scratch = arena_create(out->arena);
-    const void *data = constant_borrow(constant, scratch);
+    const Type *type = constant->type;
     size_t opened = wire_open(out, VALUE_TENSOR);
-    wire_put_number(out, TENSOR_DTYPE, WIRE_VARINT, dtype_to_proto(constant->type->dtype));
-    encode_shape(out, TENSOR_SHAPE, &constant->type->shape);
-    if (constant->type->dtype == DT_STRING) {
-        for (int64_t i = 0; i < constant_count(constant); i++) {
-            wire_put_bytes(out, TENSOR_STRING, ((const String *)data)[i]);
-        }
-    } else {
-        wire_put_bytes(out, TENSOR_CONTENT, (String){data, constant_bytes(constant)});
-    }
+    tensor_to_proto(
+        out, &(Tensor){type->dtype, type->shape, (void *)constant_borrow(constant, scratch)}, true);
     wire_close(out, opened);
     arena_free(scratch);
 }
@@ -89,7 +67,7 @@ static void encode_value(Text *out, const Attr *attr) {
         wire_put_number(out, VALUE_TYPE, WIRE_VARINT, dtype_to_proto(attr->type->dtype));
         break;
     case ATTR_SHAPE:
-        encode_shape(out, VALUE_SHAPE, &attr->type->shape);
+        shape_to_proto(out, VALUE_SHAPE, attr->type->shape.rank, attr->type->shape.dims);
         break;
     case ATTR_CONSTANT:
         encode_tensor(out, attr->constant);

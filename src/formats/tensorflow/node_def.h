@@ -3,8 +3,8 @@
 #pragma once
 
 #include "formats/tensorflow/model.pb-c.h"
-#include "formats/tensorflow/tensor.h"
 #include "ir/ir.h"
+#include "proto/tensor.h"
 
 // Start with {.arena = arena}, which also takes what is decoded.
 typedef Table NodeDecoder;

@@ -2,7 +2,7 @@
 #include "formats/tensorflow/outline.h"
 
 #include "base/checked.h"
-#include "formats/tensorflow/tensor.pb-c.h"
+#include "proto/tensor.pb-c.h"
 
 enum {
     WINDOW_BYTES = 1 << 15,

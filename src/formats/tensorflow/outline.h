@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "formats/protobuf/message.h"
+#include "proto/message.h"
 
 // Reads the file, which holds one such message. Each large `tensor_content` stays where it is, and
 // becomes `content_offset` and `content_size`. Large fields that we have no use for are left out.

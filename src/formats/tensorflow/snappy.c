@@ -7,17 +7,6 @@
 enum { MAX_GROWTH = 22 };
 enum { LITERAL, COPY_1, COPY_2, COPY_4, SHORT_LITERALS = 60 };
 
-static bool take_number(Wire *wire, int bytes, uint64_t *value) {
-    if (wire->end - wire->at < bytes) {
-        return false;
-    }
-    *value = 0;
-    for (int i = 0; i < bytes; i++) {
-        *value |= (uint64_t)*wire->at++ << (8 * i);
-    }
-    return true;
-}
-
 bool snappy_expand(Arena *arena, String bytes, String *expanded) {
     Wire wire = wire_from(bytes);
     uint64_t size;
@@ -31,7 +20,7 @@ bool snappy_expand(Arena *arena, String bytes, String *expanded) {
         uint64_t length = *wire.at++ >> 2;
         if (kind == LITERAL) {
             if ((length >= SHORT_LITERALS &&
-                 !take_number(&wire, (int)length - SHORT_LITERALS + 1, &length)) ||
+                 !wire_fixed(&wire, (int)length - SHORT_LITERALS + 1, &length)) ||
                 length >= (uint64_t)(wire.end - wire.at) || length >= size - done) {
                 return false;
             }
@@ -41,7 +30,7 @@ bool snappy_expand(Arena *arena, String bytes, String *expanded) {
             continue;
         }
         uint64_t distance;
-        if (!take_number(&wire, 1 << (kind - COPY_1), &distance)) {
+        if (!wire_fixed(&wire, 1 << (kind - COPY_1), &distance)) {
             return false;
         }
         distance |= kind == COPY_1 ? length >> 3 << 8 : 0;

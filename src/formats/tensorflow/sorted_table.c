@@ -1,6 +1,7 @@
 // Reads every entry of a LevelDB table, and checks its checksums.
 #include "formats/tensorflow/sorted_table.h"
 
+#include "base/bytes.h"
 #include "base/crc32c.h"
 #include "base/wire.h"
 #include "formats/tensorflow/snappy.h"
@@ -14,11 +15,6 @@ typedef struct Reader {
     uint64_t read; // blocks do not overlap, so they add up to no more than the file
 } Reader;
 
-static uint32_t load32(const char *bytes) {
-    const uint8_t *b = (const uint8_t *)bytes;
-    return b[0] | b[1] << 8 | b[2] << 16 | (uint32_t)b[3] << 24;
-}
-
 // The entries of the block that a handle names, without the restart points that follow them.
 static Status open_block(Reader *r, Wire *handle, Wire *block) {
     uint64_t offset;
@@ -29,14 +25,16 @@ static Status open_block(Reader *r, Wire *handle, Wire *block) {
             RN_INVALID_MODEL, "the index is corrupt");
     r->read += size;
     const char *data = r->bytes.data + offset;
-    REQUIRE(crc32c_mask(crc32c_extend(0, data, size + 1)) == load32(data + size + 1),
+    REQUIRE(crc32c_mask(crc32c_extend(0, data, size + 1)) ==
+                (uint32_t)little_endian(data + size + 1, 4),
             RN_INVALID_MODEL, "the index is corrupt: a checksum is wrong");
     String contents = {data, size};
     REQUIRE(data[size] == 0 ||
                 (data[size] == SNAPPY_BLOCK &&
                  snappy_expand(r->entries->arena, contents, &contents) && contents.size >= 4),
             RN_INVALID_MODEL, "the index is corrupt");
-    uint64_t restarts = 4 * ((uint64_t)load32(contents.data + contents.size - 4) + 1);
+    uint64_t restarts =
+        4 * ((uint64_t)(uint32_t)little_endian(contents.data + contents.size - 4, 4) + 1);
     REQUIRE(restarts <= contents.size, RN_INVALID_MODEL, "the index is corrupt");
     *block = wire_from((String){contents.data, contents.size - restarts});
     return OK;

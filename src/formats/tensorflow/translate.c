@@ -300,7 +300,8 @@ static void add_op(Translator *t, Node *node) {
     for (int i = 0; i < node->output_count; i++) {
         ARRAY_PUSH(t->arena, t->types, unranked_type(t->importer, node_output_type(node, i)));
     }
-    if (node_is(node, "RaggedTensorFromVariant") && node->output_count) {
+    if ((node_is(node, "RaggedTensorFromVariant") || node_is(node, "ParseTensor")) &&
+        node->output_count) {
         // Nothing but the graph's own record tells the rank of the values.
         int last = node->output_count - 1;
         t->types.at[last] = type_with_shape(module->arena, t->types.at[last],

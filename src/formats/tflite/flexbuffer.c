@@ -1,6 +1,8 @@
 // A bounds-checked reader for the parts of FlexBuffers that op options use.
 #include "formats/tflite/flexbuffer.h"
 
+#include "base/bytes.h"
+
 enum {
     FLEX_INT = 1,
     FLEX_UINT = 2,
@@ -26,11 +28,7 @@ static void require_valid(bool condition) {
 static uint64_t read_unsigned(String buffer, uint64_t position, uint64_t width) {
     require_valid(width >= 1 && width <= 8 && position <= buffer.size &&
                   width <= buffer.size - position);
-    uint64_t value = 0;
-    for (uint64_t i = 0; i < width; i++) {
-        value |= (uint64_t)(uint8_t)buffer.data[position + i] << (8 * i);
-    }
-    return value;
+    return little_endian(buffer.data + position, width);
 }
 
 // Offsets point backwards.

@@ -22,8 +22,6 @@ typedef struct Graph {
 } Graph;
 
 typedef ARRAY(int32_t) Indices;
-typedef ARRAY(Value *) ValueList;
-
 static FlatNode *index_vector(Arena *arena, Indices indices) {
     return flat_new_vector(arena, indices.at, indices.count, sizeof(int32_t));
 }

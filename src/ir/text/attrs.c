@@ -404,7 +404,3 @@ void print_attr(Text *out, const Attr *attr, const PrintOptions *options) {
         text_puts(out, attr->kind == ATTR_INT ? " : i64" : " : f32");
     }
 }
-
-void ir_print_attr(Text *out, const Attr *attr) {
-    print_attr(out, attr, &(PrintOptions){0});
-}

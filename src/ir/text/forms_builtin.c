@@ -125,11 +125,6 @@ static bool fits_function(const Op *op) {
               string_is(visibility->string, "nested"))));
 }
 
-static AttrList dict_at(const Attr *dicts, int index) {
-    bool is_there = dicts && dicts->kind == ATTR_ARRAY && (size_t)index < dicts->array.count;
-    return is_there ? dicts->array.at[index]->dict : NO_ATTRS;
-}
-
 // Where there is a body, its types are printed: a pass may not have updated `function_type` yet.
 static void print_function_results(Printer *p, const Op *op, const Type *type) {
     const Block *body = op->regions->first;
@@ -139,10 +134,11 @@ static void print_function_results(Printer *p, const Op *op, const Type *type) {
     const Attr *dicts = op_attr(op, "res_attrs");
     for (int i = 0; i < count; i++) {
         const Type *result = end ? op_operand(end, i)->type : type->parts[type->input_count + i];
-        bool is_list = count > 1 || dict_at(dicts, 0).count > 0 || result->kind == TYPE_FUNCTION;
+        bool is_list =
+            count > 1 || attr_dict_at(dicts, 0).count > 0 || result->kind == TYPE_FUNCTION;
         text_puts(p->out, i > 0 ? ", " : is_list ? " -> (" : " -> ");
         ir_print_type(p->out, result);
-        print_entries(p->out, " ", dict_at(dicts, i), NULL, p->options);
+        print_entries(p->out, " ", attr_dict_at(dicts, i), NULL, p->options);
         text_puts(p->out, is_list && i + 1 == count ? ")" : "");
     }
 }
@@ -166,7 +162,7 @@ static void print_function(Printer *p, const Op *op) {
             text_puts(p->out, ": ");
         }
         ir_print_type(p->out, body ? body->arguments.at[i]->type : type->parts[i]);
-        print_entries(p->out, " ", dict_at(dicts, i), NULL, p->options);
+        print_entries(p->out, " ", attr_dict_at(dicts, i), NULL, p->options);
     }
     print_char(p->out, ')');
     print_function_results(p, op, type);

@@ -89,20 +89,6 @@ const Attr *parse_program(Scanner *s) {
     return attr_program(s->arena, program);
 }
 
-static bool has_short_form(const Program *program) {
-    if (program->instruction_count != 1 || program->result_count != 1 ||
-        program->results[0] != program->input_count ||
-        scalar_arity(program->instructions[0].op) != program->input_count) {
-        return false;
-    }
-    for (int i = 0; i < program->input_count; i++) {
-        if (program->instructions[0].operands[i] != i) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static void print_register(Text *out, size_t position, int number) {
     print_comma(out, position);
     print_char(out, 'r');
@@ -111,7 +97,7 @@ static void print_register(Text *out, size_t position, int number) {
 
 void print_program(Text *out, const Program *program) {
     text_puts(out, "#rn.program<");
-    if (has_short_form(program)) {
+    if (program_is_one_op(program)) {
         const Instruction *only = program->instructions;
         text_printf(out, "%s : %s>", scalar_name(only->op), dtype_word(only->dtype));
         return;

@@ -30,4 +30,3 @@ typedef struct PrintOptions {
 // `op` may be the module's root or any op in it; `options` may be NULL.
 void ir_print(Text *out, const Op *op, const PrintOptions *options);
 void ir_print_type(Text *out, const Type *type);
-void ir_print_attr(Text *out, const Attr *attr);

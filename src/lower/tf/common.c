@@ -143,29 +143,6 @@ Value *tf_ceil_div(Builder *b, Value *size, Value *divisor) {
     return build_floor_div(b, build_add(b, size, tf_plus(b, divisor, -1)), divisor);
 }
 
-Dims dims_range(Dims dims, int from, int to) {
-    Dims range = NO_DIMS;
-    for (int i = from; i < to && i < dims.rank; i++) {
-        dims_push(&range, dims.at[i]);
-    }
-    return range;
-}
-
-Dims dims_join(Dims first, Dims second) {
-    for (int i = 0; i < second.rank; i++) {
-        dims_push(&first, second.at[i]);
-    }
-    return first;
-}
-
-Dims dims_repeat(Value *size, int count) {
-    Dims dims = NO_DIMS;
-    for (int i = 0; i < count; i++) {
-        dims_push(&dims, size);
-    }
-    return dims;
-}
-
 // ---- Arithmetic ----
 
 Value *tf_plus(Builder *b, Value *x, double number) {

@@ -47,9 +47,6 @@ bool tf_size_is(const Value *size, int64_t number);
 // The size of an axis, which must be known.
 int64_t tf_static_dim(Builder *b, Value *x, int axis);
 Value *tf_ceil_div(Builder *b, Value *size, Value *divisor);
-Dims dims_range(Dims dims, int from, int to);
-Dims dims_join(Dims first, Dims second);
-Dims dims_repeat(Value *size, int count);
 
 // Arithmetic with a plain number, which takes the type of x.
 Value *tf_plus(Builder *b, Value *x, double number);

@@ -37,5 +37,3 @@ static inline Value *tf_text(Builder *b, String text) {
 static inline Value *tf_uniform_splits(Builder *b, Value *rows, Value *width) {
     return build_mul(b, build_iota(b, DT_I64, tf_plus(b, rows, 1)), width);
 }
-
-typedef ARRAY(Value *) ValueList;

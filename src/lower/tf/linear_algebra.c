@@ -8,7 +8,7 @@ static Value *matrices(Builder *b, const Op *op, int index) {
 }
 
 static Value *adjoint_of(Builder *b, Value *a) {
-    return tf_conjugate(b, build_move_axis(b, a, value_rank(a) - 1, value_rank(a) - 2));
+    return tf_conjugate(b, build_swap_last_axes(b, a));
 }
 
 // The first operand, or its adjoint if the op says so.

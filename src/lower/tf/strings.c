@@ -1,4 +1,5 @@
 // Strings, Unicode, regular expressions and decoded records.
+#include "ir/named.h"
 #include "lower/tf/host.h"
 
 static Value *join_last_axis(Builder *b, const Op *op, Value *x) {
@@ -92,6 +93,27 @@ static Value *lower_decode_raw(Builder *b, const Op *op) {
                        tf_attrs_typed(b, op, "out_type", 0, DT_NONE));
 }
 
+// The rank is in the data, so the graph must declare it, check it at once, or reshape the result.
+static Value *lower_parse_tensor(Builder *b, const Op *op) {
+    const Value *result = op_result(op, 0);
+    Shape shape = *value_shape(result);
+    FOR_EACH_USE (use, result) {
+        if (shape.rank == RANK_UNKNOWN && use->op->block == op->block &&
+            op_is_named(use->op, "tf.EnsureShape")) {
+            shape = op_require_attr(use->op, "shape", ATTR_SHAPE)->type->shape;
+        }
+    }
+    if (shape.rank == RANK_UNKNOWN && !tf_is_only_for(result, "tf.Reshape", 0)) {
+        build_fail(
+            b, RN_UNSUPPORTED,
+            "the rank of its result depends on data: follow it with tf.ensure_shape or tf.reshape");
+    }
+    return build_value(
+        b, &parse_tensor_op, op_operands(op, 0),
+        ATTRS({"out_type", attr_dtype(b->arena, tf_result_dtype(op, "out_type", 0, DT_NONE))},
+              {"shape", attr_shape(b->arena, shape)}));
+}
+
 const Lowering string_lowerings[] = {
     {"tf.AsString", .host = &as_string_op},
     {"tf.DecodeBase64", .host = &decode_base64_op},
@@ -100,9 +122,11 @@ const Lowering string_lowerings[] = {
     {"tf.DecodeRaw", lower_decode_raw},
     {"tf.EncodeBase64", .host = &encode_base64_op},
     {"tf.Fingerprint", .host = &fingerprint_op},
+    {"tf.ParseTensor", lower_parse_tensor},
     {"tf.ReduceJoin", lower_reduce_join},
     {"tf.RegexFullMatch", lower_regex_full_match},
     {"tf.RegexReplace", lower_regex_replace},
+    {"tf.SerializeTensor", .host = &serialize_tensor_op},
     {"tf.StaticRegexFullMatch", lower_regex_full_match},
     {"tf.StaticRegexReplace", lower_regex_replace},
     {"tf.StringFormat", .host = &string_format_op},

@@ -167,10 +167,6 @@ static Value *lower_fully_connected(Builder *b, const Op *op) {
     return op_bool(op, "keep_num_dims", false) ? with_leading_axes(b, y, x) : y;
 }
 
-static Value *swap_last_axes(Builder *b, Value *x) {
-    return build_move_axis(b, x, value_rank(x) - 1, value_rank(x) - 2);
-}
-
 // The size of one of the `count` leading axes of a product, as one operand has it.
 static Value *leading_size(Builder *b, Value *x, int axis, int count) {
     int own = axis - count + value_rank(x) - 2;
@@ -191,10 +187,11 @@ static Value *lower_batch_matmul(Builder *b, const Op *op) {
     int rank = value_rank(y);
     if (is_quantized(y) && value_constant(y) && shape_product(value_shape(y), 0, rank - 2) == 1 &&
         rank <= value_rank(x) && value_dtype(y) != DT_I16 && tfl_result_type(op)->dtype != DT_I32) {
-        x = op_bool(op, "adj_x", false) ? swap_last_axes(b, x) : x;
+        x = op_bool(op, "adj_x", false) ? build_swap_last_axes(b, x) : x;
         Filter filter = tfl_filter(b, y, rank - (adjoint ? 2 : 1));
-        filter.stored = build_squeeze(b, adjoint ? filter.stored : swap_last_axes(b, filter.stored),
-                                      axes_all(rank - 2));
+        filter.stored =
+            build_squeeze(b, adjoint ? filter.stored : build_swap_last_axes(b, filter.stored),
+                          axes_all(rank - 2));
         return with_leading_axes(
             b, quantized_product(b, op, as_rows(b, x, build_dim(b, x, -1)), filter, NULL), x);
     }
@@ -202,7 +199,7 @@ static Value *lower_batch_matmul(Builder *b, const Op *op) {
         return build_dot(b, x, is_quantized(y) ? build_dequantize(b, y) : y, NULL,
                          op_bool(op, "adj_x", false), adjoint);
     }
-    x = op_bool(op, "adj_x", false) ? swap_last_axes(b, x) : x;
+    x = op_bool(op, "adj_x", false) ? build_swap_last_axes(b, x) : x;
     Dims leading = {(int)int_max(value_rank(x), rank) - 2};
     for (int axis = 0; axis < leading.rank; axis++) {
         Value *of_x = leading_size(b, x, axis, leading.rank);

@@ -214,17 +214,7 @@ ScalarOp op_scalar(const Op *op) {
         return SCALAR_NONE;
     }
     const Program *program = op_program(op);
-    if (program->instruction_count != 1 || program->result_count != 1 ||
-        program->results[0] != program->input_count ||
-        program->input_count != scalar_arity(program->instructions[0].op)) {
-        return SCALAR_NONE;
-    }
-    for (int i = 0; i < program->input_count; i++) {
-        if (program->instructions[0].operands[i] != i) {
-            return SCALAR_NONE;
-        }
-    }
-    return program->instructions[0].op;
+    return program_is_one_op(program) ? program->instructions[0].op : SCALAR_NONE;
 }
 
 Values build_map(Builder *b, const Program *program, Values inputs) {

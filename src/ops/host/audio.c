@@ -1,15 +1,8 @@
 // WAV files, spectrograms and cepstra.
+#include "base/bytes.h"
 #include "ops/host/host_kernels.h"
 
 #include <math.h>
-
-static uint32_t little_endian(const char *at, int bytes) {
-    uint32_t value = 0;
-    for (int i = 0; i < bytes; i++) {
-        value |= (uint32_t)(uint8_t)at[i] << (8 * i);
-    }
-    return value;
-}
 
 typedef struct Wave {
     int64_t channels, rate;
@@ -33,7 +26,7 @@ static Wave read_wave(String file) {
                        "the WAV file must hold 16-bit PCM");
             wave.channels = little_endian(chunk + 2, 2);
             wave.rate = little_endian(chunk + 4, 4);
-            host_check(little_endian(chunk + 12, 2) == 2 * wave.channels,
+            host_check((int64_t)little_endian(chunk + 12, 2) == 2 * wave.channels,
                        "the WAV file's frame size is wrong");
         } else if (memcmp(chunk - 8, "data", 4) == 0) {
             wave.samples = (String){chunk, size};

@@ -3,6 +3,7 @@
 // channels]. With `frames` an axis of them comes first; without, an animation gives its first.
 // Given a crop window as a second operand, only its columns of a JPEG file need hold pixels.
 // picture_shape(contents) {output_type} reads only a JPEG file's header.
+#include "base/bytes.h"
 #include "ops/host/picture.h"
 
 #ifndef RUNNEL_MINIMAL
@@ -216,8 +217,7 @@ static Picture decode_png(Evaluation *e, String file, int64_t channels) {
 }
 
 static int64_t bmp_field(String file, size_t at) {
-    const uint8_t *bytes = (const uint8_t *)file.data + at;
-    return (int32_t)(bytes[0] | bytes[1] << 8 | bytes[2] << 16 | (uint32_t)bytes[3] << 24);
+    return (int32_t)little_endian(file.data + at, 4);
 }
 
 static Picture decode_bmp(Evaluation *e, String file, int64_t channels) {

@@ -121,6 +121,10 @@ Value *build_move_axis(Builder *b, Value *x, int from, int to) {
     return build_transpose(b, x, permutation);
 }
 
+Value *build_swap_last_axes(Builder *b, Value *x) {
+    return build_move_axis(b, x, value_rank(x) - 1, value_rank(x) - 2);
+}
+
 Value *build_broadcast(Builder *b, Value *x, Dims dims) {
     return build_value(b, &broadcast_op, sized_operands(b, VALUES(x), dims, NO_DIMS), NO_ATTRS);
 }

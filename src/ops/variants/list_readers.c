@@ -41,18 +41,10 @@ static Value *repeated_element(const Op *op) {
     return repeat ? op_operand(repeat, 0) : NULL;
 }
 
-static Shape stacked_shape(Size length, const Shape *element) {
-    Shape shape = SHAPE(length);
-    for (int axis = 0; axis < element->rank; axis++) {
-        shape_push(&shape, element->dims[axis]);
-    }
-    return element->rank == RANK_UNKNOWN ? UNKNOWN_SHAPE : shape;
-}
-
 static Status infer_stack(Inference *in) {
     Type *result = &in->results[0];
     TRY(infer_element(in, 1, result));
-    result->shape = stacked_shape(list_type_of(in->operands[0]).length, &result->shape);
+    result->shape = shape_stacked(list_type_of(in->operands[0]).length, &result->shape);
     return finish_type(in);
 }
 
@@ -162,7 +154,7 @@ static Status eval_stack(Evaluation *e) {
     TRY(check_unset_shape(&row.shape));
     char *data;
     TRY(eval_checked_result(e, list->length ? list->dtype : row.dtype,
-                            stacked_shape(list->length, &row.shape), &data));
+                            shape_stacked(list->length, &row.shape), &data));
     for (int64_t i = 0; i < list->length; i++) {
         data = copy_item(data, list_item(list, i), tensor_bytes(&row));
     }

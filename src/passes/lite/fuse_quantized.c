@@ -46,18 +46,10 @@ static AttrList swap_operand_types(Arena *arena, AttrList attrs) {
     return (AttrList){swapped, attrs.count};
 }
 
-static bool is_same_shape(const Value *x, const Value *y) {
-    bool same = value_rank(x) == value_rank(y);
-    for (int axis = 0; same && axis < value_rank(x); axis++) {
-        same = size_same(value_size(x, axis), value_size(y, axis));
-    }
-    return same;
-}
-
 static Status fuse_residual(Op *add) {
     Arena *arena = add->module->arena;
     if (binary_recipe(add->attrs).kind != BINARY_ADD ||
-        !is_same_shape(op_operand(add, 0), op_operand(add, 1)) ||
+        !same_shape(op_operand(add, 0), op_operand(add, 1)) ||
         value_dtype(op_result(add, 0)) != value_dtype(op_operand(add, 0))) {
         return OK;
     }

@@ -37,11 +37,7 @@ static bool fixed_from(const Hoisting *h, const Op *op, int first) {
 }
 
 static Dims with_first(Value *first, Dims rest) {
-    Dims dims = DIMS(first);
-    for (int axis = 0; axis < rest.rank; axis++) {
-        dims_push(&dims, rest.at[axis]);
-    }
-    return dims;
+    return dims_join(DIMS(first), rest);
 }
 
 // The operand, ready to broadcast against stacked rows of this rank.

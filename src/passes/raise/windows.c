@@ -10,24 +10,20 @@ static Value *full_bias(Builder *b, const Op *op) {
     return build_broadcast(b, op_operand(op, 2), DIMS(build_size(b, value_size(op->results, -1))));
 }
 
-static Value *swap_last_axes(Builder *b, Value *x) {
-    return build_move_axis(b, x, value_rank(x) - 1, value_rank(x) - 2);
-}
-
 static Value *raise_dot(Builder *b, const Op *op) {
     Value *x = op_operand(op, 0);
     Value *y = op_operand(op, 1);
     bool transpose_x = op_bool(op, "transpose_x", false);
     bool transpose_y = op_bool(op, "transpose_y", false);
     if (value_constant(y) && value_rank(y) == 2) {
-        Values operands = VALUES(transpose_x ? swap_last_axes(b, x) : x,
-                                 transpose_y ? y : swap_last_axes(b, y), full_bias(b, op));
+        Values operands = VALUES(transpose_x ? build_swap_last_axes(b, x) : x,
+                                 transpose_y ? y : build_swap_last_axes(b, y), full_bias(b, op));
         return lite_value(b, "tfl.fully_connected", operands,
                           ATTRS(lite_no_activation(b), {"keep_num_dims", attr_bool(true)}),
                           result_type(op));
     }
     Value *product =
-        lite_value(b, "tfl.batch_matmul", VALUES(transpose_x ? swap_last_axes(b, x) : x, y),
+        lite_value(b, "tfl.batch_matmul", VALUES(transpose_x ? build_swap_last_axes(b, x) : x, y),
                    ATTRS({"adj_y", attr_bool(transpose_y)}), result_type(op));
     double bias;
     bool has_bias = !value_is_splat(op_operand(op, 2), &bias) || bias != 0;

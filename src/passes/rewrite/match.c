@@ -17,14 +17,6 @@ const RuleSet *rule_set_at(size_t index) {
     return index < COUNT_OF(rule_sets) ? rule_sets[index] : NULL;
 }
 
-bool same_shape(const Value *a, const Value *b) {
-    bool same = value_rank(a) == value_rank(b) && value_rank(a) != RANK_UNKNOWN;
-    for (int axis = 0; same && a != b && axis < value_rank(a); axis++) {
-        same = size_same(value_size(a, axis), value_size(b, axis));
-    }
-    return same;
-}
-
 bool fits_within(const Shape *small, const Shape *large) {
     bool fits = small->rank != RANK_UNKNOWN && small->rank <= large->rank;
     for (int axis = 0; fits && axis < small->rank; axis++) {

@@ -59,7 +59,5 @@ static inline bool one_use(const Value *value) {
     return value_has_one_use(value);
 }
 
-// Certainly the same rank and sizes.
-bool same_shape(const Value *a, const Value *b);
 // Whether broadcasting `small` against `large` certainly gives the shape of `large`.
 bool fits_within(const Shape *small, const Shape *large);

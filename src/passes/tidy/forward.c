@@ -2,8 +2,6 @@
 // it on. Every use of a variable or table then names the op that defines it.
 #include "passes/tidy/tidy.h"
 
-typedef ARRAY(Value *) ValueList;
-
 static void drop_arguments(Block *block, const bool *dropped) {
     size_t count = 0;
     for (size_t i = 0; i < block->arguments.count; i++) {

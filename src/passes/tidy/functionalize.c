@@ -16,8 +16,6 @@ typedef struct Place {
     Op *before;
 } Place;
 
-typedef ARRAY(Value *) ValueList;
-
 static Status emit_items(Emitter *e, Items roots, Place place);
 
 static Value *mapped(const Emitter *e, const Op *op, int operand) {

@@ -4,10 +4,7 @@
 #include "passes/regions.h"
 
 static Value *build_zero_rows(Builder *b, DType dtype, Value *rows, Dims element) {
-    Dims dims = DIMS(build_cast(b, rows, DT_I64));
-    for (int axis = 0; axis < element.rank; axis++) {
-        dims_push(&dims, element.at[axis]);
-    }
+    Dims dims = dims_join(DIMS(build_cast(b, rows, DT_I64)), element);
     return build_broadcast(b, build_zero(b, dtype), dims);
 }
 

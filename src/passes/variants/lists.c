@@ -205,11 +205,9 @@ static void retype(Decomposition *d, Value *value) {
     if (element) {
         Module *module = d->module;
         Size length = list_type_of(value->type).length;
-        Shape shape = SHAPE(length == SIZE_UNKNOWN ? size_new_dimension(module->symbols) : length);
-        for (int axis = 0; axis < element->shape.rank; axis++) {
-            shape_push(&shape, element->shape.dims[axis]);
-        }
-        value->type = type_with_shape(module->arena, element, shape);
+        length = length == SIZE_UNKNOWN ? size_new_dimension(module->symbols) : length;
+        value->type =
+            type_with_shape(module->arena, element, shape_stacked(length, &element->shape));
     }
 }
 

@@ -413,3 +413,25 @@ def parse_sequence_example(d):
 
     shape = [] if "Single" in op else [d.integer(1, 3)]
     return Program(function, strings([serialized() for _ in range(int(np.prod(shape)))], shape))
+
+
+@row("SerializeTensor")
+def serialize_tensor(d):
+    return d.inputs(d.tensor(d.dtype(), d.shape(0, 3)))
+
+
+@row("ParseTensor", spoil=False)
+def parse_tensor(d):
+    dtype = d.choice(tf.float32, tf.float16, tf.int8, tf.int64, tf.bool, tf.complex64, tf.string)
+    x = d.tensor(dtype, d.shape(0, 3))
+    listed = tf.make_tensor_proto(x.flat[:1].tolist(), dtype, x.shape) if x.size else None
+    whole = tf.io.serialize_tensor(x).numpy()
+    data = d.choice(whole, whole, whole[:-1], listed.SerializeToString() if listed else b"")
+    wanted = d.choice(dtype, dtype, dtype, tf.uint8)
+    shape = d.choice(None, [None] * x.ndim, x.shape, [*x.shape, 1])
+
+    def parse(serialized):
+        parsed = tf.io.parse_tensor(serialized, wanted)
+        return tf.reshape(parsed, [-1]) if shape is None else tf.ensure_shape(parsed, shape)
+
+    return Program(parse, np.array(data, object))

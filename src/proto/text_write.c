@@ -1,5 +1,5 @@
 // Writes the wire format of protocol buffers as their text format.
-#include "formats/protobuf/message.h"
+#include "proto/message.h"
 
 #include <inttypes.h>
 
@@ -43,17 +43,13 @@ static void put_number(Text *out, const ProtobufCFieldDescriptor *field, uint64_
 
 static bool put_packed(Text *out, const ProtobufCFieldDescriptor *field, String bytes) {
     WireType type = field_wire_type(field);
-    size_t width = type == WIRE_FIXED32 ? 4 : 8;
+    int width = type == WIRE_FIXED32 ? 4 : 8;
     Wire wire = wire_from(bytes);
     text_putc(out, '[');
     for (const char *separator = ""; wire.at < wire.end; separator = ", ") {
         uint64_t bits = 0;
-        if (type == WIRE_VARINT ? !wire_varint(&wire, &bits)
-                                : (size_t)(wire.end - wire.at) < width) {
+        if (type == WIRE_VARINT ? !wire_varint(&wire, &bits) : !wire_fixed(&wire, width, &bits)) {
             return false;
-        }
-        for (size_t i = 0; type != WIRE_VARINT && i < width; i++) {
-            bits |= (uint64_t)*wire.at++ << (8 * i);
         }
         text_puts(out, separator);
         put_number(out, field, bits);

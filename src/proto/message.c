@@ -1,5 +1,5 @@
 // protobuf-c on an arena, behind the checks that it lacks.
-#include "formats/protobuf/message.h"
+#include "proto/message.h"
 
 WireType field_wire_type(const ProtobufCFieldDescriptor *field) {
     switch (field->type) {

@@ -1,5 +1,5 @@
 // Reads the text format of protocol buffers into the wire format.
-#include "formats/protobuf/message.h"
+#include "proto/message.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,5 +1,5 @@
 // Decoding TensorProto and its parts.
-#include "formats/tensorflow/tensor.h"
+#include "proto/tensor.h"
 
 #include "base/checked.h"
 
