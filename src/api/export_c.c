@@ -28,7 +28,6 @@ static Status check_name(const char *name) {
     return OK;
 }
 
-// Weights are packed by kernels, so a target that cannot run here needs a stand-in with its lanes.
 static Status choose_target(const rn_options *options, const char *target, Isa *isa,
                             Machine *machine) {
     if (!target || strcmp(target, "native") == 0) {
@@ -44,17 +43,9 @@ static Status choose_target(const rn_options *options, const char *target, Isa *
     if (isa_is_available(*isa)) {
         return machine_choose(target, options->precision, machine);
     }
+    REQUIRE(*isa != ISA_PORTABLE16, RN_UNSUPPORTED, "only test builds have the target %s", target);
     *machine = machine_describe(*isa);
-    for (Isa other = 0; other < ISA_COUNT; other++) {
-        if (isa_is_available(other) && machine_describe(other).lanes == machine->lanes) {
-            machine->isa = other;
-            // The stand-in for AVX-512 packs integer weights for VNNI.
-            machine->cpu.features |= other == ISA_PORTABLE16 ? CPU_AVX512_VNNI : 0;
-            return OK;
-        }
-    }
-    return fail(RN_UNSUPPORTED, "weights for %s can only be packed on a machine that has it",
-                target);
+    return OK;
 }
 
 static const rn_bound *find_bound(const Export *e, const rn_signature *signature, size_t input,

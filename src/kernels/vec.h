@@ -5,7 +5,8 @@
 // + - * / & | ^ ~ << >> and v[lane] work on them, also with a scalar on one side.
 //
 // The build picks a back by defining VEC_AVX512, VEC_AVX2, VEC_NEON, VEC_PORTABLE or
-// VEC_PORTABLE16.
+// VEC_PORTABLE16. VEC_STAND_IN is the portable back with given lanes and registers, and the
+// rounding of the others.
 #pragma once
 
 #include <stdbool.h>
@@ -29,7 +30,7 @@
 #elif defined(VEC_PORTABLE16)
 #define VEC_LANES 16
 #define VEC_REGISTERS 32
-#else
+#elif !defined(VEC_STAND_IN)
 #define VEC_LANES 4
 #define VEC_REGISTERS 16
 #endif
@@ -37,7 +38,7 @@
 #include "kernels/vec/target.h"
 
 // A microcontroller has no vector registers to keep a tile in, and little room for code.
-#if defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
+#if (defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') || defined(VEC_STAND_IN)
 #define VEC_SMALL_CODE
 #define VEC_INLINE static __attribute__((unused))
 #else

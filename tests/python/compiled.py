@@ -14,7 +14,7 @@ import runnel
 WARNINGS = ["-Wall", "-Wextra", "-Werror"]
 
 # A call is its function, repeats, free sizes, then each tensor's bytes, with the data of inputs.
-# The answer is its fault, the least time in nanoseconds, the found sizes, and the outputs.
+# The answer is its fault, its least nanoseconds of CPU time, the found sizes, and the outputs.
 DRIVER = """
 #include "net.h"
 #include <stdio.h>
@@ -38,7 +38,7 @@ static void *garbage(size_t bytes) {
 
 static int64_t now(void) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
     return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
 }
 

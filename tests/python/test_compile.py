@@ -134,3 +134,9 @@ def test_all_kernels_fit_in_one_file(root):
     sources = "".join(f'#include "{path}"\n' for path in sorted(root.glob("src/kernels/**/*.c")))
     flags = ["-DKERNEL_ISA=portable", "-DVEC_PORTABLE", f"-I{root}/src", "-Werror", "-fsyntax-only"]
     subprocess.run(["cc", *flags, "-xc", "-"], input=sources, text=True, check=True)
+
+
+@pytest.mark.parametrize("target", ["avx2", "avx512", "neon"])
+def test_any_machine_compiles_for_any_target(saved, tmp_path, target):
+    runnel.compile(saved, tmp_path, "net", target, shapes={"x": [5, 7, 3]})
+    assert f"#define KERNEL_ISA {target}\n" in (tmp_path / "net.c").read_text()

@@ -16,11 +16,22 @@ VEC_INLINE void vec_store_part(float *to, Vec x, int count) {
 }
 
 VEC_INLINE Vec vec_fma(Vec a, Vec b, Vec c) {
+#if defined(VEC_STAND_IN)
+    for (int lane = 0; lane < VEC_LANES; lane++) {
+        c[lane] = __builtin_fmaf(a[lane], b[lane], c[lane]);
+    }
+    return c;
+#else
     return a * b + c;
+#endif
 }
 
 VEC_INLINE Vec vec_fnma(Vec a, Vec b, Vec c) {
+#if defined(VEC_STAND_IN)
+    return vec_fma(-a, b, c);
+#else
     return c - a * b;
+#endif
 }
 
 VEC_INLINE Vec vec_max_or_second(Vec a, Vec b) {
