@@ -4,44 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#ifdef HAVE_PORTABLE
-#define KERNEL_ISA portable
-#include "ops/kernel_table.inc"
-#endif
-#ifdef HAVE_PORTABLE16
-#define KERNEL_ISA portable16
-#include "ops/kernel_table.inc"
-#endif
-#ifdef HAVE_NEON
-#define KERNEL_ISA neon
-#include "ops/kernel_table.inc"
-#endif
-#ifdef HAVE_AVX2
-#define KERNEL_ISA avx2
-#include "ops/kernel_table.inc"
-#endif
-#ifdef HAVE_AVX512
-#define KERNEL_ISA avx512
-#include "ops/kernel_table.inc"
-#endif
+// Made by the build: kernel_table.inc for each instruction set that it has, and BUILT_TABLES.
+#include "kernel_tables.inc"
 
-static Kernel *const *const kernel_tables[ISA_COUNT] = {
-#ifdef HAVE_PORTABLE
-    [ISA_PORTABLE] = kernels_portable,
-#endif
-#ifdef HAVE_PORTABLE16
-    [ISA_PORTABLE16] = kernels_portable16,
-#endif
-#ifdef HAVE_NEON
-    [ISA_NEON] = kernels_neon,
-#endif
-#ifdef HAVE_AVX2
-    [ISA_AVX2] = kernels_avx2,
-#endif
-#ifdef HAVE_AVX512
-    [ISA_AVX512] = kernels_avx512,
-#endif
-};
+static Kernel *const *const kernel_tables[ISA_COUNT] = {BUILT_TABLES};
 
 static const struct {
     const char *name;
@@ -95,8 +61,8 @@ Status machine_choose(const char *isa, const char *precision, Machine *machine) 
     REQUIRE(!precision || fast || strcmp(precision, "f32") == 0, RN_INVALID_ARGUMENT,
             "unknown precision \"%s\"; choose f32 or fast", precision);
     cpu.features &= isas[chosen].needs | isas[chosen].extras;
-    if (chosen ==
-        ISA_PORTABLE16) { // it emulates its extras, so that their kernels are tested anywhere
+    // It emulates its extras, so that their kernels are tested anywhere.
+    if (chosen == ISA_PORTABLE16) {
         cpu.features = isas[chosen].extras;
     }
     *machine = (Machine){(Isa)chosen, isas[chosen].lanes, isas[chosen].registers, cpu, fast};

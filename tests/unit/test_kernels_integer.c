@@ -248,6 +248,15 @@ static void binary(Trial *t) {
                            any_bounds(t, type)));
 }
 
+static void softmax(Trial *t) {
+    DType dtype = any_narrow(t);
+    const Type *type = quantized(t, dtype);
+    *(double *)type->quant->scales = dtype == DT_I16 ? 1.0 / 32768 : 1.0 / 256;
+    *(int64_t *)type->quant->zero_points = dtype == DT_I8 ? INT8_MIN : 0;
+    Value *x = input(t, quantized(t, dtype), SHAPE(between(t, 1, 9), any_channels(t)));
+    check(t, build_qsoftmax(t->b, x, 1, type));
+}
+
 static void windows(Trial *t) {
     int64_t taps[MAX_SPATIAL];
     int64_t sizes[2];
@@ -318,6 +327,11 @@ static void test_binary(void **state) {
     trial_repeat(150, binary);
 }
 
+static void test_softmax(void **state) {
+    (void)state;
+    trial_repeat(30, softmax);
+}
+
 static void test_windows(void **state) {
     (void)state;
     trial_repeat(300, windows);
@@ -337,6 +351,7 @@ int main(void) {
         cmocka_unit_test(test_product),
         cmocka_unit_test(test_conversion),
         cmocka_unit_test(test_binary),
+        cmocka_unit_test(test_softmax),
         cmocka_unit_test(test_windows),
         cmocka_unit_test(test_lstm),
     };

@@ -16,6 +16,15 @@ func.func @identities(%arg0: tensor<2x4xf32>) -> (tensor<*xf32>) {
   return %9 : tensor<*xf32>
 }
 
+// CHECK-LABEL: @size_of_negation(
+// CHECK: "rn.map"(%arg0){{.*}}<abs :
+func.func @size_of_negation(%arg0: tensor<2x4xf32>) -> (tensor<*xf32>) {
+  %0 = "tf.Neg"(%arg0) : (tensor<2x4xf32>) -> tensor<*xf32>
+  %1 = "tf.Abs"(%0) : (tensor<*xf32>) -> tensor<*xf32>
+  %2 = "tf.Abs"(%1) : (tensor<*xf32>) -> tensor<*xf32>
+  return %2 : tensor<*xf32>
+}
+
 // The ones widen the result, so they stay.
 // CHECK-LABEL: @ones_that_broadcast(
 // CHECK: "rn.map"{{.*}}<mul :
