@@ -9,6 +9,7 @@ enum {
     // Carried values are copied where they are not updated in place, which must stay a small cost.
     FREE_COPY_BYTES = 4096,
     CYCLES_FOR_COPIED_BYTE = 4,
+    FETCHED_BYTES = 8192,
     // Two scans meet about this often, to check for cancellation. Shorter ones keep to one thread.
     ROUND_CYCLES = 4 << 20,
     WORTHWHILE_CYCLES = 20000,
@@ -175,11 +176,19 @@ static char *yielded(const Steady *s, int result) {
     return s->bases[s->yields[result].buffer] + s->yields[result].offset;
 }
 
+// The next trip's row may lie in another core's cache. An integer, as it may lie past the end.
+static void fetch_row(uintptr_t address, size_t bytes) {
+    for (size_t at = 0; at < bytes && at < FETCHED_BYTES; at += CACHE_LINE) {
+        __builtin_prefetch((const void *)(address + at), 0, 2);
+    }
+}
+
 static Status run_trip(Executor *executor, Steady *s) {
     Scan *scan = s->scan;
     s->index = scan_row_index(scan);
     for (const Feed *feed = s->feeds.at; feed != s->feeds.at + s->feeds.count; feed++) {
         char *data = feed->data + (size_t)s->index * feed->step;
+        fetch_row((uintptr_t)data + (scan->reverse ? -feed->step : feed->step), feed->step);
         s->bases[feed->buffer] = feed->copy ? memcpy(feed->copy, data, feed->bytes) : data;
     }
     for (int i = 0; i < scan->carried_count; i++) {

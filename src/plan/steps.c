@@ -4,7 +4,7 @@
 enum {
     // Handing out a step and waiting for it takes one to five thousand cycles, by the cores'
     // distance.
-    PARALLEL_CYCLES = 16000,
+    PARALLEL_CYCLES = 8000,
     // After such a step the data lies in several caches, and fetching it into one costs more than
     // sharing the next few steps too.
     STILL_PARALLEL_CYCLES = 1500,

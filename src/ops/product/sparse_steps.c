@@ -35,10 +35,6 @@ static bool is_rectified_register(const Op *map, int index) {
     return false;
 }
 
-static bool is_clamped_at_zero(const Value *value) {
-    return value->op && op_float(value->op, "low", -INFINITY) == 0;
-}
-
 // Whether the elements come straight from ReLUs, looking at no more than `*budget` ops.
 static bool is_rectified(const Value *value, int *budget) {
     const Op *op = value->op;
@@ -49,9 +45,7 @@ static bool is_rectified(const Value *value, int *budget) {
     case OP_DOT:
     case OP_CONV:
     case OP_CONV_TRANSPOSE:
-        // Adding to what was rectified before, as residual blocks do, leaves few zeros.
-        return is_clamped_at_zero(value) && !op_epilogue(op).activation &&
-               !(op_has_residual(op) && is_clamped_at_zero(op_operand(op, PRODUCT_RESIDUAL)));
+        return op_epilogue(op).low == 0 && !op_epilogue(op).activation;
     case OP_MAP:
         return is_rectified_register(op, op_program(op)->results[value->index]);
     case OP_RESHAPE:

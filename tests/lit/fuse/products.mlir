@@ -71,8 +71,14 @@ func.func @prelu(%x: !rows) -> !rows {
 
 // An image's gates scale the weights, which are fewer than its pixels.
 // CHECK-LABEL: @squeeze_and_excite(
+// CHECK: "rn.reduce"
+// CHECK: "rn.map"{{.*}}<sigmoid
+// CHECK: "rn.dim"
+// CHECK: "rn.reshape"
 // CHECK: "rn.map"{{.*}} -> tensor<?x2x2xf32>
+// CHECK: "rn.reshape"
 // CHECK: "rn.dot"{{.*}}low = 0{{.*}} : (tensor<?x64x2xf32>, tensor<?x2x2xf32>
+// CHECK: "rn.reshape"
 func.func @squeeze_and_excite(%x: tensor<?x8x8x2xf32>) -> tensor<?x8x8x2xf32> {
   %w = arith.constant dense<[[[[1.0, 2.0], [3.0, 4.0]]]]> : tensor<1x1x2x2xf32>
   %axes = arith.constant dense<[1, 2]> : tensor<2xi32>
