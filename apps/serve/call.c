@@ -65,6 +65,7 @@ void call_free(Call *call) {
     Server *server = call->server;
     Arena *arena = call->arena;
     server->buffered_bytes -= call->buffered;
+    server->bytes_by_caller[call->caller % CALLER_BUCKETS] -= call->buffered;
     rn_status_free(call->fault);
     arena_reset(arena);
     pthread_mutex_lock(&server->lock);
@@ -134,9 +135,11 @@ static Status append(void *context) {
     int64_t size = (int64_t)a->data.size;
     TRY(check_size(call, call->body.size + a->data.size));
     call->buffered += size;
-    REQUIRE(atomic_fetch_add(&call->server->buffered_bytes, size) + size <=
-                settings->max_buffered_bytes,
-            RN_EXHAUSTED, "the server holds too many bytes of requests");
+    int64_t room = settings->max_buffered_bytes - (call->server->buffered_bytes += size),
+            own = call->server->bytes_by_caller[call->caller % CALLER_BUCKETS] += size;
+    // A caller's other requests may hold as much as is left, so that a flood leaves room.
+    REQUIRE(own - call->buffered <= room, RN_EXHAUSTED,
+            "the server holds too many bytes of requests: try again shortly");
     text_append(&call->body, a->data.data, a->data.size);
     return OK;
 }

@@ -40,8 +40,9 @@ static void *watch(void *context) {
             pthread_cond_signal(&p->server.has_news);
             pthread_mutex_unlock(&p->server.lock);
         }
-        scheduler_expire(&p->server);
+        scheduler_tick(&p->server);
     }
+    scheduler_tick(&p->server);
     return NULL;
 }
 

@@ -11,6 +11,10 @@
 // were read. One that turns out long is abandoned after the budget, and queued.
 enum { QUICK_NS = 100000, QUICK_BODY_BYTES = 16384, QUICK_BUDGET_NS = 2000000 };
 
+// Past this many refusals in a tick, the rest wait for the next one. Otherwise a caller that
+// retries at once would keep the transports busy, and everybody else waiting for them.
+enum { PROMPT_REFUSALS = 8 };
+
 static Model *find_model(Server *server, String name) {
     Model *model = server->models;
     while (model && !(model->config && string_is(name, model->name))) {
@@ -193,9 +197,17 @@ void scheduler_enqueue(Call *call) {
                              "too many of this caller's requests are waiting: try again shortly"));
         release(call);
     }
+    bool is_held = !queued && server->has_ticks && !server->is_stopping &&
+                   ++server->refusals > PROMPT_REFUSALS;
+    if (is_held) {
+        call->next = server->held_refusals;
+        server->held_refusals = call;
+    }
     pthread_mutex_unlock(&server->lock);
     if (!queued) {
-        call->finish(call);
+        if (!is_held) {
+            call->finish(call);
+        }
     } else if (server->settings.batch_timeout_micros) {
         pthread_cond_broadcast(&server->has_work); // a worker may be gathering this very call
     } else {
@@ -203,7 +215,7 @@ void scheduler_enqueue(Call *call) {
     }
 }
 
-void scheduler_expire(Server *server) {
+void scheduler_tick(Server *server) {
     pthread_mutex_lock(&server->lock);
     Call *expired = fair_queues_expire(server->queues, clock_now_ns());
     for (Call *call = expired; call; call = call->next) {
@@ -211,8 +223,13 @@ void scheduler_expire(Server *server) {
         release(call);
         server->waiting--;
     }
+    Call *refused = server->held_refusals;
+    server->held_refusals = NULL;
+    server->refusals = 0;
+    server->has_ticks = true;
     pthread_mutex_unlock(&server->lock);
     finish_all(expired);
+    finish_all(refused);
 }
 
 static void prepare(Call *call) {

@@ -12,8 +12,9 @@ bool scheduler_answer(Call *call);
 // ...this, which leads to its `finish`, perhaps before it returns.
 void scheduler_enqueue(Call *call);
 
-// Answers the waiting calls whose deadlines have passed.
-void scheduler_expire(Server *server);
+// Answers the waiting calls whose deadlines have passed, and those of a flood that were refused.
+// Once called, it must be called every few milliseconds, and once more when the server is stopping.
+void scheduler_tick(Server *server);
 
 // Whether every model has a version to serve, and the server is not draining.
 bool server_is_ready(Server *server);

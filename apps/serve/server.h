@@ -83,7 +83,7 @@ static inline bool model_is_available(const Model *model) {
     return version;
 }
 
-enum { SPARE_ARENAS = 32 };
+enum { SPARE_ARENAS = 32, CALLER_BUCKETS = 1024 };
 
 typedef struct Server {
     Settings settings;
@@ -92,6 +92,7 @@ typedef struct Server {
     // left.
     atomic_bool is_draining, is_closing, is_stopping;
     atomic_llong buffered_bytes, open_calls;
+    atomic_llong bytes_by_caller[CALLER_BUCKETS];
     // The lock guards all below, models and versions included. Only the main thread changes which
     // of those exist, so it may read that without the lock.
     pthread_mutex_t lock;
@@ -101,6 +102,9 @@ typedef struct Server {
     Model *models;
     FairQueues *queues;
     int waiting, running;
+    bool has_ticks;       // scheduler_tick() is being called
+    int refusals;         // since the last tick
+    Call *held_refusals;  // until the next
     ModelMetrics unknown; // of calls to no known model
     Arena *spare_arenas[SPARE_ARENAS];
     int spare_count;

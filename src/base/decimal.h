@@ -60,7 +60,8 @@ typedef struct Decimal {
 // Reads -?D+(MD+)?([eE][+-]?D{1,2})?, where M is `mark`, and returns its end. Returns NULL for
 // other text, and for more digits or a larger exponent than these functions take: use strtod()
 // then. The text is terminated, and may be read up to `end` whatever its length.
-static inline const char *decimal_read(const char *at, const char *end, int mark, Decimal *number) {
+__attribute__((always_inline)) static inline const char *
+decimal_read(const char *at, const char *end, int mark, Decimal *number) {
     bool is_negative = *at == '-';
     const char *first = at += is_negative;
     uint64_t digits = 0;

@@ -342,6 +342,35 @@ def test_a_flood_does_not_crowd_out_a_quiet_caller(build, models):
         assert all(call.result().ok for call in flood)
 
 
+def test_a_flood_of_large_requests_leaves_room_for_others(build, models):
+    flags = "--replicas=1", "--caller_header=Caller", "--max_buffered_bytes=100000"
+    body = '{"inputs": [[1, 2]]}'.ljust(20000)
+    with Server(build, models, *flags) as server, concurrent.futures.ThreadPoolExecutor(4) as pool:
+
+        def post(caller):
+            return server.post("m:predict", body, headers={"Caller": caller}).status_code
+
+        calls = []
+        with server.spinning():
+            for caller in ("flood", "flood", "quiet"):
+                calls.append(pool.submit(post, caller))
+                server.wait_for(lambda: server.metric("runnel_requests_waiting") == len(calls))
+                if len(calls) == 2:
+                    assert post("flood") == 429
+        assert [call.result() for call in calls] == [200] * 3
+
+
+def test_idle_connections_and_long_headers_are_cut_off(build, models):
+    with Server(build, models, "--idle_timeout_seconds=1") as server:
+        assert server.request("GET", "/healthz", headers={"Token": "t" * 14000}).ok
+        assert server.request("GET", "/healthz", headers={"Token": "t" * 17000}).status_code == 431
+        ports = server.rest_port, server.port
+        for connection in [socket.create_connection(("127.0.0.1", port), 60) for port in ports]:
+            with connection:
+                while connection.recv(1000):  # gRPC's settings and goodbye
+                    pass
+
+
 def test_batching(build, models):
     flags = "--replicas=1", "--enable_batching"
     with Server(build, models, *flags) as server, concurrent.futures.ThreadPoolExecutor(8) as pool:
