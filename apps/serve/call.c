@@ -135,10 +135,12 @@ static Status append(void *context) {
     int64_t size = (int64_t)a->data.size;
     TRY(check_size(call, call->body.size + a->data.size));
     call->buffered += size;
-    int64_t room = settings->max_buffered_bytes - (call->server->buffered_bytes += size),
-            own = call->server->bytes_by_caller[call->caller % CALLER_BUCKETS] += size;
+    int64_t all = atomic_fetch_add(&call->server->buffered_bytes, size) + size;
+    int64_t own =
+        atomic_fetch_add(&call->server->bytes_by_caller[call->caller % CALLER_BUCKETS], size) +
+        size;
     // A caller's other requests may hold as much as is left, so that a flood leaves room.
-    REQUIRE(own - call->buffered <= room, RN_EXHAUSTED,
+    REQUIRE(own - call->buffered <= settings->max_buffered_bytes - all, RN_EXHAUSTED,
             "the server holds too many bytes of requests: try again shortly");
     text_append(&call->body, a->data.data, a->data.size);
     return OK;

@@ -85,9 +85,12 @@ static Status write_all(void *context) {
     text_puts(out, "# TYPE runnel_replicas_ready gauge\n");
     for (const Model *model = server->models; model; model = model->next) {
         for (const Version *version = model->versions; version; version = version->next) {
-            open_sample(out, "runnel_replicas_ready", model->name);
-            text_printf(out, ",version=\"%jd\"} %d\n", (intmax_t)version->number,
-                        version_ready_replicas(version));
+            if (!version->next || version->next->number != version->number) {
+                const Version *ready = model_available_version(model, version->number);
+                open_sample(out, "runnel_replicas_ready", model->name);
+                text_printf(out, ",version=\"%jd\"} %d\n", (intmax_t)version->number,
+                            ready ? version_ready_replicas(ready) : 0);
+            }
         }
     }
     text_printf(out,

@@ -23,11 +23,15 @@ static Model *find_model(Server *server, String name) {
     return model;
 }
 
+// A label moves only once its new version is available.
 static Status follow_label(Call *call, const Model *model) {
     for (size_t i = 0; i < model->config->n_version_labels; i++) {
         const Serving__Label *label = model->config->version_labels[i];
         if (string_is(call->label, label->key)) {
-            call->version_number = label->value;
+            const SettledLabel *settled = model_settled_label(model, label->key);
+            bool stays = settled && !model_available_version(model, label->value) &&
+                         model_available_version(model, settled->number);
+            call->version_number = stays ? settled->number : label->value;
             return OK;
         }
     }
@@ -55,15 +59,18 @@ static Status admit(void *context) {
     Call *call = a->call;
     REQUIRE(call->model_name.size, RN_INVALID_ARGUMENT, "the request names no model");
     TRY(!a->model ? no_version(call) : call->label.size ? follow_label(call, a->model) : OK);
-    Version *version = a->model->versions;
-    while (version && ((call->version_number >= 0 && version->number != call->version_number) ||
-                       (call->method != METHOD_STATUS && version->state != VERSION_AVAILABLE))) {
-        version = version->next;
-    }
-    TRY(version ? OK : no_version(call));
     if (call->method == METHOD_STATUS) {
+        const Version *known = a->model->versions;
+        while (known && call->version_number >= 0 && known->number != call->version_number) {
+            known = known->next;
+        }
+        TRY(known ? OK : no_version(call));
         call->codec->encode_status(call, a->model);
         return OK;
+    }
+    Version *version = model_available_version(a->model, call->version_number);
+    if (!version) {
+        return no_version(call);
     }
     call->version = version;
     call->servable = version->servable;
@@ -344,7 +351,7 @@ bool server_is_ready(Server *server) {
     pthread_mutex_lock(&server->lock);
     bool ready = server->config && !server->is_draining;
     for (const Model *model = server->models; model; model = model->next) {
-        ready &= model_is_available(model) || !model->config;
+        ready &= model_available_version(model, -1) || !model->config;
     }
     pthread_mutex_unlock(&server->lock);
     return ready;

@@ -42,6 +42,7 @@ typedef struct Version {
     struct Version *next; // in falling order
     struct Model *model;
     int64_t number;
+    uint64_t place; // a hash of its path: after a move, two versions have one number for a while
     VersionState state;
     Status fault;   // why it did not load
     uint64_t stamp; // of its files then
@@ -65,22 +66,40 @@ typedef struct Config {
     int users;
 } Config;
 
+// The last version that was available under a label.
+typedef struct SettledLabel {
+    struct SettledLabel *next;
+    int64_t number;
+    char name[];
+} SettledLabel;
+
 typedef struct Model {
     struct Model *next;
     const Serving__ModelConfig *config; // NULL once it has left the configuration
     const Rules *rules;
     Version *versions;
+    SettledLabel *labels;
     bool is_missing; // its folder lists no version, and the log has said so
     ModelMetrics metrics;
     char name[];
 } Model;
 
-static inline bool model_is_available(const Model *model) {
-    const Version *version = model->versions;
-    while (version && version->state != VERSION_AVAILABLE) {
+// With this number, or for -1 the latest; NULL where there is none.
+static inline Version *model_available_version(const Model *model, int64_t number) {
+    Version *version = model->versions;
+    while (version &&
+           (version->state != VERSION_AVAILABLE || (number >= 0 && version->number != number))) {
         version = version->next;
     }
     return version;
+}
+
+static inline SettledLabel *model_settled_label(const Model *model, const char *name) {
+    SettledLabel *label = model->labels;
+    while (label && strcmp(label->name, name) != 0) {
+        label = label->next;
+    }
+    return label;
 }
 
 enum { SPARE_ARENAS = 32, CALLER_BUCKETS = 1024 };

@@ -163,8 +163,9 @@ Status versions_reload(Server *server, String encoded) {
     versions_update(server);
     for (const Model *model = server->models; model; model = model->next) {
         Status cause = model->versions ? model->versions->fault : OK;
-        REQUIRE(model_is_available(model), RN_IO_ERROR, "model \"%s\" has no version to serve%s%s",
-                model->name, cause ? ": " : "", cause ? rn_status_message(cause) : "");
+        REQUIRE(model_available_version(model, -1), RN_IO_ERROR,
+                "model \"%s\" has no version to serve%s%s", model->name, cause ? ": " : "",
+                cause ? rn_status_message(cause) : "");
     }
     return OK;
 }
@@ -220,19 +221,23 @@ static uint64_t stamp_files(Arena *arena, const char *path, int depth) {
     return stamp;
 }
 
-static Version *version_numbered(Server *server, Model *model, int64_t number) {
+static Version *version_for(Server *server, Model *model, Candidate candidate) {
+    int64_t number = candidate.number;
+    uint64_t place = hash_bytes(candidate.path, strlen(candidate.path), 0);
     Version **link = &model->versions;
     while (*link && (*link)->number > number) {
         link = &(*link)->next;
     }
-    if (*link && (*link)->number == number) {
-        return *link;
+    for (Version *same = *link; same && same->number == number; same = same->next) {
+        if (same->place == place) {
+            return same;
+        }
     }
     Version *version = malloc(sizeof *version);
     if (!version) {
         status_unwind(status_out_of_memory());
     }
-    *version = (Version){*link, model, number, VERSION_LOADING};
+    *version = (Version){*link, model, number, place, VERSION_LOADING};
     pthread_mutex_lock(&server->lock);
     *link = version;
     pthread_mutex_unlock(&server->lock);
@@ -307,7 +312,7 @@ static Status load_wanted(void *context) {
     for (size_t i = 0; i < found.count && !u->server->is_draining; i++) {
         if (policy_admits(u->model->config->model_version_policy, found.at[i].number,
                           u->available)) {
-            Version *version = version_numbered(u->server, u->model, found.at[i].number);
+            Version *version = version_for(u->server, u->model, found.at[i]);
             if (!version->servable) {
                 load(u->server, u->arena, version, found.at[i].path);
             }
@@ -318,6 +323,35 @@ static Status load_wanted(void *context) {
     return OK;
 }
 
+static void settle_labels(Server *server, Model *model) {
+    pthread_mutex_lock(&server->lock);
+    for (size_t i = 0; i < model->config->n_version_labels; i++) {
+        const Serving__Label *label = model->config->version_labels[i];
+        if (!model_available_version(model, label->value)) {
+            continue;
+        }
+        size_t size = strlen(label->key) + 1;
+        SettledLabel *settled = model_settled_label(model, label->key);
+        if (!settled && (settled = malloc(sizeof *settled + size))) {
+            memcpy(settled->name, label->key, size);
+            settled->next = model->labels;
+            model->labels = settled;
+        }
+        if (settled) {
+            settled->number = label->value;
+        }
+    }
+    pthread_mutex_unlock(&server->lock);
+}
+
+static bool has_namesake(const Version *version) {
+    const Version *other = version->model->versions;
+    while (other && (other == version || other->number != version->number)) {
+        other = other->next;
+    }
+    return other;
+}
+
 // Unloads what is not wanted, and forgets all but the last few of those.
 static void retire(Server *server, Model *model, int kept) {
     for (Version **link = &model->versions; *link;) {
@@ -325,7 +359,7 @@ static void retire(Server *server, Model *model, int kept) {
         if (!version->is_wanted && version->servable) {
             unload(server, version);
         }
-        if (version->is_wanted || kept-- > 0) {
+        if (version->is_wanted || (!has_namesake(version) && kept-- > 0)) {
             link = &version->next;
             continue;
         }
@@ -348,6 +382,9 @@ static void update_model(Server *server, Model *model) {
         serve_log("%s: %s", model->name, rn_status_message(status));
     }
     model->is_missing = status;
+    if (model->config) {
+        settle_labels(server, model);
+    }
     // With nothing to take their place, the old versions stay.
     if (!model->config || (!status && u.available > 0 && !server->is_draining)) {
         retire(server, model, model->config ? KEPT_ENDED_VERSIONS : 0);
@@ -366,6 +403,10 @@ void versions_update(Server *server) {
         pthread_mutex_lock(&server->lock);
         *link = model->next;
         pthread_mutex_unlock(&server->lock);
+        for (SettledLabel *next; model->labels; model->labels = next) {
+            next = model->labels->next;
+            free(model->labels);
+        }
         free(model);
     }
 }

@@ -469,6 +469,33 @@ def test_the_configuration_is_reloaded_unless_it_is_broken(build, models, tmp_pa
         assert server.predict(instances=[[1, 2]]).status_code == 404
 
 
+def test_labels_and_paths_move_only_to_what_can_serve(build, models, tmp_path):
+    config = tmp_path / "models.config"
+
+    def configure(folder, version):
+        policy = f"model_version_policy {{specific {{versions: {version}}}}}"
+        label = f'version_labels {{key: "stable" value: {version}}}'
+        (tmp_path / "new").write_text(config_text("m", tmp_path / folder, policy + label))
+        (tmp_path / "new").replace(config)
+
+    shutil.copytree(models / "1", tmp_path / "a/1")
+    shutil.copytree(models / "2", tmp_path / "b/1")
+    (tmp_path / "a/2").mkdir()
+    configure("a", 1)
+    with Server(build, f"--model_config_file={config}") as server:
+
+        def factor():
+            return server.predict("m/labels/stable", inputs=[[1, 0]]).json()["outputs"][0][0]
+
+        configure("a", 2)
+        server.process.send_signal(signal.SIGHUP)
+        server.wait_for(lambda: server.states().get(2) == "END")
+        assert factor() == 1
+        configure("b", 1)
+        server.process.send_signal(signal.SIGHUP)
+        server.wait_for(lambda: factor() == 2 and server.states()[1] == "AVAILABLE")
+
+
 def test_a_drain_finishes_open_calls(build, models):
     with (
         Server(build, models, "--replicas=1") as server,
