@@ -17,7 +17,9 @@ elseif(RUNNEL_TESTS AND RUNNEL_APPS)
 else()
   return()
 endif()
-target_sources(${fuzz_program} PRIVATE apps/cli/data/csv.c apps/cli/data/npy.c)
+target_sources(${fuzz_program} PRIVATE apps/cli/data/csv.c apps/cli/data/npy.c
+               tests/unit/support/feeds.c)
+target_include_directories(${fuzz_program} PRIVATE tests/unit)
 target_compile_definitions(${fuzz_program} PRIVATE
                            SERVED_MODEL="${CMAKE_SOURCE_DIR}/tests/fuzz/served.mlir")
 target_link_libraries(${fuzz_program} PRIVATE serve_internal csv)

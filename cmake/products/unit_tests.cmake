@@ -31,8 +31,8 @@ if(RUNNEL_EMULATED)
   return()
 endif()
 # Routes the library's allocations through the test that fails them.
-target_compile_definitions(test_allocations PRIVATE
-                           SAMPLE_MODEL="${CMAKE_SOURCE_DIR}/examples/digits/model")
-foreach(function malloc calloc posix_memalign free mmap munmap)
+target_compile_definitions(test_allocations PRIVATE ROOT="${CMAKE_SOURCE_DIR}")
+foreach(function malloc calloc posix_memalign free mmap munmap pthread_create
+                 arena_alloc arena_buffer arena_copy arena_grow)
   target_link_options(test_allocations PRIVATE LINKER:--wrap=${function})
 endforeach()

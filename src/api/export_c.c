@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { MAX_FREE_SIZES = 16, MAX_SIZE_CHOICES = 1 << 16, MAX_C_NAME = 64 };
 
@@ -203,6 +204,10 @@ static Status list_signatures(Export *e) {
     return OK;
 }
 
+static void remove_if_empty(void *folder) {
+    rmdir(folder);
+}
+
 static Status export_model(rn_model *model, void *context) {
     Export *e = context;
     const char *folder = e->request->folder;
@@ -219,8 +224,11 @@ static Status export_model(rn_model *model, void *context) {
     e->printout.listing = e->listing;
     TRY(list_signatures(e));
     listing_finish(e->listing);
-    REQUIRE(mkdir(folder, S_IRWXU | S_IRWXG | S_IRWXO) == 0 || errno == EEXIST, RN_IO_ERROR,
-            "%s: %s", folder, strerror(errno));
+    bool is_new = mkdir(folder, S_IRWXU | S_IRWXG | S_IRWXO) == 0;
+    REQUIRE(is_new || errno == EEXIST, RN_IO_ERROR, "%s: %s", folder, strerror(errno));
+    if (is_new) {
+        arena_defer(model->arena, remove_if_empty, (void *)folder);
+    }
     return printout_write(&e->printout, folder);
 }
 

@@ -1,6 +1,8 @@
 // Walking a bound plan's steps, on one thread or several, with or without an observer.
 #include "plan/scan.h"
 
+#include "base/checked.h"
+
 enum {
     // Handing out a step and waiting for it takes one to five thousand cycles, by the cores'
     // distance.
@@ -13,6 +15,9 @@ enum {
     // Long steps are cut finer, so that a thread that is held up does not hold up the rest.
     PIECE_CYCLES = 150000,
     STEP_CYCLES = 50,
+    // A step that keeps its threads longer than this runs in rounds, between which it can stop.
+    ROUND_CYCLES = 100000000,
+    ROUND_TASKS = 8, // at least, for each thread
 };
 
 typedef struct Span {
@@ -34,7 +39,8 @@ typedef struct Job {
 static void run_range(void *context, int thread, uint32_t begin, uint32_t end) {
     Job *job = context;
     KernelCall call = {job->call.params, job->call.buffers,
-                       (char *)job->call.scratch + thread * job->scratch_stride, begin, end};
+                       (char *)job->call.scratch + thread * job->scratch_stride,
+                       job->call.begin + begin, job->call.begin + end};
     if (job->spans && !job->spans[thread].start_ns) {
         job->spans[thread].start_ns = clock_now_ns();
     }
@@ -45,7 +51,7 @@ static void run_range(void *context, int thread, uint32_t begin, uint32_t end) {
     if (fault) {
         while (atomic_flag_test_and_set(&job->fault_lock)) {
         }
-        if (!job->fault || begin < job->failed.begin) {
+        if (!job->fault || call.begin < job->failed.begin) {
             job->fault = fault;
             job->failed = call;
         }
@@ -101,13 +107,39 @@ static void report_spans(Executor *executor, const Step *step, const Span *spans
     }
 }
 
+static Status run_rounds(Executor *executor, const Step *step, Job *job, bool is_shared) {
+    int threads = is_shared ? threads_count(executor->threads) : 1;
+    double pieces = step->cycles / threads / PIECE_CYCLES;
+    if (pieces * threads * step->shared_tasks > step->tasks) {
+        pieces = (double)step->tasks / threads / step->shared_tasks;
+    }
+    uint32_t round = step->tasks;
+    if (step->cycles > (double)threads * ROUND_CYCLES) {
+        double tasks = (double)step->tasks * threads * ROUND_CYCLES / step->cycles;
+        round = (uint32_t)int_max((int64_t)tasks, is_shared ? threads * ROUND_TASKS : 1);
+        pieces = pieces * round / step->tasks;
+    }
+    for (uint32_t left = step->tasks; left && !job->fault; job->call.begin += round) {
+        TRY(job->call.begin ? executor_poll(executor) : OK);
+        uint32_t count = left < round ? left : round;
+        if (is_shared) {
+            threads_run(executor->threads, run_range, job, count,
+                        pieces < INT16_MAX ? (int)pieces : INT16_MAX);
+        } else {
+            run_range(job, 0, 0, count);
+        }
+        left -= count;
+    }
+    return OK;
+}
+
 static Status run_kernel(Executor *executor, const Bound *bound, const Step *step, void **pointers,
                          bool backwards) {
     Kernel *kernel = kernel_function(executor->planner->machine->isa, step->kernel);
     KernelCall call = {step->params, pointers, executor->workspace + bound->workspace_bytes, 0,
                        step->tasks};
     bool is_shared = takes_threads(executor, step);
-    if (!is_shared && !executor->observer) {
+    if (!is_shared && !executor->observer && step->cycles <= ROUND_CYCLES) {
         while (backwards && step->kernel == KERNEL_gemv && call.end > 1) {
             call.begin = call.end - 1;
             kernel(&call); // which has no faults
@@ -120,22 +152,12 @@ static Status run_kernel(Executor *executor, const Bound *bound, const Step *ste
     if (step->buffer_count <= NEAR_BUFFERS) {
         job.call.buffers = memcpy(job.buffers, pointers, step->buffer_count * sizeof(void *));
     }
-    int threads = threads_count(executor->threads);
     if (executor->observer) {
         arena_reset(executor->scratch);
-        job.spans = NEW_ARRAY(executor->scratch, Span, threads);
+        job.spans = NEW_ARRAY(executor->scratch, Span, threads_count(executor->threads));
         job.spans[0].start_ns = clock_now_ns();
     }
-    if (is_shared) {
-        double pieces = step->cycles / threads / PIECE_CYCLES;
-        if (pieces * threads * step->shared_tasks > step->tasks) {
-            pieces = (double)step->tasks / threads / step->shared_tasks;
-        }
-        threads_run(executor->threads, run_range, &job, step->tasks,
-                    pieces < INT16_MAX ? (int)pieces : INT16_MAX);
-    } else {
-        run_range(&job, 0, 0, step->tasks);
-    }
+    TRY(run_rounds(executor, step, &job, is_shared));
     if (job.spans) {
         job.spans[0].end_ns = clock_now_ns(); // the caller's span is the whole step
         report_spans(executor, step, job.spans);

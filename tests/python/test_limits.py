@@ -174,3 +174,13 @@ def test_a_signal_stops_a_load():
     finally:
         signal.signal(signal.SIGUSR1, usual)
     assert caught.value.__context__ is None, "the load ended by itself"
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_timeout_stops_a_single_long_op(threads):
+    f = Function()
+    x = f.input(1, 1, 1, 1)
+    picture = f.BroadcastTo(x, [1, 2000, 2000, 1])
+    text = f.text(f.MaxPool(picture, ksize=[1, 100, 100, 1], strides=[1] * 4, padding="SAME"))
+    with pytest.raises(runnel.Error, match="longer than its limit"):
+        runnel.load(text.encode(), threads=threads).run(np.float32([[[[1]]]]), timeout=0.2)

@@ -187,8 +187,8 @@ static const char **export_branches(Exporter *e, Scope *scope, const Op *op, int
     const char *fork = add_typed(e, "Switch", DT_BOOL, INPUTS(predicate, predicate));
     const char *before = e->effect;
     const char **sides[2];
-    const char *ends[2];
-    bool has_effects = false;
+    const char *pivots[2];
+    const char *effects[2];
     for (int port = 0; port < 2; port++) {
         Scope inner = {scope,
                        {e->arena},
@@ -198,14 +198,22 @@ static const char **export_branches(Exporter *e, Scope *scope, const Op *op, int
         e->effect = NULL;
         sides[port] =
             port ? export_region(e, &inner, op, first) : export_branches(e, &inner, op, first + 1);
-        ends[port] = add_typed(e, "Identity", DT_BOOL, INPUTS(inner.pivot, after(e, e->effect)));
-        has_effects = has_effects || e->effect;
+        pivots[port] = inner.pivot;
+        effects[port] = e->effect;
     }
     for (int i = 0; i < count; i++) {
         results[i] =
             add_merge(e, value_dtype(op_operand(yield, i)), INPUTS(sides[0][i], sides[1][i]));
     }
-    e->effect = has_effects ? add_merge(e, DT_BOOL, (Inputs){ends, 2}) : before;
+    e->effect = before;
+    if (effects[0] || effects[1]) { // unused, these nodes would pass for outputs
+        const char *ends[2];
+        for (int port = 0; port < 2; port++) {
+            ends[port] =
+                add_typed(e, "Identity", DT_BOOL, INPUTS(pivots[port], after(e, effects[port])));
+        }
+        e->effect = add_merge(e, DT_BOOL, (Inputs){ends, 2});
+    }
     return results;
 }
 

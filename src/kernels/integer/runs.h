@@ -47,7 +47,7 @@ __attribute__((noinline, unused)) static void binary_exact_run(const BinaryRecip
         for (ptrdiff_t i = start; i < end; i += VEC_LANES) {
             VecInt a = x_step ? ivec_widen_up_to(x + i * size, recipe.type, count - i) : x_first;
             VecInt b = y_step ? ivec_widen_up_to(y + i * size, recipe.type, count - i) : y_first;
-            vec_int_store(values + i - start, binary_lanes(&recipe, a, b));
+            vec_int_store(values + (i - start), binary_lanes(&recipe, a, b));
         }
         ivec_store_run(out + start * integer_size(recipe.range.type), values, &recipe.range,
                        end - start);

@@ -1,0 +1,126 @@
+"""Files that change, are huge or cannot be written, and files that a model may not read."""
+
+import os
+import resource
+import shutil
+
+import numpy as np
+import pytest
+import runnel
+import tensorflow as tf
+from text_graphs import constant, node
+
+X = np.ones([2, 256], np.float32)
+FORMS = ["saved", "m.pb", "m.pbtxt", "m.tflite", "m.mlir"]
+
+
+def save(folder, number):
+    """Weights that all hold the number. The rank of the input is left for the first call."""
+    module = tf.Module()
+    module.w = [tf.Variable(np.full([256, 256], number + i, np.float32)) for i in range(4)]
+    module.f = tf.function(lambda x: {"y": tf.add_n([tf.sin(x) @ w for w in module.w])})
+    signatures = {
+        "serving_default": module.f.get_concrete_function(tf.TensorSpec([2, 256])),
+        "late": module.f.get_concrete_function(tf.TensorSpec(None)),
+    }
+    tf.saved_model.save(module, folder / "saved", signatures)
+    for name in FORMS[1:]:
+        runnel.convert(folder / "saved", folder / name, signature="serving_default")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def versions(tmp_path_factory):
+    return [save(tmp_path_factory.mktemp("version"), number) for number in (1, 5)]
+
+
+@pytest.fixture
+def folder(versions, tmp_path):
+    return shutil.copytree(versions[0], tmp_path / "models")
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("damage", ["overwrite", "cut", "remove"])
+def test_a_loaded_model_needs_no_file(versions, folder, form, damage):
+    model = runnel.load(folder / form)
+    for file in filter(os.path.isfile, list(folder.rglob("*"))):
+        if damage == "overwrite":
+            with open(file, "r+b") as opened:
+                opened.write(b"\x7f" * file.stat().st_size)
+        elif damage == "cut":
+            os.truncate(file, 10)
+        else:
+            file.unlink()
+    (expected,) = runnel.load(versions[0] / form)(X).values()
+    for signature in model.session().signatures.values():
+        np.testing.assert_allclose(*signature(X).values(), expected, rtol=1e-6)
+
+
+OUTPUTS = {
+    "o.npz": ["run", "-i", "x.npy"],
+    "o.npy": ["run", "-i", "x.npy"],
+    "o.json": ["run", "-i", "x.npy"],
+    "o.csv": ["run", "-i", "x.npy"],
+    "o.tflite": ["convert"],
+    "o.pb": ["convert"],
+    "o.mlir": ["opt"],
+    "o": ["compile", "--name", "net"],
+}
+
+
+@pytest.mark.parametrize("name", OUTPUTS)
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_full_disk_leaves_things_as_they_were(cli, versions, tmp_path, name, exists):
+    """A limit on the size of files fails a write half way, as a full disk does."""
+    np.save(tmp_path / "x.npy", X)
+    words = [OUTPUTS[name][0], versions[0] / "m.pb", *OUTPUTS[name][1:], "-o", name]
+
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+
+    if exists:
+        cli(words[0], versions[1] / "m.pb", *words[2:], cwd=tmp_path)
+    before = contents()
+    for room in (0, 1500):
+
+        def fill(room=room):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
+        assert "File too large" in cli(*words, status=1, cwd=tmp_path, preexec_fn=fill).stderr
+        assert contents() == before
+
+
+def test_a_table_cannot_name_a_file(tmp_path):
+    (tmp_path / "secret.txt").write_text("secret\n")
+    types = 'attr {key: "key_dtype" value {type: 9}} attr {key: "value_dtype" value {type: 7}}'
+    columns = 'attr {key: "key_index" value {i: -1}} attr {key: "value_index" value {i: -2}}'
+    for name in (tmp_path / "secret.txt", "../secret.txt"):
+        nodes = [
+            node("table", "HashTableV2", attrs=types),
+            constant(f'dtype: DT_STRING string_val: "{name}"', "name"),
+            node("fill", "InitializeTableFromTextFileV2", "table", "name", attrs=columns),
+            constant("dtype: DT_INT64", "line"),
+            node("y", "LookupTableFindV2", "table", "line", "name", "^fill"),
+        ]
+        (tmp_path / "model").mkdir(exist_ok=True)
+        (tmp_path / "model/m.pbtxt").write_text("".join(nodes))
+        with pytest.raises(runnel.Error, match="asset"):
+            runnel.load(tmp_path / "model/m.pbtxt", outputs=["y"]).run({})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["saved", "m.tflite"])
+def test_weights_over_two_gigabytes(tmp_path, form):
+    """One tensor of 2.2 GB, and a matrix that lies beyond it in the file."""
+    rows, width = 540_000, 1024
+    module = tf.Module()
+    module.a = tf.Variable(tf.range(rows, dtype=tf.float32)[:, None] + tf.zeros(width))
+    module.b = tf.Variable(tf.random.stateless_uniform([width, 300], [1, 2]))
+    module.f = tf.function(lambda i: {"y": tf.gather(module.a, i) @ module.b})
+    signature = module.f.get_concrete_function(tf.TensorSpec([3], tf.int32))
+    tf.saved_model.save(module, tmp_path / "saved", signature)
+    if form != "saved":
+        runnel.convert(tmp_path / "saved", tmp_path / form)
+    i = np.int32([1, 2**19, rows - 1])
+    np.testing.assert_allclose(runnel.load(tmp_path / form)(i)["y"], module.f(i)["y"], rtol=1e-5)
+    shutil.rmtree(tmp_path)
