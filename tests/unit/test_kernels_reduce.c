@@ -52,10 +52,15 @@ static void try_cumulate(Trial *trial) {
     Value *x = kind == REDUCE_LOG_SUM_EXP ? any_input(trial, DT_F32, any_shape(trial))
                                           : any_numbers(trial);
     trial->floor = 10;
-    Value *iota = build_iota(trial->b, value_dtype(x), build_size(trial->b, 300));
-    trial_check(trial,
-                VALUES(iota, build_cumulate(trial->b, kind, x, seeded_int(random, 0, 2),
-                                            seeded_int(random, 0, 1), seeded_int(random, 0, 1))));
+    trial_check(trial, VALUES(build_cumulate(trial->b, kind, x, seeded_int(random, 0, 2),
+                                             seeded_int(random, 0, 1), seeded_int(random, 0, 1))));
+}
+
+// Too long to be folded into a constant.
+static void try_iota(Trial *trial) {
+    DType dtype = SEEDED_PICK(trial->random, DT_F32, DT_I32, DT_I64);
+    Value *count = build_size(trial->b, seeded_int(trial->random, 270000, 280000));
+    trial_check(trial, VALUES(build_iota(trial->b, dtype, count)));
 }
 
 static void try_arg_reduce(Trial *trial) {
@@ -121,6 +126,11 @@ static void test_cumulate(void **state) {
     trial_repeat(100, try_cumulate);
 }
 
+static void test_iota(void **state) {
+    (void)state;
+    trial_repeat(4, try_iota);
+}
+
 static void test_arg_reduce(void **state) {
     (void)state;
     trial_repeat(150, try_arg_reduce);
@@ -146,7 +156,7 @@ int main(void) {
         cmocka_unit_test(test_reduce),     cmocka_unit_test(test_cumulate),
         cmocka_unit_test(test_arg_reduce), cmocka_unit_test(test_top_k),
         cmocka_unit_test(test_softmax),    cmocka_unit_test(test_wide_dot),
-        cmocka_unit_test(test_norm),
+        cmocka_unit_test(test_norm),       cmocka_unit_test(test_iota),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

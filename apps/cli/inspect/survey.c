@@ -19,13 +19,6 @@ const char *short_op_name(const Op *op) {
     return dot ? dot + 1 : op->name->text;
 }
 
-static Op *copy_of(const Surveyor *s, const Op *function) {
-    Arena *scratch = arena_create(s->arena);
-    Op *copy = op_clone(function, &(ValueMap){.arena = scratch});
-    arena_free(scratch);
-    return copy;
-}
-
 // Runs one part of the survey. Returns NULL, or the message of its fault.
 static const char *attempt(Surveyor *s, Status (*part)(void *surveyor), bool *needs_shapes) {
     Status status = status_protect(part, s);
@@ -168,13 +161,13 @@ static Status simplify(void *context) {
 
 static Status raise_to_tflite(void *context) {
     Surveyor *s = context;
-    return tflite_raise(copy_of(s, s->function));
+    return tflite_raise(function_copy(s->function));
 }
 
 static Status plan(void *context) {
     Surveyor *s = context;
     Survey *survey = s->survey;
-    Op *fused = copy_of(s, s->function);
+    Op *fused = function_copy(s->function);
     TRY(model_run_stage(s->model, STAGE_FUSE, fused));
     Planner *planner = &s->model->planner;
     planner->weights = weights_create(s->arena);
@@ -199,7 +192,7 @@ static Status check_for_c(void *context) {
                                          : &signature->outputs[i - signature->input_count];
         REQUIRE(info->dtype != RN_STRING, RN_UNSUPPORTED, "\"%s\" holds strings", info->name);
     }
-    Op *fused = copy_of(s, s->function);
+    Op *fused = function_copy(s->function);
     TRY(model_run_stage(s->model, STAGE_FUSE, fused));
     const Block *body = op_body(fused, 0);
     const Routine *routine = routine_create(&s->model->planner, op_body(fused, 0));
@@ -249,7 +242,7 @@ static void survey_compilation(Surveyor *s, Op *source) {
     static const char *const wants_shapes = "the sizes of the inputs are needed: give --shape";
     Survey *survey = s->survey;
     bool needs_shapes = false;
-    s->function = copy_of(s, source);
+    s->function = function_copy(source);
     const char *fault = attempt(s, simplify, &needs_shapes);
     if (fault && !needs_shapes) {
         survey->unsupported = unsupported_find(s->arena, source);
@@ -261,7 +254,7 @@ static void survey_compilation(Surveyor *s, Op *source) {
         survey->simplified = s->function;
     }
     survey->obstacles[EXIT_TFLITE] = fault ? wants_shapes : attempt(s, raise_to_tflite, NULL);
-    Op *fixed = copy_of(s, source);
+    Op *fixed = function_copy(source);
     survey->assumes_sizes = take_free_sizes_as_one(fixed);
     if (survey->assumes_sizes) {
         s->function = fixed;
