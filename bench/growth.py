@@ -1,6 +1,6 @@
 """How time and memory grow with a model: each shape of graph at a usual size, and at ten times it.
 
-    python bench/growth.py [--size N] [--through mlir|pb|pbtxt|tflite|c] [SHAPE]...
+    python bench/growth.py [--size N] [--through mlir|tflite|c] [SHAPE]...
 
 A job is a load and one call, after a conversion if --through names one. For `c` it is
 `runnel.compile`. A ratio near 10 is linear growth, and one near 100 is quadratic.
@@ -52,7 +52,8 @@ def chain(step: Callable[[Any, Any, int], Any], *sizes: int | None) -> Callable[
 def fan(branch: Callable[[Any, Any, int], Any], join: Callable[..., Any]) -> Callable[[int], str]:
     def make(n: int) -> str:
         f = Function()
-        x, parts = f.input(4, 8), []
+        x = f.input(4, 8)
+        parts: list[Any] = []
         while len(f.lines) < n:
             parts.append(branch(f, x, len(parts)))
         return str(f.text(*join(f, parts)))
@@ -190,13 +191,14 @@ def signatures(n: int) -> str:
 @shape
 def functions(n: int) -> str:
     library = "".join(function(f"f{i}", []) for i in range(n))
-    return INPUT + node("y", "f", "x") + function("f", [f"f{i}" for i in range(n)]) + library
+    caller = function("f", [f"f{i}" for i in range(n)])
+    return "".join([INPUT, node("y", "f", "x"), caller, library])
 
 
 @shape
 def control_edges(n: int) -> str:
     nodes = (node(f"n{i}", "NoOp", f"^n{i - 1}" if i else "^x") for i in range(n))
-    return INPUT + "".join(nodes) + node("y", "Neg", "x", *(f"^n{i}" for i in range(n)))
+    return "".join([INPUT, *nodes, node("y", "Neg", "x", *(f"^n{i}" for i in range(n)))])
 
 
 def old_graph(n: int, step: list[tuple[str, ...]]) -> str:

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 import runnel
 import tensorflow as tf
+from mlir_graph import Function
+from tensorflow.lite.tools import flatbuffer_utils
 from text_graphs import constant, node
 
 X = np.ones([2, 256], np.float32)
@@ -109,8 +111,7 @@ def test_a_table_cannot_name_a_file(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("form", ["saved", "m.tflite"])
-def test_weights_over_two_gigabytes(tmp_path, form):
+def test_a_checkpoint_over_two_gigabytes(tmp_path):
     """One tensor of 2.2 GB, and a matrix that lies beyond it in the file."""
     rows, width = 540_000, 1024
     module = tf.Module()
@@ -119,8 +120,27 @@ def test_weights_over_two_gigabytes(tmp_path, form):
     module.f = tf.function(lambda i: {"y": tf.gather(module.a, i) @ module.b})
     signature = module.f.get_concrete_function(tf.TensorSpec([3], tf.int32))
     tf.saved_model.save(module, tmp_path / "saved", signature)
-    if form != "saved":
-        runnel.convert(tmp_path / "saved", tmp_path / form)
     i = np.int32([1, 2**19, rows - 1])
-    np.testing.assert_allclose(runnel.load(tmp_path / form)(i)["y"], module.f(i)["y"], rtol=1e-5)
+    np.testing.assert_allclose(runnel.load(tmp_path / "saved")(i)["y"], module.f(i)["y"], rtol=1e-5)
     shutil.rmtree(tmp_path)
+
+
+@pytest.mark.slow
+def test_a_tflite_file_over_two_gigabytes(tmp_path):
+    """Its table follows the flatbuffer, and is a hole in the file but for the last row."""
+    rows, width, start, path = 540_000, 1024, 4096, tmp_path / "m.tflite"
+    f = Function()
+    rows_of = f.GatherV2(np.eye(2, width, dtype=np.float32), f.input(2, element="i32"), 0)
+    (tmp_path / "m.mlir").write_text(f.text(rows_of))
+    runnel.convert(tmp_path / "m.mlir", path)
+    model = flatbuffer_utils.read_model(str(path))
+    (table,) = (t for t in model.subgraphs[0].tensors if t.buffer and list(t.shape) == [2, width])
+    table.shape, table.shapeSignature = [rows, width], None
+    buffer = model.buffers[table.buffer]
+    buffer.data, buffer.offset, buffer.size = None, start, rows * width * 4
+    with open(path, "wb") as file:
+        file.write(flatbuffer_utils.convert_object_to_bytearray(model))
+        file.seek(start + (rows - 1) * width * 4)
+        file.write(np.arange(width, dtype=np.float32).tobytes())
+    got = runnel.load(path)(np.int32([rows - 1, 5]))["output_0"]
+    np.testing.assert_array_equal(got, [np.arange(width), np.zeros(width)])
