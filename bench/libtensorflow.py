@@ -16,6 +16,14 @@ import numpy as np
 
 ROOT = pathlib.Path(__file__).parents[1]
 ROUNDS = 2
+FREEZE = """
+import sys, tensorflow as tf
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+for model, out in zip(sys.argv[1::2], sys.argv[2::2]):
+    loaded = tf.saved_model.load(model)
+    frozen = convert_variables_to_constants_v2(loaded.signatures["serving_default"])
+    open(out, "wb").write(frozen.graph.as_graph_def().SerializeToString())
+"""
 
 
 def measure(command: list[str], library: pathlib.Path) -> tuple[float, float]:
@@ -37,16 +45,21 @@ def main() -> None:
         flags = [f"-I{real}/include", f"-L{real}", "-Wl,--allow-shlib-undefined"]
         flags += ["-l:libtensorflow_cc.so.2", "-l:libtensorflow_framework.so.2"]
         subprocess.run(["cc", str(source), "-o", client, *flags], check=True)
+        pairs = [path for case in cases for path in (case / "model", f"{folder}/{case.name}.pb")]
+        subprocess.run([sys.executable, "-c", FREEZE, *map(str, pairs)], check=True)
         print("| Model | First answer, ms | Runnel | Call, us | Runnel |\n|---|--:|--:|--:|--:|")
         for case in cases:
-            about = json.loads((case / "case.json").read_text())
-            ((name, file),) = about["inputs"].items()
-            command = [client, "time", str(case / about["model"]), f"{about['signature']}_{name}"]
-            command += ["StatefulPartitionedCall", *map(str, np.load(case / file).shape)]
-            times = [[measure(command, path) for path in (real, build)] for _ in range(ROUNDS)]
-            first, call = np.min(times, axis=0).T
-            cells = [f"{value:,.1f}" for value in (*first * 1e3, *call * 1e6)]
-            print("|", " | ".join([case.name, *cells]), "|")
+            ((name, file),) = json.loads((case / "case.json").read_text())["inputs"].items()
+            forms = {
+                "": [str(case / "model"), f"serving_default_{name}", "StatefulPartitionedCall"],
+                ", frozen": [f"{folder}/{case.name}.pb", f"net/{name}", "net/Identity"],
+            }
+            for form, words in forms.items():
+                command = [client, "time", *words, *map(str, np.load(case / file).shape)]
+                times = [[measure(command, path) for path in (real, build)] for _ in range(ROUNDS)]
+                first, call = np.min(times, axis=0).T
+                cells = [f"{value:,.1f}" for value in (*first * 1e3, *call * 1e6)]
+                print("|", " | ".join([case.name + form, *cells]), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import time
 import grpc
 import requests
 import tensorflow as tf
+from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 CHANNEL_OPTIONS = ("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1)
 
@@ -147,3 +148,16 @@ class Server:
             connection.sendall(head % len(body) + body)
             self.wait_for(lambda: self.metric("runnel_replicas_busy") == 1)
             yield
+
+
+def predict_request(signature="", **inputs):
+    request = predict_pb2.PredictRequest()
+    request.model_spec.name = "m"
+    request.model_spec.signature_name = signature
+    for name, value in inputs.items():
+        request.inputs[name].CopyFrom(tf.make_tensor_proto(value))
+    return request
+
+
+def stub(server):
+    return prediction_service_pb2_grpc.PredictionServiceStub(server.channel)

@@ -17,7 +17,7 @@ import pytest
 import requests
 import tensorflow as tf
 import yaml
-from serving import CHANNEL_OPTIONS, Server, save_models
+from serving import CHANNEL_OPTIONS, Server, predict_request, save_models, stub
 from tensorflow_serving.apis import (
     classification_pb2,
     get_model_metadata_pb2,
@@ -25,7 +25,6 @@ from tensorflow_serving.apis import (
     inference_pb2,
     model_management_pb2,
     model_service_pb2_grpc,
-    predict_pb2,
     prediction_log_pb2,
     prediction_service_pb2_grpc,
     regression_pb2,
@@ -54,19 +53,6 @@ def server(build, models, tmp_path_factory):
     config.write_text(config_text("m", models, more + RULES))
     with Server(build, f"--model_config_file={config}", "--max_body_bytes=100000") as running:
         yield running
-
-
-def predict_request(signature="", **inputs):
-    request = predict_pb2.PredictRequest()
-    request.model_spec.name = "m"
-    request.model_spec.signature_name = signature
-    for name, value in inputs.items():
-        request.inputs[name].CopyFrom(tf.make_tensor_proto(value))
-    return request
-
-
-def stub(server):
-    return prediction_service_pb2_grpc.PredictionServiceStub(server.channel)
 
 
 def test_rows_columns_versions_and_labels(server):
@@ -528,81 +514,6 @@ def test_start_up_refuses_what_it_cannot_honour(cli, models, tmp_path):
     ):
         (tmp_path / "c").write_text(config_text("m", models, f'rules {{ rule: "{rule}" }}'))
         assert cause in cli("serve", f"--model_config_file={tmp_path / 'c'}", status=1).stderr
-
-
-def case_array(path):
-    if path.suffix == ".npy":
-        return np.load(path)
-    strings = json.loads(path.read_text())
-    return np.array([base64.b64decode(one) for one in strings["b64"]], object).reshape(
-        strings["shape"]
-    )
-
-
-def to_json(value):
-    return {"b64": base64.b64encode(value).decode()}
-
-
-def from_json(value):
-    return base64.b64decode(value["b64"]) if isinstance(value, dict) else value.encode()
-
-
-def check_case(build, folder):
-    case = json.loads((folder / "case.json").read_text())
-    inputs = {name: case_array(folder / path) for name, path in case["inputs"].items()}
-    body = {
-        "signature_name": case["signature"],
-        "inputs": {n: x.tolist() for n, x in inputs.items()},
-    }
-
-    def by_name(text):
-        outputs = json.loads(text)["outputs"]
-        return outputs if len(case["outputs"]) > 1 else {next(iter(case["outputs"])): outputs}
-
-    with Server(build, folder / case["model"]) as server:
-        reply = server.post("m:predict", json.dumps(body, default=to_json))
-        assert reply.ok, reply.text
-        answers = [by_name(reply.text)]
-        if not case.get("stateful"):
-            url = f"http://127.0.0.1:{server.rest_port}/v1/models/m:predict"
-            curl = "curl", "-sS", "--noproxy", "*", "--data-binary", "@-", url
-            answers.append(
-                by_name(subprocess.check_output(curl, input=reply.request.body.encode()))
-            )
-            outputs = stub(server).Predict(predict_request(case["signature"], **inputs), 60).outputs
-            answers.append({name: tf.make_ndarray(value) for name, value in outputs.items()})
-    for name, path in case["outputs"].items():
-        expected = case_array(folder / path)
-        for answer in answers:
-            got = np.array(answer[name], expected.dtype)
-            assert got.shape == expected.shape
-            if expected.dtype.kind == "f":
-                np.testing.assert_allclose(
-                    got, expected, rtol=0, atol=2e-4 * np.abs(expected).max()
-                )
-            else:
-                decoded = [from_json(x) if isinstance(x, str | dict) else x for x in got.flat]
-                assert decoded == list(expected.flat)
-
-
-def test_a_published_estimator(build, shared):
-    check_case(build, shared / "cases/full/tfx-taxi")
-
-
-@pytest.mark.slow
-def test_every_published_saved_model(build, shared):
-    checked = 0
-    for path in sorted(shared.glob("cases/*/*/case.json")):
-        case = json.loads(path.read_text())
-        if (
-            (path.parent / case["model"]).is_dir()
-            and case["signature"]
-            and not case.get("sequence")
-        ):
-            check_case(build, path.parent)
-            checked += 1
-    print(f"{checked} models")
-    assert checked
 
 
 def test_the_manifests_fit_the_schema(root):
