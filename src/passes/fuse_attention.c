@@ -14,15 +14,20 @@ typedef struct Scores {
 
 // Real models have two or three ops between the product and the softmax.
 enum { MAX_STEPS = 6 };
+#define SMALL_SHIFT 1e-6
 
 static Value *transposed_if(Builder *b, bool transpose, Value *x) {
     return transpose ? build_move_axis(b, x, -1, -2) : x;
 }
 
-static bool is_plain_dot(const Op *op) {
-    double bias;
-    return op && op_code(op) == OP_DOT && op->operand_count == 3 &&
-           value_is_splat(op_operand(op, 2), &bias) && bias == 0 && !op_attr(op, "low") &&
+// Softmax ignores what is added to all scores alike, unless that is large enough to round them.
+static bool is_small_shift(const Value *value) {
+    double shift;
+    return value_is_splat(value, &shift) && fabs(shift) <= SMALL_SHIFT;
+}
+
+static bool is_unfused_dot(const Op *op) {
+    return op_code(op) == OP_DOT && op->operand_count == 3 && !op_attr(op, "low") &&
            !op_attr(op, "high") && !op_attr(op, "activation");
 }
 
@@ -44,6 +49,9 @@ static bool transpose_scores(Builder *b, Ints order, Scores *scores) {
 static bool apply_scalar(Builder *b, ScalarOp op, Value *other, Scores *scores) {
     double factor;
     if (op == SCALAR_ADD || op == SCALAR_SUB) {
+        if (value_rank(other) == 0 && is_small_shift(other)) {
+            return true;
+        }
         // The bias may repeat the keys' scores only if there is exactly one key.
         if (value_rank(other) > 0 && value_size(other, -1) != 1 && value_size(scores->k, -2) == 1) {
             return false;
@@ -66,7 +74,7 @@ static bool match_scores(Builder *b, const Value *value, int steps, Scores *scor
     if (!op || op->block != b->block || !value_has_one_use(value) || steps > MAX_STEPS) {
         return false;
     }
-    if (is_plain_dot(op)) {
+    if (is_unfused_dot(op) && is_small_shift(op_operand(op, 2))) {
         *scores = (Scores){transposed_if(b, op_bool(op, "transpose_x", false), op_operand(op, 0)),
                            transposed_if(b, !op_bool(op, "transpose_y", false), op_operand(op, 1)),
                            NULL, 1};
@@ -95,7 +103,9 @@ static void fuse_softmax(Op *softmax) {
         return;
     }
     Op *product = weights->uses->op;
-    if (product->block != softmax->block || !is_plain_dot(product)) {
+    double bias;
+    if (product->block != softmax->block || !is_unfused_dot(product) ||
+        !value_is_splat(op_operand(product, 2), &bias) || bias != 0) {
         return;
     }
     // The weights are the left factor as they are, or the right one transposed.

@@ -29,20 +29,23 @@ static Value *mask_input(Trial *trial, int64_t queries, int64_t keys) {
 static void try_attention(Trial *trial) {
     Seeded *random = trial->random;
     Builder *b = trial->b;
-    int64_t queries = SEEDED_PICK(random, 1, 5, 16, 37),
+    int64_t queries = SEEDED_PICK(random, 1, 2, 5, 16, 37),
             keys = SEEDED_PICK(random, 2, 3, 8, 13, 34);
-    int64_t depth = SEEDED_PICK(random, 1, 7, 16), width = SEEDED_PICK(random, 1, 5, 14, 16);
+    int64_t depth = SEEDED_PICK(random, 1, 7, 16, 35), width = SEEDED_PICK(random, 1, 5, 14, 16, 245);
     int64_t key_heads = SEEDED_PICK(random, 1, 3, 3), forms = seeded_int(random, 0, 31);
     Value *q = heads_input(trial, 3, queries, depth, forms & 1);
     Value *k = heads_input(trial, key_heads, keys, depth, forms & 2);
     Value *v = heads_input(trial, key_heads, keys, width, forms & 4);
     Value *scores =
         forms & 8 ? build_move_axis(b, build_dot(b, k, q, NULL, forms & 2, !(forms & 1)), -1, -2)
-                  : build_dot(b, q, k, NULL, forms & 1, !(forms & 2));
+                  : build_dot(b, q, k, build_scalar_like(b, q, 1e-9), forms & 1, !(forms & 2));
     scores = build_binary(b, SEEDED_PICK(random, SCALAR_MUL, SCALAR_DIV), scores,
                           build_scalar_like(b, q, 1.7));
     if (seeded_int(random, 0, 1)) {
         scores = build_add(b, mask_input(trial, queries, keys), scores);
+    }
+    if (trial->seed % 5 == 0) {
+        scores = build_add(b, scores, build_scalar_like(b, q, 1e-9));
     }
     Value *weights = build_softmax(b, scores, false);
     Value *result = forms & 16 ? build_dot(b, v, weights, NULL, !(forms & 4), true)

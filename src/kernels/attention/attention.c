@@ -1,8 +1,7 @@
 // softmax(Q K' * scale + bias) V, for a band of queries at a time. Each query has a lane of its
 // own, so that softmax needs nothing across lanes, and the scores never leave the cache.
-#include "kernels/attention/params.h"
+#include "kernels/attention/matrix.h"
 #include "kernels/copy_plane.h"
-#include "kernels/kernel.h"
 #include "kernels/vec_math.h"
 
 VEC_BEGIN
@@ -105,15 +104,6 @@ static void attention_load_dense(float *to, const float *from, const AttentionMa
     copy_plane((char *)to, (const char *)from,
                (CopyAxis){rows, 4 * (ptrdiff_t)m->row_stride, 4 * columns},
                (CopyAxis){columns, 4 * (ptrdiff_t)m->column_stride, 4}, 4);
-}
-
-static float *attention_matrix(const KernelCall *call, int buffer, uint32_t index, ptrdiff_t row) {
-    const AttentionParams *p = call->params;
-    ptrdiff_t offset = row * p->matrices[buffer].row_stride;
-    for (int axis = p->batch_rank - 1; axis >= 0 && index; index /= p->batch[axis--]) {
-        offset += (ptrdiff_t)(index % p->batch[axis]) * p->matrices[buffer].batch_strides[axis];
-    }
-    return (float *)call->buffers[buffer] + offset;
 }
 
 DEFINE_KERNEL(attention) {

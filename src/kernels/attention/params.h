@@ -14,6 +14,9 @@ typedef struct AttentionMatrix {
 
 // One task for each band of ATTENTION_VECTORS vectors of queries, in each matrix of the batch.
 // Scratch: (depth + width + 2 * keys) bands, then keys * (depth + width) floats.
+//
+// attention_single needs Q, K and V with rows that lie together. One task for each query. Scratch:
+// `keys` floats and a vector.
 typedef struct AttentionParams {
     int32_t queries, keys, depth, width; // `width` is that of the values
     float scale;

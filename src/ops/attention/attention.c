@@ -120,6 +120,12 @@ static View bind_heads(Binder *binder, const View *q) {
     return view;
 }
 
+static bool has_whole_rows(const AttentionParams *p) {
+    return p->matrices[ATTENTION_Q].column_stride == 1 &&
+           p->matrices[ATTENTION_K].column_stride == 1 &&
+           p->matrices[ATTENTION_V].column_stride == 1;
+}
+
 static bool bind_attention(Binder *binder) {
     const Shape *result = &binder->types->results[0].shape,
                 *k = &binder->types->operands[ATTENTION_K]->shape;
@@ -149,6 +155,13 @@ static bool bind_attention(Binder *binder) {
         }
     }
     int64_t band = ATTENTION_VECTORS * binder->machine->lanes, row = (int64_t)p.depth + p.width;
+    if (2 * (int64_t)p.queries < band && has_whole_rows(&p)) {
+        bind_step(binder, &(StepSpec){KERNEL_attention_single, STEP_PARAMS(p), refs,
+                                      ATTENTION_BUFFERS, shape_product(result, 0, rank + 1),
+                                      ((size_t)p.keys + binder->machine->lanes) * sizeof(float),
+                                      attention_cost(binder->types) / binder->machine->lanes});
+        return true;
+    }
     bind_step(binder,
               &(StepSpec){KERNEL_attention, STEP_PARAMS(p), refs, ATTENTION_BUFFERS,
                           shape_product(result, 0, rank) * divide_up(p.queries, band),
