@@ -31,7 +31,8 @@ static void try_attention(Trial *trial) {
     Builder *b = trial->b;
     int64_t queries = SEEDED_PICK(random, 1, 2, 5, 16, 37),
             keys = SEEDED_PICK(random, 2, 3, 8, 13, 34);
-    int64_t depth = SEEDED_PICK(random, 1, 7, 16, 35), width = SEEDED_PICK(random, 1, 5, 14, 16, 245);
+    int64_t depth = SEEDED_PICK(random, 1, 7, 16, 35),
+            width = SEEDED_PICK(random, 1, 5, 14, 16, 245);
     int64_t key_heads = SEEDED_PICK(random, 1, 3, 3), forms = seeded_int(random, 0, 31);
     Value *q = heads_input(trial, 3, queries, depth, forms & 1);
     Value *k = heads_input(trial, key_heads, keys, depth, forms & 2);

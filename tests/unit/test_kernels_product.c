@@ -246,6 +246,12 @@ static void depthwise_convolutions(Trial *trial) {
     check_conv(trial, c, 1, multiplier, seeded_int(trial->random, 2, 40 / multiplier));
 }
 
+static void narrow_groups(Trial *trial) {
+    Convolution c = any_convolution(trial, 0);
+    Size width = SEEDED_PICK(trial->random, 2, 4, 8);
+    check_conv(trial, c, width, width, seeded_int(trial->random, 1, 5) * 16 / width);
+}
+
 static void winograd_convolutions(Trial *trial) {
     Convolution c = any_convolution(trial, 3);
     Size channels = seeded_int(trial->random, 8, 30);
@@ -438,6 +444,7 @@ static void siblings(Trial *trial) {
     X(leaky_epilogues, 6)                                                                          \
     X(fast_products, 20)                                                                           \
     X(gated_convolutions, 12)                                                                      \
+    X(narrow_groups, 30)                                                                           \
     X(siblings, 20)                                                                                \
     X(chains, 6)                                                                                   \
     X(small_dots, 300)                                                                             \

@@ -93,7 +93,8 @@ DEFINE_KERNEL(attention_single) {
         VEC_UNROLL
         for (int vectors = SINGLE_VECTORS; vectors > 1; vectors /= 2) {
             for (; at + vectors * VEC_LANES <= p->width; at += vectors * VEC_LANES) {
-                single_mix(vectors, p, scores, scale, values + at, result + at, vectors * VEC_LANES);
+                single_mix(vectors, p, scores, scale, values + at, result + at,
+                           vectors * VEC_LANES);
             }
         }
         for (; at < p->width; at += VEC_LANES) {

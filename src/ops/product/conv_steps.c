@@ -17,6 +17,14 @@ static bool runs_depthwise(const Op *op, const Shape *filter) {
            shape_product(filter, 0, filter->rank - 3) <= DEPTHWISE_MAX_LINES;
 }
 
+static bool has_narrow_groups(const Machine *machine, const Op *op, const Shape *filter) {
+    int64_t width = filter->dims[filter->rank - 2];
+    int64_t outputs = filter->dims[filter->rank - 1];
+    return width > 1 && width < machine->lanes && machine->lanes % width == 0 &&
+           outputs == width * op_int(op, "groups", 1) && outputs % machine->lanes == 0 &&
+           shape_product(filter, 0, filter->rank - 2) <= GEMM_MAX_BLOCK;
+}
+
 ConvShape conv_shape(const WindowGeometry *geometry, int64_t channels, int64_t pixel_stride) {
     ConvShape shape = {.channels = (int32_t)channels, .pixel_stride = kernel_count(pixel_stride)};
     for (int i = 0; i < MAX_SPATIAL; i++) {
@@ -61,7 +69,8 @@ static PackParams conv_layout(const Machine *machine, const Op *op, const Shape 
 
 Status conv_prepare(Preparation *p, const void **prepared) {
     const Constant *constant = product_constant_weights(p->op);
-    if (constant && !runs_depthwise(p->op, &constant->type->shape)) {
+    if (constant && !runs_depthwise(p->op, &constant->type->shape) &&
+        !has_narrow_groups(p->machine, p->op, &constant->type->shape)) {
         const Shape *filter = &constant->type->shape;
         PackParams layout = conv_layout(p->machine, p->op, filter);
         PackedWeights *weights = gemm_pack_constant(p, layout, likely_run(p->op, filter),
@@ -148,11 +157,9 @@ static Ref pad_input(Binder *binder, const View *x, ConvShape *shape, int32_t gr
     return padded;
 }
 
-static void bind_direct(Binder *binder, const View *x, ConvShape shape, const PackParams *layout,
-                        Ref weights) {
-    int32_t groups = layout->batch[0].size;
-    Ref input = pad_input(binder, x, &shape, groups);
-    int64_t rows[] = {x->shape.dims[0], 0, 0, 0};
+// The rows and runs of a product that reads the windows of images without padding.
+static GemmParams describe_windows(int64_t images, ConvShape shape, int32_t groups) {
+    int64_t rows[] = {images, 0, 0, 0};
     int64_t row_steps[COUNT_OF(rows)];
     int64_t taps[] = {0, 0, 0, shape.channels / groups};
     int64_t tap_steps[] = {0, 0, 0, 1};
@@ -166,12 +173,7 @@ static void bind_direct(Binder *binder, const View *x, ConvShape shape, const Pa
         step *= axis->input;
     }
     row_steps[0] = step;
-    GemmParams params = {
-        .rows = (int32_t)(output_lines(&shape, rows[0]) * shape.axes[2].output),
-        .groups = groups,
-        .group_channels = shape.channels / groups,
-        .group_weights = (int32_t)gemm_matrix_size(binder->machine, layout),
-    };
+    GemmParams params = {.rows = (int32_t)(output_lines(&shape, images) * shape.axes[2].output)};
     strided_axes(params.row_axes, GEMM_ROW_AXES, rows, row_steps, COUNT_OF(rows));
     // Taps that lie next to each other make one run.
     StridedAxis window[GEMM_TAP_AXES + 1];
@@ -179,6 +181,37 @@ static void bind_direct(Binder *binder, const View *x, ConvShape shape, const Pa
     bool has_run = window[GEMM_TAP_AXES].step == 1;
     params.run_length = has_run ? window[GEMM_TAP_AXES].size : 1;
     memcpy(params.tap_axes, window + !has_run, sizeof params.tap_axes);
+    return params;
+}
+
+static void bind_narrow_groups(Binder *binder, const View *x, ConvShape shape) {
+    const View *filter = bind_dense(binder, PRODUCT_WEIGHTS);
+    int32_t groups = (int32_t)op_int(binder->op, "groups", 1);
+    Ref input = pad_input(binder, x, &shape, groups);
+    GemmParams params = describe_windows(x->shape.dims[0], shape, groups);
+    Ending ending = epilogue_bind(binder, x);
+    params.epilogue = ending.epilogue;
+    params.columns = shape.channels;
+    params.depth = (int32_t)(shape_count(&filter->shape) / shape.channels);
+    params.panel_width = binder->machine->lanes;
+    gemm_share(binder->machine, &params, GEMM_MAX_BLOCK, TILE_MAX_ROWS);
+    bind_step(
+        binder,
+        &(StepSpec){KERNEL_gemm_grouped, STEP_PARAMS(params),
+                    STEP_BUFFERS(input, filter->ref, ending.bias, ending.residual, ending.result),
+                    .tasks = (int64_t)params.sharing.bands * params.sharing.across,
+                    .cycles = (double)params.rows * params.columns / binder->machine->lanes *
+                              (0.7 * params.depth + epilogue_cycles(&ending.epilogue))});
+}
+
+static void bind_direct(Binder *binder, const View *x, ConvShape shape, const PackParams *layout,
+                        Ref weights) {
+    int32_t groups = layout->batch[0].size;
+    Ref input = pad_input(binder, x, &shape, groups);
+    GemmParams params = describe_windows(x->shape.dims[0], shape, groups);
+    params.groups = groups;
+    params.group_channels = shape.channels / groups;
+    params.group_weights = (int32_t)gemm_matrix_size(binder->machine, layout);
     Ending ending = epilogue_bind(binder, chain_may_take_product(binder) ? NULL : x);
     Ref buffers[BUFFER_RESULT + 1];
     StepSpec product = gemm_plan(binder, &params, layout, input, weights, &ending, buffers);
@@ -197,6 +230,10 @@ bool conv_bind(Binder *binder) {
     ConvShape shape = conv_shape(&geometry, x->shape.dims[filter->rank - 1], view_row_stride(x));
     if (runs_depthwise(binder->op, filter)) {
         bind_depthwise(binder, x, shape);
+        return true;
+    }
+    if (has_narrow_groups(binder->machine, binder->op, filter)) {
+        bind_narrow_groups(binder, x, shape);
         return true;
     }
     const PackedWeights *packed = binder->prepared;
