@@ -218,6 +218,21 @@ def gradient_of_indexing(x, n):
 
 
 @program
+def gradient_of_gather(x, n):
+    last = repeat(tf.shape(x)[0], lambda i, h: cell(h, tf.gather(x, i // 2)), zero_state(x))[0]
+    return with_gradient(last, x)
+
+
+@program
+def segments_added_in_loop(x, n):
+    def body(i, total):
+        ids = tf.range(tf.shape(x)[0]) - i
+        return total + tf.math.unsorted_segment_sum(x, ids, tf.shape(x)[0])
+
+    return repeat(n, body, x)
+
+
+@program
 def gradient_of_open_loop(x, n):
     y = tf.while_loop(lambda y: tf.reduce_max(y) > 0.2, lambda y: [tf.sin(y) * 0.7], [x])[0]
     return with_gradient(y, x)

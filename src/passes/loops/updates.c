@@ -16,6 +16,12 @@ static Value *zeros_under(Value *term) {
     return is_zeros(under) ? under : NULL;
 }
 
+// As the gradient of a gather is: zeros, with some rows added.
+static bool is_segment_sum(const Value *term) {
+    return value_op(term, OP_SEGMENT_REDUCE) && op_reduction(term->op) == REDUCE_SUM &&
+           dtype_is_float(value_dtype(term)) && value_rank(op_operand(term->op, 1)) == 1;
+}
+
 static bool is_sum(const Value *value) {
     return value->op && op_scalar(value->op) == SCALAR_ADD && value->op->operand_count == 2;
 }
@@ -35,7 +41,7 @@ static bool is_sparse(Value *term, bool or_blank, int depth) {
         return false;
     }
     const Op *op = term->op;
-    bool any = false;
+    bool any = is_segment_sum(term);
     for (int i = 0; is_sum(term) && i < 2; i++) {
         any |= is_sparse(op_operand(op, i), or_blank, depth + 1);
     }
@@ -59,7 +65,24 @@ static bool is_ready_before(const Value *value, const Op *op) {
     return false;
 }
 
+// Negative ids are dropped, so they add zeros to row 0, which must exist.
+static Value *add_segments(Builder *b, Value *total, const Op *segments) {
+    Value *rows = op_operand(segments, 0);
+    Value *ids = op_operand(segments, 1);
+    Value *zero = build_zero(b, value_dtype(ids));
+    Value *is_dropped = build_less(b, ids, zero);
+    while (value_rank(is_dropped) < value_rank(rows)) {
+        is_dropped = build_expand(b, is_dropped, 1);
+    }
+    rows = build_select(b, is_dropped, build_zero(b, value_dtype(rows)), rows);
+    return build_scatter(b, REDUCE_SUM, total, build_expand(b, build_max(b, ids, zero), 1), rows);
+}
+
+// For a term of the total's shape.
 static Value *add_block(Builder *b, Value *total, const Value *term) {
+    if (is_segment_sum(term)) {
+        return add_segments(b, total, term->op);
+    }
     const Op *update = value_op(term, OP_UPDATE_SLICE);
     if (!update) {
         return total;
@@ -70,22 +93,24 @@ static Value *add_block(Builder *b, Value *total, const Value *term) {
     return build_update_slice(b, total, build_add(b, old, block), starts);
 }
 
-// TensorFlow 1 takes the shape of the zeros from a stack. They are made only if it is not the
-// total's.
-static Value *add_block_if_it_fits(Builder *b, Value *total, Value *term, const Op *zeros) {
-    Dims dims = NO_DIMS;
-    Value *fits = build_scalar(b, DT_BOOL, true);
-    for (int axis = 0; axis < value_rank(total); axis++) {
-        dims_push(&dims, op_operand(zeros, 1 + axis));
+// The same ops again, so that a branch can make the term for itself.
+static Value *rebuild_term(Builder *b, const Op *op) {
+    Value **operands = (Value **)op_operands(op, 0).at;
+    if (op_code(op) == OP_UPDATE_SLICE) {
+        operands[0] = rebuild_term(b, operands[0]->op);
+    }
+    return build_like(b, op, (Values){operands, (size_t)op->operand_count}).at[0];
+}
+
+// The term, whose sizes are `dims`, is made only if those turn out not to be the total's.
+static Value *add_block_if_it_fits(Builder *b, Value *total, Value *term, Dims dims) {
+    Value *fits = build_less(b, build_size(b, 0), dims.at[0]);
+    for (int axis = 0; axis < dims.rank; axis++) {
         fits = build_and(b, fits, build_equal(b, dims.at[axis], build_dim(b, total, axis)));
     }
     Op *choice = build_control(b, OP_CASE, VALUES(build_cast(b, fits, DT_I32)), NO_ATTRS, 2, 1);
     Builder whole = builder_at_end(op_body(choice, 0), b->location);
-    Value *dense = build_broadcast(&whole, op_operand(zeros, 0), dims);
-    if (term->op != zeros) {
-        dense = build_update_slice(&whole, dense, op_operand(term->op, 1),
-                                   build_unpack_dims(&whole, op_operand(term->op, 2)));
-    }
+    Value *dense = rebuild_term(&whole, term->op);
     build_yield(&whole, VALUES(build_add(&whole, total, dense)));
     Builder part = builder_at_end(op_body(choice, 1), b->location);
     build_yield(&part, VALUES(add_block(&part, total, term)));
@@ -140,12 +165,24 @@ static Value *add_in_branches(Value *total, const Value *term, int depth) {
 
 static Value *add_term(Builder *b, Value *total, Value *term, int depth) {
     const Value *zeros = zeros_under(term);
-    if (zeros && type_equal(total->type, term->type)) {
+    bool has_rows =
+        is_segment_sum(term) && size_is_known(value_size(term, 0)) && value_size(term, 0) > 0;
+    if ((zeros || has_rows) && type_equal(total->type, term->type)) {
         return add_block(b, total, term);
     }
-    if (zeros && value_op(zeros, OP_BROADCAST) && value_rank(zeros) == value_rank(total) &&
-        !shape_is_static(value_shape(zeros))) {
-        return add_block_if_it_fits(b, total, term, zeros->op);
+    bool may_fit = value_rank(term) == value_rank(total) && !shape_is_static(value_shape(term));
+    if (may_fit && zeros && value_op(zeros, OP_BROADCAST)) {
+        // TensorFlow 1 takes the shape of the zeros from a stack.
+        Dims dims = NO_DIMS;
+        for (int axis = 0; axis < value_rank(term); axis++) {
+            dims_push(&dims, op_operand(zeros->op, 1 + axis));
+        }
+        return add_block_if_it_fits(b, total, term, dims);
+    }
+    if (may_fit && is_segment_sum(term)) {
+        Dims dims = build_dims(b, op_operand(term->op, 0));
+        dims.at[0] = op_operand(term->op, 2);
+        return add_block_if_it_fits(b, total, term, dims);
     }
     if (value_op(term, OP_CASE) && is_sparse(term, true, depth) &&
         (total->op == term->op || is_ready_before(total, term->op))) {
