@@ -5,6 +5,7 @@
 #include "api/model.h"
 #include "ir/named.h"
 #include "ops/build.h"
+#include "ops/host/examples.h"
 
 typedef enum Role {
     ROLE_SHARED, // the same for any batch
@@ -247,6 +248,24 @@ static Fact through(const Table *facts, const Op *op) {
     }
 }
 
+// A dense feature of a fixed shape has a row for each example. Others are sized by the whole batch.
+static void follow_features(Table *facts, const Op *op) {
+    Fact x = fact_of(facts, op_operand(op, 0));
+    bool sequence = op_bool(op, "sequence", false);
+    bool has_rows = x.role == ROLE_ROWS && !sequence && are_shared(facts, op, 1, op->operand_count);
+    const Attr *layouts = op_require_attr(op, "layouts", ATTR_ARRAY),
+               *shapes = op_require_attr(op, "shapes", ATTR_ARRAY);
+    int result = 0;
+    for (size_t i = 0; i < layouts->array.count; i++) {
+        FeatureLayout layout = (FeatureLayout)layouts->array.at[i]->integer;
+        bool is_fixed =
+            layout == FEATURE_DENSE && shape_is_static(&shapes->array.at[i]->type->shape);
+        for (int j = 0; j < feature_result_count(layout, sequence); j++) {
+            set_fact(facts, op_result(op, result++), has_rows && is_fixed ? x : MIXED);
+        }
+    }
+}
+
 static bool follow_block(Table *facts, const Block *block);
 
 static bool follow_scan(Table *facts, const Op *op) {
@@ -273,7 +292,11 @@ static bool follow_block(Table *facts, const Block *block) {
             if (op_code(op) != OP_SCAN || !follow_scan(facts, op)) {
                 return false;
             }
-        } else if (!are_shared(facts, op, 0, op->operand_count)) {
+        } else if (are_shared(facts, op, 0, op->operand_count)) {
+            continue;
+        } else if (op_is_named(op, "rn.parse_features")) {
+            follow_features(facts, op);
+        } else {
             // A check across rows could pass for a batch, and fail for one of its callers.
             if (op_code(op) == OP_ASSERT && fact_of(facts, op_operand(op, 0)).role > ROLE_ROWS) {
                 return false;

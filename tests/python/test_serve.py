@@ -376,6 +376,12 @@ def test_batching(build, models):
         assert together("centre", [[1, 3], [10, 30]]) == [[-1, 1], [-10, 10]]
         assert together("flip", [[1, 3], [10, 30]]) == [[3, 1], [30, 10]]
         assert server.metric(batched) == 3
+        examples = tf.train.Example(), tf.train.Example()
+        for x, example in enumerate(examples, 1):
+            example.features.feature["x"].float_list.value.append(x)
+        rows = [[{"b64": base64.b64encode(one.SerializeToString()).decode()}] for one in examples]
+        assert together("regress", rows) == [[[2]], [[4]]]
+        assert server.metric(batched) == 5
 
 
 def swap_under_load(build, models, folder, swaps):
@@ -591,11 +597,14 @@ def test_only_independent_rows_are_batched(build, tmp_path):
     functions = {
         name: tf.function(f, [spec], autograph=False) for name, f in (ROW_WISE | ROW_MIXING).items()
     }
+    padded = {"x": tf.io.FixedLenSequenceFeature([], tf.float32, allow_missing=True)}
+    functions["padded"] = tf.function(
+        lambda x: tf.io.parse_example(x, padded), [tf.TensorSpec([None], tf.string)]
+    )
     tf.saved_model.save(tf.Module(), str(tmp_path), functions)
     with Server(build, tmp_path, "--enable_batching") as server:
-        assert {name for name in functions if f'"{name}" runs unbatched' in server.log()} == set(
-            ROW_MIXING
-        )
+        unbatched = {name for name in functions if f'"{name}" runs unbatched' in server.log()}
+        assert unbatched == {*ROW_MIXING, "padded"}
 
 
 def test_a_batch_waits_for_its_last_row(build, models, tmp_path):
