@@ -1,5 +1,7 @@
 // The `runnel` command: finds the subcommand, runs it, and turns its fault into an exit status.
+#include "base/file.h"
 #include "cli/cli.h"
+#include "ir/text/text.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -31,6 +33,19 @@ static bool asks_for_help(const char *word) {
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
+// The library keeps no text, so the line that a fault names is read again.
+static Status with_mlir_line(const Invocation *call, Status fault) {
+    const char *path = call->arguments.count ? call->arguments.at[0] : "";
+    if (!fault || !path_has_suffix(path, ".mlir") || path_kind(path) != PATH_FILE) {
+        return fault;
+    }
+    MlirText text = {path};
+    Status unread = file_load(call->arena, path, &text.text);
+    fault = unread ? fault : ir_show_place(&text, fault);
+    rn_status_free(unread);
+    return fault;
+}
+
 static Status dispatch(void *context) {
     Invocation *call = context;
     call->arena = arena_create(NULL);
@@ -48,7 +63,7 @@ static Status dispatch(void *context) {
         }
     }
     TRY(call->command->options ? cli_parse(call) : OK);
-    return call->command->run(call);
+    return with_mlir_line(call, call->command->run(call));
 }
 
 int main(int argc, char **argv) {
