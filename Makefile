@@ -96,7 +96,7 @@ sweep: develop ## time single ops against TensorFlow
 	PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON) bench/sweep.py
 
 # TARGETS="text mlir" fuzzes only some. Findings go to $(BUILD)-fuzz/found.
-TARGETS ?= graph_def saved_model text checkpoint tflite mlir graphs example wav picture npy \
+TARGETS ?= graph_def saved_model text checkpoint tflite mlir core graphs example wav picture npy \
     csv json grpc rules
 SECONDS ?= 900
 fuzz: develop ## fuzz each parser and the compiler under ASan and UBSan, for SECONDS each

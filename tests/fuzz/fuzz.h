@@ -7,7 +7,7 @@ typedef struct FuzzTarget {
     const char *name;
     // Any status but RN_INTERNAL is a pass. A crash, a leak or a hang is a finding.
     Status (*run)(Arena *arena, String bytes);
-    // Optional: changes the input in a way that keeps its structure.
+    // Optional: changes the input in a way that keeps its structure. After a fault, libFuzzer does.
     Status (*mutate)(Arena *arena, String *bytes, uint64_t seed);
 } FuzzTarget;
 
@@ -22,4 +22,6 @@ Status fuzz_csv(Arena *arena, String bytes);
 Status fuzz_json(Arena *arena, String bytes);
 Status fuzz_grpc(Arena *arena, String bytes);
 Status fuzz_rules(Arena *arena, String bytes);
+Status mutate_words(Arena *arena, String *bytes, uint64_t seed);
+Status mutate_text(Arena *arena, String *bytes, uint64_t seed);
 Status mutate_graph(Arena *arena, String *bytes, uint64_t seed);

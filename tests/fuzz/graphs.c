@@ -1,5 +1,6 @@
-// Changes one thing in a GraphDef and keeps it well formed, so that inputs reach the compiler and
-// the kernels: an op, an edge, an attribute, a size, a type or a constant.
+// Changes a thing or two in a GraphDef and keeps it well formed, so that inputs reach the compiler
+// and the kernels: an op, an edge, an attribute, a size, a type or a constant.
+#include "dice.h"
 #include "fuzz.h"
 
 #include "formats/tensorflow/model.pb-c.h"
@@ -7,20 +8,6 @@
 #include "proto/message.h"
 
 #include <math.h>
-
-typedef struct Dice {
-    uint64_t state;
-} Dice;
-
-static size_t roll(Dice *dice, size_t sides) {
-    dice->state = dice->state * 6364136223846793005U + 1442695040888963407U;
-    return (size_t)(dice->state >> 33) % sides;
-}
-
-static int64_t pick_integer(Dice *dice) {
-    static const int64_t edges[] = {INT32_MIN, INT32_MAX, INT64_MIN, INT64_MAX, 255, 1 << 20};
-    return roll(dice, 5) ? (int64_t)roll(dice, 12) - 3 : edges[roll(dice, COUNT_OF(edges))];
-}
 
 static float pick_float(Dice *dice) {
     static const float edges[] = {0, -1, 0.5F, 1e30F, -1e30F, 1e-40F, INFINITY, NAN};
@@ -125,13 +112,15 @@ Status mutate_graph(Arena *arena, String *bytes, uint64_t seed) {
     Tf__GraphDef *graph;
     TRY(message_decode(arena, &tf__graph_def__descriptor, *bytes, &graph));
     REQUIRE(graph->n_node, RN_INVALID_MODEL, "the graph is empty");
-    if (graph->library && graph->library->n_function && roll(&dice, 2)) {
-        Tf__FunctionDef *function =
-            graph->library->function[roll(&dice, graph->library->n_function)];
-        REQUIRE(function->n_node_def, RN_INVALID_MODEL, "the function is empty");
-        change_node(arena, &dice, function->node_def, function->n_node_def);
-    } else {
-        change_node(arena, &dice, graph->node, graph->n_node);
+    for (size_t changes = 1 + roll(&dice, 2); changes; changes--) {
+        if (graph->library && graph->library->n_function && roll(&dice, 2)) {
+            Tf__FunctionDef *function =
+                graph->library->function[roll(&dice, graph->library->n_function)];
+            REQUIRE(function->n_node_def, RN_INVALID_MODEL, "the function is empty");
+            change_node(arena, &dice, function->node_def, function->n_node_def);
+        } else {
+            change_node(arena, &dice, graph->node, graph->n_node);
+        }
     }
     *bytes = message_encode(arena, &graph->base);
     return OK;

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import pathlib
+import subprocess
 
 import runnel
 
@@ -72,3 +73,21 @@ def pytest_sessionstart():
         for data in inputs:
             keep(target, data)
     keep_checkpoint(tf)
+
+
+def pytest_sessionfinish():
+    """The same models, and random ones, as core ops."""
+    from random_graphs import RandomGraph
+    from random_tensors import RandomTensors
+
+    for seed in range(150):
+        keep("mlir", RandomGraph(seed).text.encode())
+        keep("mlir", RandomTensors(seed).text.encode())
+    seeds = pathlib.Path(os.environ["RUNNEL_SEEDS"])
+    command = [pathlib.Path(os.environ.get("RUNNEL_BUILD", "build"), "runnel"), "opt", "--passes"]
+    for target in ("graphs", "tflite", "mlir"):
+        for number, file in enumerate(sorted((seeds / target).iterdir())):
+            passes = "canonicalize,simplify,fuse" if number % 2 else "lower"
+            done = subprocess.run([*command, passes, file], capture_output=True)
+            if done.returncode == 0:
+                keep("core", done.stdout)

@@ -58,9 +58,10 @@ static Status fuzz_npy(Arena *arena, String bytes) {
 static const FuzzTarget targets[] = {
     {"graph_def", fuzz_model},
     {"saved_model", fuzz_model},
-    {"text", fuzz_model},
-    {"tflite", fuzz_model},
-    {"mlir", fuzz_model},
+    {"text", fuzz_model, mutate_text},
+    {"tflite", fuzz_model, mutate_words},
+    {"mlir", fuzz_model, mutate_text},
+    {"core", fuzz_model, mutate_text}, // MLIR text of core ops, fused ones too
     {"graphs", fuzz_model, mutate_graph},
     {"checkpoint", fuzz_checkpoint},
     {"example", fuzz_example},

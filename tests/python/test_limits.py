@@ -104,6 +104,7 @@ REFUSALS = {
     "workspace.mlir": (huge_workspace, "the call needs at least .* past the limit of"),
     "weights.mlir": (huge_weights, "the model needs at least .* past the limit of"),
     "folds.mlir": (lambda: doubled(lambda f, x: f.ConcatV2(x, x, 0)), "elements|the call needs"),
+    "axes.mlir": (lambda: doubled(lambda f, x: f.ExpandDims(x, 0)), "limit of 12"),
     "regions.mlir": (lambda: nested_branches(5000), "nest deeper"),
     "attributes.mlir": (lambda: main("", "attributes {a = " + "[" * 10**5), "nest deeper"),
     "types.mlir": (lambda: "func.func @f(%x: " + "tuple<" * 10**5, "nest deeper"),
@@ -176,11 +177,11 @@ def test_a_signal_stops_a_load():
     assert caught.value.__context__ is None, "the load ended by itself"
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-def test_a_timeout_stops_a_single_long_op(threads):
+@pytest.mark.parametrize("options", [{"threads": 1}, {"threads": 2}, {"plain": True}])
+def test_a_timeout_stops_a_single_long_op(options):
     f = Function()
     x = f.input(1, 1, 1, 1)
     picture = f.BroadcastTo(x, [1, 2000, 2000, 1])
     text = f.text(f.MaxPool(picture, ksize=[1, 100, 100, 1], strides=[1] * 4, padding="SAME"))
     with pytest.raises(runnel.Error, match="longer than its limit"):
-        runnel.load(text.encode(), threads=threads).run(np.float32([[[[1]]]]), timeout=0.2)
+        runnel.load(text.encode(), **options).run(np.float32([[[[1]]]]), timeout=0.2)

@@ -74,6 +74,7 @@ static Status eval_attention(Evaluation *e) {
     for (int64_t row = 0; row < tensor_count(out) / width; row++) {
         int64_t first_key = row / size_from_end(&out->shape, 2) * keys;
         double largest = -INFINITY, total = 0;
+        TRY(e->poll ? e->poll(e) : OK);
         for (int64_t key = 0; key < keys; key++) {
             double sum = 0;
             for (int64_t i = 0; i < depth; i++) {

@@ -39,5 +39,5 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned
     }
     rn_status_free(status);
     arena_free(arena);
-    return size;
+    return status ? LLVMFuzzerMutate(data, size, most) : size;
 }

@@ -11,10 +11,11 @@ static Status make_input(Arena *arena, const rn_tensor_info *info, int64_t free_
     for (int i = 0; i < (info->rank < 0 ? FREE_RANK : info->rank); i++) {
         shape_push(&shape, info->rank < 0 || info->dims[i] < 0 ? free_size : info->dims[i]);
     }
+    TRY(shape_check(&shape));
     int64_t count = shape_count(&shape);
     DType dtype = (DType)info->dtype;
-    REQUIRE(count >= 0 && count <= MAX_INPUT_ELEMENTS && dtype != DT_NONE && dtype <= DT_STRING,
-            RN_EXHAUSTED, "the input is not worth making");
+    REQUIRE(count <= MAX_INPUT_ELEMENTS && dtype != DT_NONE && dtype <= DT_STRING, RN_EXHAUSTED,
+            "the input is not worth making");
     Tensor *tensor = NEW(arena, Tensor);
     *tensor = tensor_create(arena, dtype, &shape);
     for (int64_t i = 0; i < count; i++) {
