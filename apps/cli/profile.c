@@ -2,6 +2,7 @@
 #include "cli/profile.h"
 
 #include "api/model.h"
+#include "base/checked.h"
 #include "cli/data/json.h"
 #include "kernels/peak.h"
 
@@ -20,6 +21,10 @@ typedef struct StepTime {
 
 static void add_event(void *context, const rn_event *event) {
     Profile *profile = context;
+    if (event->kind != RN_EVENT_STEP) {
+        profile->live_bytes += event_live_bytes(event);
+        profile->most_live_bytes = int_max(profile->most_live_bytes, profile->live_bytes);
+    }
     if (event->kind != RN_EVENT_STEP || event->thread != 0) {
         return;
     }
@@ -64,7 +69,10 @@ static double measure_peak(const rn_model *model) {
 }
 
 Status profile_measure(Arena *arena, const Repeated *repeated, Profile *profile) {
-    *profile = (Profile){{.arena = arena}, measure_peak(repeated->loaded->model)};
+    const rn_model *model = repeated->loaded->model;
+    *profile = (Profile){{.arena = arena},
+                         measure_peak(model),
+                         .weight_bytes = (int64_t)weights_bytes(model->planner.weights)};
     rn_session_observe(repeated->loaded->session, add_event, profile);
     int64_t end = clock_now_ns() + (int64_t)(repeated->seconds * 1e9);
     do {
@@ -93,6 +101,8 @@ void profile_print(const Profile *profile) {
                100 * rate_of(step) / profile->peak, step->kernel, step->node);
     }
     printf("%10.2f in %zu steps\n", profile->total_ns * 1e-3, profile->steps.entries.count);
+    printf("Packed weights take %jd bytes, and live buffers at most %jd.\n",
+           (intmax_t)profile->weight_bytes, (intmax_t)profile->most_live_bytes);
 }
 
 void profile_add_json(const Profile *profile, json_t *report) {
@@ -110,5 +120,7 @@ void profile_add_json(const Profile *profile, json_t *report) {
                                                rate_of(step) / profile->peak));
     }
     json_object_set_new(report, "peak_gflops", json_real(profile->peak));
+    json_object_set_new(report, "weight_bytes", json_integer(profile->weight_bytes));
+    json_object_set_new(report, "live_bytes", json_integer(profile->most_live_bytes));
     json_object_set_new(report, "steps", steps);
 }

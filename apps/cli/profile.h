@@ -23,7 +23,13 @@ typedef struct Profile {
     Table steps;     // in the order of their first run
     double peak;     // operations a nanosecond, on all threads
     double total_ns; // of the steps
+    int64_t weight_bytes, live_bytes, most_live_bytes;
 } Profile;
+
+// What a buffer's event adds to the bytes that are live.
+static inline int64_t event_live_bytes(const rn_event *event) {
+    return event->kind == RN_EVENT_ALLOCATE ? (int64_t)event->bytes : -(int64_t)event->bytes;
+}
 
 MUST_CHECK Status profile_measure(Arena *arena, const Repeated *repeated, Profile *profile);
 // Both do nothing for a profile that was not measured.

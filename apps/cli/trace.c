@@ -1,6 +1,7 @@
 // One call as Trace Events: steps on their threads, and each buffer from allocation to release.
 #include "cli/profile.h"
 
+#include "api/model.h"
 #include "base/file.h"
 #include "cli/data/json.h"
 
@@ -32,7 +33,7 @@ static void write_event(Text *out, const rn_event *event, int64_t origin, int64_
                 "\"type\":\"%s\",\"bytes\":%zu}}",
                 starts ? "b" : "e", event->id, starts ? "allocate" : "release",
                 event->dtype ? rn_dtype_name(event->dtype) : "scratch", event->bytes);
-    *live_bytes += starts ? (int64_t)event->bytes : -(int64_t)event->bytes;
+    *live_bytes += event_live_bytes(event);
     text_printf(
         out, ",\n{\"pid\":1,\"ts\":%.3f,\"name\":\"live\",\"ph\":\"C\",\"args\":{\"bytes\":%jd}}",
         time, (intmax_t)*live_bytes);
@@ -48,6 +49,12 @@ Status trace_write(Arena *arena, const Repeated *repeated, const char *path) {
     Text out = {.arena = arena};
     text_puts(&out, "{\"traceEvents\":[\n{\"pid\":1,\"ph\":\"M\",\"name\":\"process_name\","
                     "\"args\":{\"name\":\"runnel\"}}");
+    for (int thread = 0; thread < threads_count(repeated->loaded->model->threads); thread++) {
+        text_printf(&out,
+                    ",\n{\"pid\":1,\"tid\":%d,\"ph\":\"M\",\"name\":\"thread_name\","
+                    "\"args\":{\"name\":\"%s\"}}",
+                    thread, thread ? "worker" : "caller");
+    }
     int64_t live_bytes = 0;
     for (size_t i = 0; i < recording.events.count; i++) {
         write_event(&out, &recording.events.at[i], recording.events.at[0].start_ns, &live_bytes);

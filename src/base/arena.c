@@ -89,15 +89,16 @@ static void give_up(Arena *arena, Chunk *chunks) {
     free_chunks(arena, chunks);
 }
 
-void arena_trim(Arena *root) {
+void arena_trim(Arena *arena) {
+    Arena *root = arena->root;
     free_chunks(root, root->recycled);
     root->recycled = NULL;
+    slab_close(&root->budget->slab);
 }
 
 void arena_recycle(Arena *root, bool recycles) {
     root->recycles = recycles;
     arena_trim(root);
-    slab_close(&root->budget->slab);
 }
 
 void arena_expect(Arena *arena, size_t bytes) {

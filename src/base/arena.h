@@ -17,8 +17,8 @@ void arena_reset(Arena *arena);
 void arena_recycle(Arena *root, bool recycles);
 // Tells a tree that recycles that it is about to take this much more.
 void arena_expect(Arena *arena, size_t bytes);
-// Frees what is waiting to be recycled.
-void arena_trim(Arena *root);
+// Frees what is waiting to be recycled in the arena's tree, or to be taken.
+void arena_trim(Arena *arena);
 
 // Zeroed, and aligned for any scalar type.
 void *arena_alloc(Arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));

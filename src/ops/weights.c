@@ -37,6 +37,12 @@ void weights_expect(Weights *weights, size_t bytes) {
     weights->expected = weights->total + bytes;
 }
 
+bool weights_is_large(const Weights *weights, const Constant *constant) {
+    enum { LEAST_BYTES = 512 << 10, SHARE = 12 };
+    size_t bytes = constant->data ? 0 : constant_bytes(constant);
+    return bytes >= LEAST_BYTES && bytes >= weights->expected / SHARE;
+}
+
 // A block of just the size that is still expected ends on small pages, and so wastes no huge one.
 static void add_block(Weights *weights, size_t bytes) {
     Pages *pages = NEW(weights->arena, Pages);

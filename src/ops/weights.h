@@ -8,6 +8,8 @@ typedef struct Weights Weights;
 Weights *weights_create(Arena *arena);
 // About this much will be asked for next.
 void weights_expect(Weights *weights, size_t bytes);
+// Whether reading the constant would add much to the memory of all that are expected.
+bool weights_is_large(const Weights *weights, const Constant *constant);
 // All that has been handed out.
 size_t weights_bytes(const Weights *weights);
 // The constant's elements as they are, for as long as the model lives.

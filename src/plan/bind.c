@@ -81,6 +81,13 @@ static void invite_parts(StageBinder *s, const Node *node) {
     }
 }
 
+// Most of a shape program is this, and compiling has checked it.
+static bool is_size_arithmetic(const Node *node) {
+    const Op *op = node->op;
+    return node->at_bind && op_code(op) == OP_MAP && op->result_count == 1 &&
+           value_rank(op->results) == 0;
+}
+
 static Status infer(StageBinder *s, const Node *node, Inference *in) {
     const Op *op = node->op;
     Arena *scratch = s->binding.scratch;
@@ -92,7 +99,11 @@ static Status infer(StageBinder *s, const Node *node, Inference *in) {
     }
     *in =
         (Inference){op, operands, facts, NEW_ARRAY(scratch, Type, op->result_count), NULL, scratch};
-    TRY(op_infer(in));
+    if (is_size_arithmetic(node)) {
+        in->results[0] = *op->results->type;
+    } else {
+        TRY(op_infer(in));
+    }
     for (int i = 0; i < op->result_count; i++) {
         const Slot *slot = &s->routine->slots.at[node->first_result + i];
         if (node->def->flags & OP_DYNAMIC) {

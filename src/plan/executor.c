@@ -62,6 +62,15 @@ Status executor_evaluate(Executor *executor, Evaluation *e, const void *id) {
     return OK;
 }
 
+static void observe_heap(Heap *heap, rn_event *event) {
+    Executor *executor = (Executor *)((char *)heap - offsetof(Executor, heap));
+    if (!event->node) {
+        event->node = executor->current ? op_label(executor->current) : "results";
+    }
+    event->start_ns = event->end_ns = clock_now_ns();
+    executor->observer(executor->observer_context, event);
+}
+
 typedef struct Call {
     Executor *executor;
     const Routine *routine;
@@ -84,6 +93,9 @@ static void keep_results(Executor *executor, Held *results, size_t count) {
     executor->returned.count = 0;
     for (size_t i = 0; i < count; i++) {
         ARRAY_PUSH(executor->arena, executor->returned, results[i]);
+        if (results[i].cell && results[i].cell->node) { // it is the caller's from here on
+            heap_report_release(&executor->heap, results[i].cell);
+        }
     }
 }
 
@@ -111,6 +123,10 @@ Status executor_call(Executor *executor, const Routine *routine, const Tensor *i
     executor->cycles_since_poll = 0;
     executor->next_poll_ns = 0;
     executor->deadline_ns = executor->timeout_ns ? clock_now_ns() + executor->timeout_ns : 0;
+    executor->entry = routine;
+    executor->heap.call++;
+    executor->heap.stretches = false;
+    executor->heap.observer = executor->observer ? observe_heap : NULL;
     if (executor->heap.loans) {
         heap_collect_loans(&executor->heap);
     }

@@ -23,6 +23,7 @@ typedef struct Executor {
     void (*observer)(void *context, const rn_event *event);
     void *observer_context;
 
+    const Routine *entry; // of the call
     Heap heap;
     ARRAY(Frame *) frames; // by routine number
     Arena *scratch;        // for one op, or one bind

@@ -86,8 +86,23 @@ void heap_start(Heap *heap, Arena *arena) {
     arena_defer(arena, free_cells, heap);
 }
 
+static int choose_class(const Heap *heap, size_t bytes) {
+    enum { FEW_PAGES_BYTES = 8 << 10, MOST_DOUBLINGS = 6 };
+    int own = bytes <= CACHE_LINE ? 0 : 64 - __builtin_clzll((bytes - 1) / CACHE_LINE);
+    if (heap->free[own] || !heap->stretches || bytes < FEW_PAGES_BYTES) {
+        return own;
+    }
+    for (int larger = own + 1; larger <= own + MOST_DOUBLINGS && larger < SIZE_CLASSES; larger++) {
+        const Cell *cell = heap->free[larger];
+        if (cell && cell->data && cell->call != heap->call) {
+            return larger;
+        }
+    }
+    return own;
+}
+
 Cell *heap_take(Heap *heap, size_t bytes) {
-    int size_class = bytes <= CACHE_LINE ? 0 : 64 - __builtin_clzll((bytes - 1) / CACHE_LINE);
+    int size_class = choose_class(heap, bytes);
     Cell *cell = heap->free[size_class];
     if (!cell) {
         cell = heap->free[size_class] = NEW(heap->arena, Cell);
@@ -103,7 +118,32 @@ Cell *heap_take(Heap *heap, size_t bytes) {
     }
     heap->free[size_class] = cell->next_free;
     cell->references = 1;
+    cell->call = heap->call;
     return cell;
+}
+
+static void report(Heap *heap, Cell *cell, rn_event_kind kind) {
+    rn_event event = {kind, cell, cell->node, .dtype = (rn_dtype)cell->dtype, .bytes = cell->bytes};
+    heap->observer(heap, &event);
+    cell->node = kind == RN_EVENT_ALLOCATE ? event.node : NULL;
+}
+
+Cell *heap_take_value(Heap *heap, DType dtype, size_t bytes, const char *node) {
+    Cell *cell = heap_take(heap, bytes);
+    if (heap->observer) {
+        cell->node = node;
+        cell->dtype = dtype <= DT_STRING ? dtype : DT_NONE;
+        cell->bytes = bytes;
+        report(heap, cell, RN_EVENT_ALLOCATE);
+    }
+    return cell;
+}
+
+void heap_report_release(Heap *heap, Cell *cell) {
+    if (heap->observer) {
+        report(heap, cell, RN_EVENT_RELEASE);
+    }
+    cell->node = NULL;
 }
 
 void heap_release_all(Heap *heap) {
@@ -118,14 +158,14 @@ void heap_release_all(Heap *heap) {
 Held held_create(Heap *heap, DType dtype, const Shape *shape) {
     status_unwind_if(shape_check(shape));
     Held held = {{dtype, *shape}};
-    held.cell = heap_take(heap, tensor_bytes(&held.tensor));
+    held.cell = heap_take_value(heap, dtype, tensor_bytes(&held.tensor), NULL);
     held.tensor.data = held.cell->data;
     return held;
 }
 
 void held_unshare(Heap *heap, Held *held) {
     size_t bytes = tensor_bytes(&held->tensor);
-    Cell *cell = heap_take(heap, bytes);
+    Cell *cell = heap_take_value(heap, held->tensor.dtype, bytes, NULL);
     held->tensor.data = memcpy(cell->data, held->tensor.data, bytes);
     cell_release(heap, held->cell);
     held->cell = cell;

@@ -11,6 +11,11 @@ typedef struct Cell {
     int references, size_class;
     void *data;  // NULL until it is taken, and again once it is lent
     size_t used; // the most bytes that were asked of it
+    size_t call; // the last in which it was taken
+    // While an observer knows of it: its allocation.
+    const char *node;
+    DType dtype;
+    size_t bytes;
 } Cell;
 
 enum { SIZE_CLASSES = 48 };
@@ -19,6 +24,12 @@ typedef struct Heap {
     Arena *arena;
     Cell *all, *free[SIZE_CLASSES];
     Loan *loans;
+    size_t call;
+    // Whether a value may take a larger cell that this call has not needed, in place of new pages.
+    // Not so for results, which can be lent only in a cell that they fill.
+    bool stretches;
+    // Told of each value's allocation and release; may be NULL. Its event may lack a node.
+    void (*observer)(struct Heap *heap, rn_event *event);
 } Heap;
 
 // A dense tensor, and a reference to its cell: NULL for constants and the caller's inputs.
@@ -30,6 +41,10 @@ typedef struct Held {
 void heap_start(Heap *heap, Arena *arena);
 // With one reference.
 Cell *heap_take(Heap *heap, size_t bytes);
+// The same for a tensor, of which the observer hears. `node` may be NULL.
+Cell *heap_take_value(Heap *heap, DType dtype, size_t bytes, const char *node);
+// Tells the observer that a cell of which it knows is released.
+void heap_report_release(Heap *heap, Cell *cell);
 // After a fault: drops every reference.
 void heap_release_all(Heap *heap);
 
@@ -42,6 +57,9 @@ static inline Cell *cell_retain(Cell *cell) {
 
 static inline void cell_release(Heap *heap, Cell *cell) {
     if (cell && --cell->references == 0) {
+        if (cell->node) {
+            heap_report_release(heap, cell);
+        }
         cell->next_free = heap->free[cell->size_class];
         heap->free[cell->size_class] = cell;
     }

@@ -6,6 +6,7 @@ typedef struct Numbering {
     Routine *routine;
     Arena *scratch;
     Table slots; // from a value, or a constant, to its slot plus one
+    Table early; // from an op that has been prepared out of turn to its Preparing
 } Numbering;
 
 Status node_fault(Status status, const Op *op) {
@@ -51,29 +52,47 @@ static int read_slot(Numbering *n, Value *value, bool needs_data) {
 
 typedef struct Preparing {
     Preparation preparation;
-    Node *node;
+    const void *prepared;
 } Preparing;
 
 static Status call_prepare(void *context) {
     Preparing *preparing = context;
-    return preparing->node->def->prepare(&preparing->preparation, &preparing->node->prepared);
+    return op_def(preparing->preparation.op)
+        ->prepare(&preparing->preparation, &preparing->prepared);
 }
 
-// Returns the set of operands that were consumed.
-static uint64_t prepare(Numbering *n, Node *node) {
+static Preparing prepare(Numbering *n, const Op *op) {
     const Planner *planner = n->planner;
-    if (!node->def->prepare || (planner->plain && node->def->bind)) {
-        return 0;
+    const OpDef *def = op_def(op);
+    Preparing preparing = {{op, planner->machine, planner->arena, n->scratch, planner->weights}};
+    if (!def || !def->prepare || (planner->plain && def->bind)) {
+        return preparing;
     }
-    Preparing preparing = {
-        {node->op, planner->machine, planner->arena, n->scratch, planner->weights}, node};
     Status status = status_protect(call_prepare, &preparing);
     if (status) {
         weights_stop_sharing(planner->weights);
-        status_unwind(node_fault(status, node->op));
+        status_unwind(node_fault(status, op));
     }
     arena_reset(n->scratch);
-    return preparing.preparation.consumed;
+    return preparing;
+}
+
+// Packing holds a weight twice. For the largest weights it does so while little else is held.
+static void prepare_largest(Numbering *n, const Block *block) {
+    for (const Op *op = block->first; op; op = op->next) {
+        bool is_large = false;
+        for (int i = 0; i < op->operand_count; i++) {
+            const Constant *constant = value_constant(op_operand(op, i));
+            is_large = is_large || (constant && weights_is_large(n->planner->weights, constant));
+        }
+        if (is_large) {
+            Preparing done = prepare(n, op);
+            table_set(&n->early, KEY_OF(op), arena_copy(n->early.arena, &done, sizeof done));
+        }
+    }
+    if (n->early.entries.count) {
+        arena_trim(n->scratch);
+    }
 }
 
 static void add_node(Numbering *n, const Op *op) {
@@ -83,7 +102,10 @@ static void add_node(Numbering *n, const Op *op) {
     if (!node.def) {
         status_unwind(node_fault(fail(RN_UNSUPPORTED, "%s cannot be run", op->name->text), op));
     }
-    uint64_t consumed = prepare(n, &node);
+    const Preparing *early = table_get(&n->early, KEY_OF(op));
+    Preparing done = early ? *early : prepare(n, op);
+    uint64_t consumed = done.preparation.consumed;
+    node.prepared = done.prepared;
     routine->effects |= node.def->flags & OP_EFFECTS;
     node.regions = NEW_ARRAY(arena, Routine *, op->region_count);
     for (int i = 0; i < op->region_count; i++) {
@@ -116,7 +138,8 @@ Routine *routine_create(Planner *planner, Block *block) {
     Routine *routine = NEW(arena, Routine);
     routine->number = planner->routine_count++;
     routine->argument_count = (int)block->arguments.count;
-    Numbering n = {planner, routine, arena_create(temporary), {.arena = temporary}};
+    Numbering n = {
+        planner, routine, arena_create(temporary), {.arena = temporary}, {.arena = temporary}};
     for (size_t i = 0; i < block->arguments.count; i++) {
         add_input(&n, block->arguments.at[i]);
     }
@@ -124,6 +147,7 @@ Routine *routine_create(Planner *planner, Block *block) {
     if (!end || (op_code(end) != OP_RETURN && op_code(end) != OP_YIELD)) {
         status_unwind(fail(RN_INVALID_MODEL, "a block does not end with a return"));
     }
+    prepare_largest(&n, block);
     for (const Op *op = block->first; op != end; op = op->next) {
         if (op_code(op) != OP_CONST) {
             add_node(&n, op);

@@ -104,7 +104,8 @@ typedef struct DynamicResults {
 static void *allocate_result(Evaluation *e, int result, size_t bytes) {
     DynamicResults *dynamic = e->owner;
     cell_release(&dynamic->executor->heap, dynamic->results[result].cell);
-    dynamic->results[result].cell = heap_take(&dynamic->executor->heap, bytes);
+    dynamic->results[result].cell =
+        heap_take_value(&dynamic->executor->heap, e->results[result].dtype, bytes, op_label(e->op));
     return dynamic->results[result].cell->data;
 }
 
@@ -194,6 +195,9 @@ Status routine_run(Executor *executor, const Routine *routine, Held **results) {
     Frame *frame = frame_of(executor, routine);
     for (size_t i = 0; i < routine->stages.count; i++) {
         const PlanStage *stage = &routine->stages.at[i];
+        if (routine == executor->entry) {
+            executor->heap.stretches = i + 1 + stage->has_twin < routine->stages.count;
+        }
         TRY(stage->kind == STAGE_BOUND
                 ? stage_run(executor, routine, stage, frame->caches[i], frame->held)
             : stage->has_twin ? run_twins(executor, routine, stage, frame)

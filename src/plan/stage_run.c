@@ -145,7 +145,8 @@ static void attach_buffers(Executor *executor, Cached *plan, Held *const *inputs
         int index = plan->outside.at[i];
         const Buffer *buffer = &plan->bound.buffers[index];
         if (buffer->kind == BUFFER_OUTPUT) {
-            plan->cells[index] = heap_take(&executor->heap, buffer->bytes);
+            plan->cells[index] = heap_take_value(&executor->heap, buffer->dtype, buffer->bytes,
+                                                 executor->observer ? op_label(buffer->op) : NULL);
             plan->bases[index] = plan->cells[index]->data;
             continue;
         }

@@ -200,7 +200,7 @@ static Status run_eval(Executor *executor, const Step *step, void **pointers) {
     return OK;
 }
 
-// Reports the buffers whose life starts before this step, or ends after it.
+// Reports the temporaries whose life starts before this step, or ends after it.
 static void report_buffers(Executor *executor, const Bound *bound, int position,
                            rn_event_kind kind) {
     const Step *step = &bound->steps[position];
@@ -208,7 +208,7 @@ static void report_buffers(Executor *executor, const Bound *bound, int position,
     for (int i = 0; i < step->buffer_count; i++) {
         const Buffer *buffer = &bound->buffers[step->buffers[i].buffer];
         bool is_due =
-            buffer->kind >= BUFFER_TEMPORARY &&
+            buffer->kind == BUFFER_TEMPORARY &&
             position == (kind == RN_EVENT_ALLOCATE ? buffer->first_step : buffer->last_step);
         for (int j = 0; is_due && j < i; j++) {
             is_due = step->buffers[j].buffer != step->buffers[i].buffer;

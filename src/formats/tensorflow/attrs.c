@@ -29,7 +29,9 @@ static const Attr *list_attr(Arena *arena, const Tf__ListValue *list, const File
     EACH(i, attr_int(arena, list->i[i]))
     EACH(f, attr_float(arena, list->f[i]))
     EACH(b, attr_bool(list->b[i]))
-    EACH(type, element_attr(arena, list->type[i]))
+    // A call lists the type of each variable that it passes.
+    EACH(type, i && list->type[i] == list->type[i - 1] ? items.at[items.count - 1]
+                                                       : element_attr(arena, list->type[i]))
     EACH(shape, attr_shape(arena, shape_from_proto(list->shape[i])))
     EACH(tensor, attr_constant(arena, constant_from_proto(arena, list->tensor[i], file)))
     EACH(func, attr_symbol(arena, string_from(list->func[i]->name)))

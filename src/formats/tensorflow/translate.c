@@ -164,14 +164,26 @@ static Value *fed_value(Translator *t, Edge edge) {
     return visit_of(t, edge.node)->is_fed ? table_get(&t->fed, KEY_OF(key)) : NULL;
 }
 
+static const Type *unranked_type(Importer *importer, int data_type) {
+    TableEntry *entry = table_entry(&importer->types, KEY_OF(data_type));
+    if (!entry->value) {
+        Type type = type_from_proto(data_type, UNKNOWN_SHAPE);
+        entry->value = (void *)type_copy(importer->module->arena, &type);
+    }
+    return entry->value;
+}
+
 static Status feed(Translator *t, Edge edge) {
     Node *node = edge.node;
     REQUIRE(edge.index >= 0 && node_output_type(node, edge.index), RN_UNSUPPORTED,
             "\"%s\" cannot be fed: the graph does not give its type", node->name.data);
     Type type = type_from_proto(node_output_type(node, edge.index),
                                 node_output_shape(t->body->graph, node, edge.index));
-    Value *argument = block_add_argument(op_body(t->body->function, 0),
-                                         type_copy(t->importer->module->arena, &type));
+    Value *argument =
+        block_add_argument(op_body(t->body->function, 0),
+                           type.shape.rank == RANK_UNKNOWN
+                               ? unranked_type(t->importer, node_output_type(node, edge.index))
+                               : type_copy(t->importer->module->arena, &type));
     REQUIRE(!fed_value(t, edge), RN_INVALID_ARGUMENT, "\"%s:%d\" is fed twice", node->name.data,
             edge.index);
     uintptr_t key[] = {(uintptr_t)node, (uintptr_t)edge.index};
@@ -238,15 +250,6 @@ static Status order_from(Translator *t, Edge root) {
         }
     }
     return OK;
-}
-
-static const Type *unranked_type(Importer *importer, int data_type) {
-    TableEntry *entry = table_entry(&importer->types, KEY_OF(data_type));
-    if (!entry->value) {
-        Type type = type_from_proto(data_type, UNKNOWN_SHAPE);
-        entry->value = (void *)type_copy(importer->module->arena, &type);
-    }
-    return entry->value;
 }
 
 // Adds the values of either the data edges or the control edges to the operands.

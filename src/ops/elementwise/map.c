@@ -100,7 +100,9 @@ static Register *create_registers(Evaluation *e, const Program *program, size_t 
         if (i < inputs) {
             bool dense = tensor_count(&e->operands[i]) == tensor_count(&e->results[0]);
             r->whole = dense ? e->operands[i].data : NULL;
-            r->layout = strided_broadcast(&e->operands[i].shape, &e->results[0].shape);
+            if (!dense) {
+                r->layout = strided_broadcast(&e->operands[i].shape, &e->results[0].shape);
+            }
         }
         r->block = r->whole ? NULL : arena_buffer(e->scratch, block * dtype_size(r->dtype));
     }
@@ -233,7 +235,15 @@ static Value *build_one(Builder *b, ScalarOp op, Values inputs, DType target) {
         instruction.operands[i] = i;
     }
     instruction.dtype = scalar_result_type(op, dtypes, target);
-    return build_map(b, &(Program){arity, 1, 1, &instruction, &arity}, inputs).at[0];
+    // Shared by all ops of its kind. The first byte keeps the key apart from the folder's.
+    _Static_assert(SCALAR_COUNT <= UINT8_MAX, "a scalar op fits a byte");
+    uint8_t key[] = {UINT8_MAX, (uint8_t)op, (uint8_t)instruction.dtype};
+    TableEntry *entry = table_entry(&b->module->folds, KEY_OF(key));
+    if (!entry->value) {
+        entry->value =
+            (void *)attr_program(b->arena, &(Program){arity, 1, 1, &instruction, &arity});
+    }
+    return build_value(b, &map_op, inputs, ATTRS({"program", entry->value}));
 }
 
 Value *build_unary(Builder *b, ScalarOp op, Value *x) {
