@@ -103,7 +103,8 @@ static Status read_config(void *context) {
     config->rules = NEW_ARRAY(r->arena, const Rules *, config->list->n_config);
     Table names = {.arena = r->arena};
     for (size_t i = 0; i < config->list->n_config; i++) {
-        const Serving__ModelConfig *entry = config->list->config[i];
+        Serving__ModelConfig *entry = config->list->config[i];
+        entry->base_path += strncmp(entry->base_path, "file:///", 8) == 0 ? strlen("file://") : 0;
         TRY(check_model(entry), "model \"%s\"", entry->name);
         TRY(rules_compile(r->arena, entry, &config->rules[i]), "model \"%s\"", entry->name);
         REQUIRE(!table_get(&names, string_from(entry->name)), RN_INVALID_ARGUMENT,

@@ -632,7 +632,8 @@ def test_a_version_may_be_a_tflite_file(build, tmp_path):
     (tmp_path / "5/model.tflite").write_bytes(
         tf.lite.TFLiteConverter.from_concrete_functions([function]).convert()
     )
-    with Server(build, f"--model_base_path={tmp_path}") as server:
+    never = "--file_system_poll_wait_seconds=2147483647"
+    with Server(build, f"--model_base_path=file://{tmp_path}", never) as server:
         assert server.predict(signature_name="serving_default", instances=[[1, 2]]).json() == {
             "predictions": [[2, 3]]
         }

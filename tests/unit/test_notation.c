@@ -98,7 +98,8 @@ static void decimals_read_as_strtod_has_them(void **unused) {
         float value = float_of(draw(&state));
         snprintf(text, sizeof text, "%.*e", i % 19, value);
         quick += check_read(text);
-        snprintf(text, sizeof text, "%.*f,1", i % 24, ldexp(draw(&state), -(i % 50)));
+        snprintf(text, sizeof text, "%.*f,1234567890123456", i % 28,
+                 ldexp(draw(&state), -(i % 50)));
         check_read(text);
         snprintf(text, sizeof text, "%.*e", 14 + i % 5, ((double)value + nextafterf(value, 0)) / 2);
         check_read(text);
