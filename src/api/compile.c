@@ -4,6 +4,7 @@
 
 #include "base/budget.h"
 #include "ops/build.h"
+#include "passes/spell.h"
 
 #include <stdlib.h>
 
@@ -41,7 +42,11 @@ Status model_run_stage(rn_model *model, Stage stage, Op *function) {
     Status status = pipeline_run(&context, stage, function);
     arena_free(context.scratch);
     TRY(status);
-    return stage == STAGE_LOWER && op_attr(function, ENTRY_KEY) ? check_interface(function) : OK;
+    if (stage != STAGE_LOWER || !op_attr(function, ENTRY_KEY)) {
+        return OK;
+    }
+    TRY(check_interface(function));
+    return model->machine.has_fixed_memory ? spell_host_ops(function, model->initial) : OK;
 }
 
 typedef struct Compilation {

@@ -107,6 +107,8 @@ static Status in_signature(const Converter *c, const Op *function, Status status
 
 static Status raise_all(Converter *c) {
     bool has_trained_ranges = false;
+    c->model->machine.has_fixed_memory = true; // LiteRT, like printed C, has no lists or host ops
+    TRY(model_initialise(c->model));
     for (size_t i = 0; i < c->functions.count; i++) {
         Op *function = c->functions.at[i];
         TRY(c->quantize == QUANTIZE_INT8

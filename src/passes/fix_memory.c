@@ -10,14 +10,11 @@ static Value *first_rows(Builder *b, Value *x, Value *count) {
     return build_slice_axis(b, x, 0, build_size(b, 0), count);
 }
 
-static Value *build_where(Builder *b, Value *condition) {
+static void fix_where(Builder *b, Op *op) {
+    Value *condition = op_operand(op, 0);
     Value *room = build_dims_product(b, build_dims(b, condition), 0, value_rank(condition));
     Values padded = build_op(b, &padded_where_op, VALUES(condition, room), NO_ATTRS, 2);
-    return first_rows(b, padded.at[0], padded.at[1]);
-}
-
-static void fix_where(Builder *b, Op *op) {
-    op_replace(op, VALUES(build_where(b, op_operand(op, 0))));
+    op_replace(op, VALUES(first_rows(b, padded.at[0], padded.at[1])));
 }
 
 static void fix_unique(Builder *b, Op *op) {
@@ -26,19 +23,6 @@ static void fix_unique(Builder *b, Op *op) {
         op_replace(op, VALUES(first_rows(b, padded[0], padded[3]), padded[1],
                               first_rows(b, padded[2], padded[3])));
     }
-}
-
-static void fix_partition(Builder *b, Op *op) {
-    Value *parts = op_operand(op, 1);
-    Value *is_valid = build_and(b, build_less_equal(b, build_zero(b, DT_I32), parts),
-                                build_less(b, parts, build_scalar(b, DT_I32, op->result_count)));
-    build_assert(b, is_valid, NO_VALUES, "a partition is out of range");
-    Value **results = NEW_ARRAY(b->arena, Value *, op->result_count);
-    for (int i = 0; i < op->result_count; i++) {
-        Value *places = build_where(b, build_equal(b, parts, build_scalar(b, DT_I32, i)));
-        results[i] = build_gather_nd(b, op_operand(op, 0), places);
-    }
-    op_replace(op, (Values){results, (size_t)op->result_count});
 }
 
 static Value *size_operand(Builder *b, const Op *op, int operand) {
@@ -97,7 +81,6 @@ static Status fix_op(Op *op, void *context) {
     } fixes[] = {
         {&where_op, fix_where},
         {&unique_op, fix_unique},
-        {&dynamic_partition_op, fix_partition},
         {&nms_op, fix_nms},
         {&combined_nms_op, fix_combined_nms},
         {&crop_and_resize_op, fix_crop},

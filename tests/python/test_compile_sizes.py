@@ -140,6 +140,28 @@ def decoder(x, limit):
     return tf.while_loop(goes_on, step, [x], **growing([None, 4]))[0]
 
 
+@model(max_size=7, x=floats(4), step=integers(1, 2))
+def growing_list(x, step):
+    rows = tf.TensorArray(tf.float32, 0, dynamic_size=True, element_shape=[4])
+    for i in tf.range(4):
+        x = tf.tanh(x[::-1] * 2 + 0.3)
+        rows = rows.write(i * step, x)
+        if x[0] > 0.95:
+            break
+    return rows.stack()
+
+
+@model(max_size=6, ids=integers(0, 5, 2, 6), x=floats(6))
+def counts_and_stitches(ids, x):
+    sparse = tf.sparse.from_dense(tf.nn.relu(x))
+    return (
+        tf.math.bincount(ids, minlength=4, maxlength=4, axis=-1),
+        tf.math.bincount(ids[0], x),
+        tf.dynamic_stitch([ids[0], ids[1, :2]], [x, x[:2] * 2]),
+        tf.sparse.to_dense(sparse, -1.0, validate_indices=False),
+    )
+
+
 @model(x=floats(9))
 def shrinking(x):
     def step(left, total):

@@ -104,6 +104,38 @@ def functions(x):
     return [f(x) for f in (*unary, tf.nn.silu, tf.nn.log_softmax)] + [f(small) for f in bounded]
 
 
+def spelled(x):
+    """What LiteRT has no builtin for."""
+    ids = tf.cast(tf.abs(x) * 3, tf.int32)
+    parts = ids[:, 0] % 2
+    places = tf.dynamic_partition(tf.range(tf.shape(x)[0]), parts, 2)
+    rows = tf.dynamic_partition(x, parts, 2)
+    picture = tf.reshape(x, [-1, 3, 2, 1])
+    boxes = tf.sigmoid(x[:, :4]) * 1.2
+    return [
+        tf.dynamic_stitch(places, [rows[0] * 2, -rows[1]]),
+        tf.math.bincount(ids, minlength=4, maxlength=4, axis=-1),
+        tf.searchsorted(tf.sort(x[:, :5]), x, "right"),
+        tf.math.cumprod(x, 1, exclusive=True, reverse=True),
+        tf.argmax(x, 1) // 2,
+        tf.asinh(x),
+        tf.acosh(tf.abs(x) + 1),
+        tf.image.crop_and_resize(picture, boxes, tf.range(tf.shape(x)[0]), [2, 3]),
+        tf.image.resize(picture, [2, 5], "lanczos3"),
+    ]
+
+
+def decoding(x):
+    def step(i, h, rows):
+        return i + 1, tf.tanh(h @ W["cell"]), rows.write(i, h[0])
+
+    rows = tf.TensorArray(tf.float32, 0, dynamic_size=True, element_shape=[6])
+    start = (0, x[:1], rows)
+    return tf.while_loop(lambda i, h, _: (i < 2) | (tf.norm(h) > 1) & (i < 9), step, start)[
+        2
+    ].stack()
+
+
 def spectra(x):
     bins = tf.signal.rfft(x, [8])
     odd = tf.signal.rfft(x, [6])
@@ -133,7 +165,8 @@ def detections(x):
     return [
         *tf.image.combined_non_max_suppression(boxes[:, :, None], x[..., 1:], 3, 8, 0.4, -0.5),
         tf.image.non_max_suppression(boxes[0], scores[0, :, 0], 5, 0.4, -1.0),
-        *tf.image.non_max_suppression_with_scores(boxes[0], corners[0, :, 0], 4, 1.0, 0.1, 0.5),
+        tf.image.non_max_suppression(boxes[0] * 0.1 + x[0, :, :1], scores[0, :, 0], 5, 0.0),
+        *tf.image.non_max_suppression_with_scores(boxes[0], corners[0, :, 0], 4, 0.2, 0.1, 0.5),
     ]
 
 
@@ -143,6 +176,8 @@ MODELS = {
     windows: (8, 8, 4),
     movement: (6,),
     functions: (6,),
+    spelled: (6,),
+    decoding: (6,),
     spectra: (7,),
     recurrence: (None, 6),
     branches: (6,),
@@ -163,6 +198,49 @@ def test_every_exit_gives_tensorflows_answers(function, tmp_path):
         for runner in runners:
             assert_close(runner(x0=x), expected(x))
         assert_close(text(x0=x), {"y0": expected(x)["y0"]})
+
+
+def test_assertions_are_kept(tmp_path):
+    def function(x):
+        with tf.control_dependencies([tf.debugging.assert_positive(x)]):
+            return x * 2
+
+    save(tmp_path / "model", function, (2,))
+    runnel.convert(tmp_path / "model", tmp_path / "out.tflite")
+    runner = lite_runner(tmp_path / "out.tflite")
+    assert runner(x0=np.float32([1, 2]))["y0"].tolist() == [2, 4]
+    with pytest.raises(RuntimeError, match="out of bounds"):
+        runner(x0=np.float32([1, -2]))
+
+
+def test_a_table_of_integers_becomes_a_search(tmp_path):
+    module = tf.Module()
+    pairs = tf.lookup.KeyValueTensorInitializer(
+        np.int64([7, -3, 2**40, 1]), np.float32([1, 2, 3, 4])
+    )
+    module.table = tf.lookup.StaticHashTable(pairs, -1.0)
+    save(
+        tmp_path / "model", lambda x: module.table.lookup(tf.cast(x, tf.int64)), (7,), module=module
+    )
+    runnel.convert(tmp_path / "model", tmp_path / "out.tflite")
+    found = lite_runner(tmp_path / "out.tflite")(x0=np.float32([1, 0, -3, -9, 7, 2**40, 2**41]))
+    assert found["y0"].tolist() == [4, -1, 2, -1, 1, 3, -1]
+
+
+def test_draws_without_a_seed_are_litert_s(tmp_path):
+    save(tmp_path / "model", lambda x: x + tf.random.normal([4000]), (1,))
+    runnel.convert(tmp_path / "model", tmp_path / "out.tflite")
+    y = lite_runner(tmp_path / "out.tflite")(x0=np.float32([5]))["y0"]
+    np.testing.assert_allclose([y.mean(), y.std()], [5, 1], atol=0.2)
+
+
+def test_a_variable_that_changes_shape_is_refused(tmp_path):
+    module = tf.Module()
+    module.seen = tf.Variable([1.0], shape=[None])
+    grow = lambda x: module.seen.assign(tf.concat([module.seen, x], 0))  # noqa: E731
+    save(tmp_path / "model", grow, (1,), module=module)
+    with pytest.raises(runnel.Error, match="must keep one shape"):
+        runnel.convert(tmp_path / "model", tmp_path / "out.tflite")
 
 
 def save_counter(folder):
@@ -241,7 +319,7 @@ def test_bad_calibration_data_is_an_error(saved_classifier, tmp_path, data, mess
 
 def test_a_refusal_names_every_node_and_keeps_the_old_file(tmp_path):
     def function(x):
-        return tf.math.lgamma(x, name="first"), tf.math.cumprod(x, name="second")
+        return tf.math.lgamma(x, name="first"), tf.math.digamma(x, name="second")
 
     save(tmp_path / "model", function, (3,))
     output = tmp_path / "out.tflite"

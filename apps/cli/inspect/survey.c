@@ -161,7 +161,21 @@ static Status simplify(void *context) {
 
 static Status raise_to_tflite(void *context) {
     Surveyor *s = context;
-    return tflite_raise(function_copy(s->function));
+    TRY(simplify(s));
+    return tflite_raise(s->function);
+}
+
+// Runs a part on a copy of the source, set up as for an exit.
+static const char *attempt_exit(const Surveyor *s, Op *source, Status (*part)(void *surveyor)) {
+    Surveyor copy = *s;
+    State *initial = s->model->initial;
+    copy.function = function_copy(source);
+    s->model->initial = NULL; // no initialiser has run
+    s->model->machine.has_fixed_memory = true;
+    const char *fault = attempt(&copy, part, NULL);
+    s->model->machine.has_fixed_memory = false;
+    s->model->initial = initial;
+    return fault;
 }
 
 static Status plan(void *context) {
@@ -181,6 +195,19 @@ static Status plan(void *context) {
     return OK;
 }
 
+// Whether there were any.
+static bool take_free_sizes_as_one(Op *function) {
+    bool any = false;
+    const Block *body = op_body(function, 0);
+    for (size_t i = 0; i < body->arguments.count; i++) {
+        Value *argument = body->arguments.at[i];
+        Shape shape = *value_shape(argument);
+        any |= shape_fix_free_sizes(&shape);
+        argument->type = type_with_shape(function->module->arena, argument->type, shape);
+    }
+    return any;
+}
+
 // Lists a plan as `compile` does, with a small bound on the sizes that depend on data.
 static Status check_for_c(void *context) {
     enum { SMALL_SIZE = 4 };
@@ -192,7 +219,9 @@ static Status check_for_c(void *context) {
                                          : &signature->outputs[i - signature->input_count];
         REQUIRE(info->dtype != RN_STRING, RN_UNSUPPORTED, "\"%s\" holds strings", info->name);
     }
-    Op *fused = function_copy(s->function);
+    Op *fused = s->function;
+    take_free_sizes_as_one(fused);
+    TRY(simplify(context));
     TRY(model_run_stage(s->model, STAGE_FUSE, fused));
     const Block *body = op_body(fused, 0);
     const Routine *routine = routine_create(&s->model->planner, op_body(fused, 0));
@@ -209,19 +238,6 @@ static Status check_for_c(void *context) {
         return OK;
     }
     return status;
-}
-
-// Whether there were any.
-static bool take_free_sizes_as_one(Op *function) {
-    bool any = false;
-    const Block *body = op_body(function, 0);
-    for (size_t i = 0; i < body->arguments.count; i++) {
-        Value *argument = body->arguments.at[i];
-        Shape shape = *value_shape(argument);
-        any |= shape_fix_free_sizes(&shape);
-        argument->type = type_with_shape(function->module->arena, argument->type, shape);
-    }
-    return any;
 }
 
 static void note_output_types(const Surveyor *s) {
@@ -253,7 +269,8 @@ static void survey_compilation(Surveyor *s, Op *source) {
         note_output_types(s);
         survey->simplified = s->function;
     }
-    survey->obstacles[EXIT_TFLITE] = fault ? wants_shapes : attempt(s, raise_to_tflite, NULL);
+    survey->obstacles[EXIT_TFLITE] =
+        fault ? wants_shapes : attempt_exit(s, source, raise_to_tflite);
     Op *fixed = function_copy(source);
     survey->assumes_sizes = take_free_sizes_as_one(fixed);
     if (survey->assumes_sizes) {
@@ -262,9 +279,7 @@ static void survey_compilation(Surveyor *s, Op *source) {
     }
     fault = fault ? fault : attempt(s, plan, NULL);
     if (!fault) {
-        s->model->machine.has_fixed_memory = true;
-        survey->obstacles[EXIT_C] = attempt(s, check_for_c, NULL);
-        s->model->machine.has_fixed_memory = false;
+        survey->obstacles[EXIT_C] = attempt_exit(s, source, check_for_c);
     } else if (survey->assumes_sizes || needs_shapes) {
         survey->why_not = survey->obstacles[EXIT_C] = wants_shapes;
     } else {

@@ -1,5 +1,7 @@
 // Lookup tables. Every op here describes its table by attributes: {name, key_dtype, value_dtype,
 // value_shape, mutable}, and for a dense table {empty_key, deleted_key}, whose shape is a key's.
+#include "ops/host/tables.h"
+
 #include "ops/host/host.h"
 #include "ops/host/key_index.h"
 
@@ -158,6 +160,17 @@ static const LookupTable *read_table(Evaluation *e, const Layout *layout) {
     }
     check_layout(table, layout);
     return table;
+}
+
+bool table_entries(const State *state, const Op *op, Tensor *keys, Tensor *values) {
+    Layout layout = layout_of(op);
+    const LookupTable *table = read_table(&(Evaluation){.state = (State *)state}, &layout);
+    if (!table || layout.key_shape.rank || layout.value_shape.rank) {
+        return false;
+    }
+    *keys = (Tensor){layout.key_dtype, SHAPE((Size)table->index.count), table->index.keys};
+    *values = (Tensor){layout.value_dtype, keys->shape, table->values};
+    return true;
 }
 
 static LookupTable *write_table(Evaluation *e, const Layout *layout, int64_t expected) {

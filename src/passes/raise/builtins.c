@@ -57,6 +57,8 @@ static const Kernel kernels[] = {
     {"tfl.padv2", MOVABLE & ~BOOL, 5},
     {"tfl.pow", FLOAT_INT, 4},
     {"tfl.quantize", ANY},
+    {"tfl.random_standard_normal", ANY},
+    {"tfl.random_uniform", ANY},
     {"tfl.range", NUMBERS},
     {"tfl.read_variable", ANY},
     {"tfl.real", ONLY(DT_C64)},
@@ -110,6 +112,11 @@ void lite_require(Builder *b, const char *name, Values operands) {
 Op *lite_op(Builder *b, const char *name, Values operands, AttrList attrs,
             const Type *const *result_types, int result_count) {
     lite_require(b, name, operands);
+    if (strcmp(name, "tfl.cast") == 0 &&
+        !((CASTABLE | ONLY(DT_C64)) & ONLY(result_types[0]->dtype))) {
+        build_fail(b, RN_UNSUPPORTED, "LiteRT does not cast to %s",
+                   dtype_name(result_types[0]->dtype));
+    }
     Op *op = op_create(b->module, &(OpSpec){module_name(b->module, string_from(name)), b->location,
                                             operands, result_types, result_count, attrs});
     op_insert(op, b->block, b->before);

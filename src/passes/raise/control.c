@@ -54,12 +54,32 @@ static Values raise_case(Builder *b, Op *op) {
     return op_operands(op_body(op, 0)->last, 0);
 }
 
-static Value *empty_output(Builder *b, Value *output) {
+// Whether only an empty input could leave the scan without a trip.
+static bool has_trips(const Op *scan) {
+    const Size *count = op_operand(scan, scan->operand_count - 1)->facts;
+    const Op *function = scan;
+    while (op_code(function) != OP_FUNC) {
+        function = op_parent(function);
+    }
+    const Block *body = op_body(function, 0);
+    for (size_t i = 0; count && i < body->arguments.count; i++) {
+        for (int axis = 0; axis < value_rank(body->arguments.at[i]); axis++) {
+            if (size_is_symbol(*count) && *count == value_size(body->arguments.at[i], axis)) {
+                return true;
+            }
+        }
+    }
+    return count && *count > 0;
+}
+
+// LiteRT checks the body's writes even if it takes no trip, and so may need a spare row.
+static Value *empty_output(Builder *b, Value *output, bool has_spare) {
     Dims dims;
     lite_require(b, "tfl.dynamic_update_slice", VALUES(output));
     if (!build_dims_of(b, value_shape(output), &dims)) {
         build_needs_shapes(b, "the size of a loop's output is not known before the loop");
     }
+    dims.at[0] = has_spare ? build_max(b, dims.at[0], build_size(b, 1)) : dims.at[0];
     return build_broadcast(b, build_zero(b, value_dtype(output)), dims);
 }
 
@@ -74,19 +94,21 @@ static Value *with_row(Builder *b, Value *buffer, Value *index, Value *row) {
 static Values raise_scan(Builder *b, Op *op) {
     int carried = (int)op_int(op, "carried", 0);
     int total = op->result_count + 1;
-    bool reverse = op_bool(op, "reverse", false);
+    bool reverse = op_bool(op, "reverse", false), has_spare = !has_trips(op);
     Block *old_body = op_body(op, 0);
     Value *count = build_cast(b, op_operand(op, op->operand_count - 1), DT_I32);
     Value *step = build_scalar(b, DT_I32, reverse ? -1 : 1);
     Value **values = NEW_ARRAY(b->arena, Value *, total);
     values[0] = reverse ? build_add(b, count, step) : build_scalar(b, DT_I32, 0);
     for (int i = 0; i < op->result_count; i++) {
-        values[i + 1] = i < carried ? op_operand(op, i) : empty_output(b, op_result(op, i));
+        values[i + 1] =
+            i < carried ? op_operand(op, i) : empty_output(b, op_result(op, i), has_spare);
     }
     Op *loop = build_control(b, OP_WHILE, (Values){values, total}, NO_ATTRS, 2, total);
     for (int region = 0; region < 2; region++) {
         for (int i = 0; i < total; i++) {
-            block_add_argument(op_body(loop, region), i ? op->results[i - 1].type : step->type);
+            block_add_argument(op_body(loop, region),
+                               i && i <= carried ? op->results[i - 1].type : values[i]->type);
         }
     }
     Builder test = builder_at_end(op_body(loop, 0), b->location);
@@ -110,12 +132,33 @@ static Values raise_scan(Builder *b, Op *op) {
         values[i + 1] = i < carried ? given : with_row(&body, arguments[i + 1], index, given);
     }
     build_yield(&body, (Values){values, total});
-    return (Values){build_finish(loop).at + 1, op->result_count};
+    Value *const *results = build_finish(loop).at + 1;
+    Value *zero = build_size(b, 0);
+    Value *rows = build_max(b, op_operand(op, op->operand_count - 1), zero);
+    for (int i = 0; i < op->result_count; i++) {
+        values[i] =
+            i >= carried && has_spare ? build_slice_axis(b, results[i], 0, zero, rows) : results[i];
+    }
+    return (Values){values, op->result_count};
+}
+
+// LiteRT has no assertions, but its gather fails on an index out of range.
+static Values raise_assert(Builder *b, Op *op) {
+    Value *holds = op_operand(op, 0);
+    holds = build_reduce(b, REDUCE_MIN, holds, (1u << value_rank(holds)) - 1, false);
+    Value *index = build_cast(b, build_unary(b, SCALAR_NOT, holds), DT_I32);
+    lite_value(b, "tfl.gather", VALUES(lite_ints(b, INTS(0)), index),
+               ATTRS({LITE_CHECK, attr_unit()}), index->type);
+    return NO_VALUES;
 }
 
 // ---- Variables ----
 
+// LiteRT does not tell what reads a variable of its new size.
 static Value *handle_of(Builder *b, const Op *op) {
+    if (op->result_count && !shape_is_static(&result_type(op)->shape)) {
+        build_fail(b, RN_UNSUPPORTED, "a variable in LiteRT must keep one shape");
+    }
     return lite_value(b, "tfl.var_handle", NO_VALUES,
                       ATTRS({"container", attr_text(b->arena, "")},
                             {"shared_name", op_require_attr(op, "name", ATTR_STRING)}),
@@ -180,6 +223,7 @@ const Raising control_raisings[] = {
     {"rn.while", .many = raise_while},
     {"rn.case", .many = raise_case},
     {"rn.scan", .many = raise_scan},
+    {"rn.assert", .many = raise_assert},
     {"rn.variable_read", raise_read},
     {"rn.variable_write", .many = raise_write},
     {0},

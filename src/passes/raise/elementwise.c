@@ -144,6 +144,20 @@ static Value *float_formula(Builder *b, ScalarOp op, Value *x) {
         return build_mul(b, build_unary(b, SCALAR_TANH, x), build_unary(b, SCALAR_COSH, x));
     case SCALAR_ATANH:
         return times(b, build_sub(b, log_one_plus(b, x), log_one_plus(b, times(b, x, -1))), 0.5);
+    case SCALAR_ASINH: { // |x| + x^2 / (1 + sqrt(1 + x^2)), without a square that overflows
+        Value *size = build_unary(b, SCALAR_ABS, x);
+        Value *inverse = build_div(b, build_scalar_like(b, x, 1),
+                                   build_max(b, size, build_scalar_like(b, x, 1e-18)));
+        Value *root = build_unary(b, SCALAR_SQRT, plus(b, build_mul(b, inverse, inverse), 1));
+        Value *rest = build_div(b, size, build_add(b, inverse, root));
+        return build_mul(b, build_unary(b, SCALAR_SIGN, x),
+                         log_one_plus(b, build_add(b, size, rest)));
+    }
+    case SCALAR_ACOSH: {
+        Value *root = build_mul(b, build_unary(b, SCALAR_SQRT, plus(b, x, -1)),
+                                build_unary(b, SCALAR_SQRT, plus(b, x, 1)));
+        return log_one_plus(b, build_add(b, plus(b, x, -1), root));
+    }
     case SCALAR_ERF:
         return error_function(b, x);
     case SCALAR_ERFC:
@@ -173,10 +187,17 @@ static Value *compute_as(Builder *b, const Op *op, DType dtype) {
 static Value *integer_formula(Builder *b, const Op *op, Value *x) {
     ScalarOp code = op_scalar(op);
     DType dtype = value_dtype(x);
-    // LiteRT takes narrow integers to be quantised. It divides no int64, but sizes fit in int32.
-    bool divides_sizes = (code == SCALAR_DIV || code == SCALAR_FLOOR_DIV) && dtype == DT_I64 &&
-                         x->facts && value_rank(x) == 0;
-    if (dtype_size(dtype) < sizeof(int32_t) || divides_sizes) {
+    // LiteRT takes narrow integers to be quantised. It divides no int64; sizes fit in int32, and
+    // for other values the file checks that.
+    bool divides_wide = (code == SCALAR_DIV || code == SCALAR_FLOOR_DIV) && dtype == DT_I64;
+    for (int i = 0; divides_wide && !(x->facts && value_rank(x) == 0) && i < 2; i++) {
+        Value *wide = op_operand(op, i);
+        build_assert(b,
+                     build_and(b, build_less(b, build_size(b, INT32_MIN), wide),
+                               build_less_equal(b, wide, build_size(b, INT32_MAX))),
+                     NO_VALUES, "LiteRT divides only what fits in int32");
+    }
+    if (dtype_size(dtype) < sizeof(int32_t) || divides_wide) {
         return compute_as(b, op, DT_I32);
     }
     if (code == SCALAR_ABS) {
@@ -199,6 +220,9 @@ static Value *formula(Builder *b, const Op *op) {
         Value *rest = build_binary(b, SCALAR_FLOOR_MOD, build_unary(b, SCALAR_ABS, x),
                                    build_unary(b, SCALAR_ABS, op_operand(op, 1)));
         return build_mul(b, rest, build_unary(b, SCALAR_SIGN, x));
+    }
+    if (code == SCALAR_FLOOR_DIV && value_dtype(x) == DT_F32) { // LiteRT's fails on a zero
+        return build_unary(b, SCALAR_FLOOR, build_div(b, x, op_operand(op, 1)));
     }
     if (code == SCALAR_XOR && value_dtype(x) == DT_BOOL) {
         return build_binary(b, SCALAR_NOT_EQUAL, x, op_operand(op, 1));

@@ -32,7 +32,37 @@ static Value *raise_trained_range(Builder *b, const Op *op) {
     return lite_value(b, "tfl.fake_quant", op_operands(op, 0), attrs, result_type(op));
 }
 
+// The reduction that gives the operand, without its axes of size 1, if that is all the reshape
+// does.
+static Value *reduce_again(Builder *b, const Op *op) {
+    const Value *x = op_operand(op, 0);
+    Ints axes;
+    if (!x->op || !op_bool(x->op, "keep_dims", false) || !value_has_one_use(x) ||
+        !value_known_ints(op_operand(x->op, 1), &axes)) {
+        return NULL;
+    }
+    Shape rest = SCALAR_SHAPE;
+    for (int axis = 0, next = 0; axis < value_rank(x); axis++) {
+        if (next < axes.count && axes.at[next] == axis) {
+            next++;
+        } else {
+            shape_push(&rest, value_size(x, axis));
+        }
+    }
+    bool is_same = rest.rank == result_type(op)->shape.rank;
+    for (int axis = 0; is_same && axis < rest.rank; axis++) {
+        is_same = size_same(rest.dims[axis], result_type(op)->shape.dims[axis]);
+    }
+    return is_same
+               ? lite_value(b, x->op->name->text, op_operands(x->op, 0), NO_ATTRS, result_type(op))
+               : NULL;
+}
+
 static Value *raise_reshape(Builder *b, const Op *op) {
+    Value *reduced = reduce_again(b, op);
+    if (reduced) {
+        return reduced;
+    }
     return lite_reshape(b, op_operand(op, 0), size_operands(op, 1, op->operand_count - 1),
                         result_type(op));
 }

@@ -15,9 +15,9 @@ typedef struct Raiser {
 } Raiser;
 
 static const Raising *find_raising(const Op *op) {
-    static const Raising *const tables[] = {movement_raisings,  window_raisings,
-                                            reduction_raisings, control_raisings,
-                                            selection_raisings, suppression_raisings};
+    static const Raising *const tables[] = {
+        movement_raisings,  window_raisings,      reduction_raisings, control_raisings,
+        selection_raisings, suppression_raisings, sampling_raisings};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         for (const Raising *row = tables[i]; row->name; row++) {
             if (op_is_named(op, row->name)) {
@@ -112,23 +112,26 @@ static void raise_block(Raiser *raiser, Block *block) {
 
 // ---- Before and after ----
 
-static bool writes_state(const Op *op) {
+static bool has_effect(const Op *op) {
     for (int i = 0; i < op->region_count; i++) {
         FOR_EACH_OP (inner, op_body(op, i)) {
-            if (writes_state(inner)) {
+            if (has_effect(inner)) {
                 return true;
             }
         }
     }
-    return (op_def(op) && op_def(op)->flags & OP_WRITES_STATE) ||
-           op_is_named(op, "tfl.assign_variable");
+    return (op_def(op) && op_def(op)->flags & (OP_WRITES_STATE | OP_CHECKS)) ||
+           op_attr(op, LITE_CHECK) || op_is_named(op, "tfl.assign_variable");
 }
 
 void remove_unused(Block *block) {
     FOR_EACH_OP_REVERSED (op, block) {
-        bool used = op == block->last || writes_state(op);
+        bool used = op == block->last || has_effect(op);
         for (int i = 0; i < op->result_count; i++) {
             used = used || op->results[i].uses;
+        }
+        for (int i = 1; op_code(op) == OP_ASSERT && i < op->operand_count; i++) {
+            op_set_operand(op, i, op_operand(op, 0));
         }
         for (int i = 0; used && i < op->region_count; i++) {
             remove_unused(op_body(op, i));

@@ -17,12 +17,19 @@ typedef struct Raising {
 
 // Each ends with {0}.
 extern const Raising movement_raisings[], window_raisings[], reduction_raisings[],
-    control_raisings[], selection_raisings[], suppression_raisings[];
+    control_raisings[], selection_raisings[], suppression_raisings[], sampling_raisings[];
 Value *raise_map(Builder *b, const Op *op);
 Values split_map(Builder *b, const Op *op);
 Value *raise_fft(Builder *b, const Op *op);
 
-// Erases what nothing needs. LiteRT has no assertions, so those go too, with what they check.
+// Applies a linear resizing to a picture [1, n, 1, n] as the op does along `axis`, 1 or 2.
+typedef Value *ResizeColumn(Builder *b, const Op *op, Value *column, int axis);
+// The op as a product along each axis, whose weights are those of a resized identity matrix.
+Value *resize_by_products(Builder *b, const Op *op, ResizeColumn *resize);
+
+// Marks a builtin that is there only to fail.
+#define LITE_CHECK "rn.is_check"
+// Erases what nothing needs, and the values that assertions would show.
 void remove_unused(Block *block);
 
 // ---- builtins.c ----

@@ -34,9 +34,36 @@ static Value *raise_arg_reduce(Builder *b, const Op *op) {
                       result_type(op));
 }
 
+// x moved along the op's axis in its direction, with ones coming in.
+static Value *shift_in_ones(Builder *b, const Op *op, Value *x, int64_t distance) {
+    int axis = (int)op_int(op, "axis", 0);
+    bool reverse = op_bool(op, "reverse", false);
+    Dims none = build_static_dims(b, (Shape){value_rank(x)}), some = none;
+    some.at[axis] = build_size(b, distance);
+    Value *padded = build_pad(b, PAD_CONSTANT, x, build_scalar_like(b, x, 1), reverse ? none : some,
+                              reverse ? some : none);
+    return build_slice_axis(b, padded, axis, (reverse ? some : none).at[axis],
+                            build_dim(b, x, axis));
+}
+
+// Each round doubles the run that an element covers.
+static Value *running_product(Builder *b, const Op *op) {
+    Value *x = op_operand(op, 0);
+    int64_t length = build_known_int(b, build_dim(b, x, (int)op_int(op, "axis", 0)),
+                                     "the length of a running product");
+    x = op_bool(op, "exclusive", false) ? shift_in_ones(b, op, x, 1) : x;
+    for (int64_t distance = 1; distance < length; distance *= 2) {
+        x = build_mul(b, x, shift_in_ones(b, op, x, distance));
+    }
+    return x;
+}
+
 static Value *raise_cumulate(Builder *b, const Op *op) {
+    if (op_reduction(op) == REDUCE_PRODUCT) {
+        return running_product(b, op);
+    }
     if (op_reduction(op) != REDUCE_SUM) {
-        build_fail(b, RN_UNSUPPORTED, "LiteRT's only running total is a sum");
+        build_fail(b, RN_UNSUPPORTED, "LiteRT has no running total of this kind");
     }
     return lite_value(b, "tfl.cumsum", VALUES(op_operand(op, 0), axis_of(b, op)), op->attrs,
                       result_type(op));

@@ -1,6 +1,7 @@
 // Raising non-maximum suppression.
 #include "passes/raise/raise.h"
 
+#include <float.h>
 #include <math.h>
 
 typedef struct Chosen {
@@ -16,6 +17,13 @@ static const Type *vector_type(Builder *b, DType dtype, Value *length) {
     return type_tensor(b->arena, dtype, SHAPE(size->facts ? size->facts[0] : SIZE_UNKNOWN));
 }
 
+// LiteRT also suppresses a box whose overlap equals the threshold.
+static Value *just_above(Builder *b, Value *overlap) {
+    Value *above = build_mul(b, overlap, build_scalar_like(b, overlap, 1 + FLT_EPSILON));
+    return build_min(b, build_max(b, above, build_scalar_like(b, overlap, FLT_MIN)),
+                     build_scalar_like(b, overlap, 1));
+}
+
 // LiteRT takes equal scores in no set order, so it is given their ranks instead.
 static Chosen suppress(Builder *b, Value *boxes, Value *scores, Value *limit, Value *overlap,
                        Value *lowest) {
@@ -26,8 +34,8 @@ static Chosen suppress(Builder *b, Value *boxes, Value *scores, Value *limit, Va
     ranks = build_select(b, build_less(b, lowest, sorted.at[0]), ranks, zero);
     const Type *types[] = {vector_type(b, DT_I32, limit),
                            type_tensor(b->arena, DT_I32, SCALAR_SHAPE)};
-    Values operands =
-        VALUES(build_gather(b, boxes, sorted.at[1], 0, 0), ranks, limit, overlap, zero);
+    Values operands = VALUES(build_gather(b, boxes, sorted.at[1], 0, 0), ranks, limit,
+                             just_above(b, overlap), zero);
     Op *nms = lite_op(b, "tfl.non_max_suppression_v4", operands, NO_ATTRS, types, 2);
     Value *order = build_concat(b, VALUES(sorted.at[1], lite_ints(b, INTS(0))), 0); // never empty
     return (Chosen){build_gather(b, order, op_result(nms, 0), 0, 0), op_result(nms, 1)};
@@ -61,8 +69,11 @@ static Values raise_nms(Builder *b, Op *op) {
     } else {
         const Type *types[] = {vector_type(b, DT_I32, limit), vector_type(b, DT_F32, limit),
                                op_result(op, 2)->type};
-        Values operands =
-            VALUES(boxes, scores, limit, overlap, lowest, operand_as(b, op, 5, DT_F32));
+        // Unlike TensorFlow, LiteRT applies the threshold to soft suppression too.
+        Value *softness = operand_as(b, op, 5, DT_F32);
+        overlap = build_select(b, build_less(b, build_zero(b, DT_F32), softness),
+                               build_scalar(b, DT_F32, 1), just_above(b, overlap));
+        Values operands = VALUES(boxes, scores, limit, overlap, lowest, softness);
         Op *nms = lite_op(b, "tfl.non_max_suppression_v5", operands, NO_ATTRS, types, 3);
         memcpy(results, op_results(nms).at, 3 * sizeof *results);
     }

@@ -234,16 +234,15 @@ static Value *raise_pool(Builder *b, const Op *op) {
 
 // ---- Resizing ----
 
-// Resizing is linear along each axis, and resizing an identity matrix gives its weights.
-static Value *resize_by_product(Builder *b, const Op *op, Value *x, int axis) {
+static Value *resize_by_product(Builder *b, const Op *op, ResizeColumn *resize, Value *x,
+                                int axis) {
     Value *one = build_size(b, 1);
     Value *from = build_dim(b, x, axis);
-    Value *to = op_operand(op, axis);
     Value *places = build_iota(b, DT_I64, from);
     Value *identity = build_cast(b, build_equal(b, build_expand(b, places, 1), places), DT_F32);
     identity = build_reshape(b, identity, DIMS(one, from, one, from));
-    Value *weights =
-        build_reshape(b, build_like(b, op, VALUES(identity, to, one)).at[0], DIMS(to, from));
+    Value *weights = resize(b, op, identity, axis);
+    weights = build_reshape(b, weights, DIMS(build_dim(b, weights, 1), from));
     if (!value_constant(weights)) {
         build_needs_shapes(b, "LiteRT lacks this kind of resizing, so the sizes must be fixed");
     }
@@ -251,13 +250,22 @@ static Value *resize_by_product(Builder *b, const Op *op, Value *x, int axis) {
     return build_move_axis(b, y, 3, axis);
 }
 
+Value *resize_by_products(Builder *b, const Op *op, ResizeColumn *resize) {
+    Value *x = build_cast(b, op_operand(op, 0), DT_F32);
+    return resize_by_product(b, op, resize, resize_by_product(b, op, resize, x, 1), 2);
+}
+
+static Value *resize_column(Builder *b, const Op *op, Value *column, int axis) {
+    return build_like(b, op, VALUES(column, op_operand(op, axis), build_size(b, 1))).at[0];
+}
+
 static Value *raise_resize(Builder *b, const Op *op) {
     static const char *const methods[] = {"nearest", "bilinear", "bicubic", "area", NULL};
     ResizeMethod method = (ResizeMethod)op_choice(op, "method", methods, RESIZE_NEAREST);
-    Value *x = build_cast(b, op_operand(op, 0), result_type(op)->dtype);
     if (method == RESIZE_BICUBIC || method == RESIZE_AREA) {
-        return resize_by_product(b, op, resize_by_product(b, op, x, 1), 2);
+        return resize_by_products(b, op, resize_column);
     }
+    Value *x = build_cast(b, op_operand(op, 0), result_type(op)->dtype);
     return lite_value(
         b, method == RESIZE_NEAREST ? "tfl.resize_nearest_neighbor" : "tfl.resize_bilinear",
         VALUES(x, lite_sizes(b, size_operands(op, 1, 2))), op->attrs, result_type(op));

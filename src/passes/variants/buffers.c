@@ -1,6 +1,7 @@
 // The ops on lists, built for lists that are tensors.
 #include "passes/variants/buffers.h"
 
+#include "ops/variants/variant.h"
 #include "passes/regions.h"
 
 static Value *build_zero_rows(Builder *b, DType dtype, Value *rows, Dims element) {
@@ -16,8 +17,7 @@ static Dims build_row_dims(Builder *b, Value *buffer) {
     return dims;
 }
 
-static Value *set_row(Builder *b, const Op *op) {
-    Value *buffer = op_operand(op, 0);
+static Value *set_row(Builder *b, const Op *op, Value *buffer) {
     Value *row = op_operand(op, 2);
     if (op_bool(op, "add", false)) {
         row = build_add(b, build_gather(b, buffer, op_operand(op, 1), 0, 0), row);
@@ -49,6 +49,22 @@ static Value *resize_rows(Builder *b, Value *buffer, Value *length) {
                         0);
 }
 
+// The buffer of a write, with rows added where the op lets its indices pass the end.
+static Value *grow_to_fit(Builder *b, const Op *op) {
+    Value *buffer = op_operand(op, 0), *indices = op_operand(op, 1);
+    if (!op_bool(op, "grow", false) ||
+        size_same(value_size(buffer, 0), list_type_of(op_result(op, 0)->type).length)) {
+        return buffer;
+    }
+    Value *last = value_rank(indices) ? build_reduce(b, REDUCE_MAX, indices, 1, false) : indices;
+    Value *needed = build_add(b, build_cast(b, last, DT_I64), build_size(b, 1));
+    Value *missing = build_max(b, build_sub(b, needed, build_dim(b, buffer, 0)), build_size(b, 0));
+    return build_concat(
+        b,
+        VALUES(buffer, build_zero_rows(b, value_dtype(buffer), missing, build_row_dims(b, buffer))),
+        0);
+}
+
 static Values concat_rows(Builder *b, Value *buffer) {
     Value **results = NEW_ARRAY(b->arena, Value *, 2);
     Dims dims = build_row_dims(b, buffer);
@@ -72,12 +88,13 @@ static Value *build_on_buffer(Builder *b, const Op *op, const Type *element) {
         dims.at[0] = build_cast(b, op_operand(op, 1), DT_I64);
         return build_broadcast(b, buffer, dims);
     case OP_LIST_SET:
-        return set_row(b, op);
+        return set_row(b, op, grow_to_fit(b, op));
     case OP_LIST_PUSH:
         return build_concat(b, VALUES(buffer, build_expand(b, op_operand(op, 1), 0)), 0);
     case OP_LIST_SCATTER:
-        return build_scatter(b, op_bool(op, "add", false) ? REDUCE_SUM : REDUCE_REPLACE, buffer,
-                             build_expand(b, op_operand(op, 1), 1), op_operand(op, 2));
+        return build_scatter(b, op_bool(op, "add", false) ? REDUCE_SUM : REDUCE_REPLACE,
+                             grow_to_fit(b, op), build_expand(b, op_operand(op, 1), 1),
+                             op_operand(op, 2));
     case OP_LIST_RESIZE:
         return resize_rows(b, buffer, op_operand(op, 1));
     case OP_LIST_SELECT:

@@ -17,7 +17,7 @@ typedef struct Decomposition {
     Module *module;
     Arena *scratch;
     Table families; // by value
-    bool changed;
+    bool is_for_exit, changed;
 } Decomposition;
 
 static Family *family_of(Decomposition *d, const Value *list) {
@@ -73,17 +73,18 @@ static bool keeps_length(const Op *op) {
 }
 
 // An op that would copy a whole buffer is fine once, but on each trip takes quadratic time.
-static bool works_on_buffers(const Op *op) {
+// The exits have no other way.
+static bool works_on_buffers(const Decomposition *d, const Op *op) {
     switch (op_code(op)) {
     case OP_LIST_SET:
     case OP_LIST_SCATTER:
-        return !op_bool(op, "grow", false) || keeps_length(op);
+        return d->is_for_exit || !op_bool(op, "grow", false) || keeps_length(op);
     case OP_LIST_RESIZE:
-        return keeps_length(op) || !is_in_loop(op);
+        return d->is_for_exit || keeps_length(op) || !is_in_loop(op);
     case OP_LIST_PUSH:
     case OP_VARIANT_ADD:
     case OP_VARIANT_ZEROS:
-        return !is_in_loop(op);
+        return d->is_for_exit || !is_in_loop(op);
     case OP_LIST_NEW:
     case OP_LIST_FROM_TENSOR:
     case OP_LIST_REPEAT:
@@ -126,7 +127,7 @@ static Status find_families(Op *op, void *context) {
     if (op->region_count) {
         unite_control(d, op);
     } else if (op_code(op) != OP_YIELD && op_code(op) != OP_RETURN) {
-        bool works = works_on_buffers(op);
+        bool works = works_on_buffers(d, op);
         bool gives_element = op_code(op) == OP_LIST_GET || op_code(op) == OP_LIST_STACK ||
                              op_code(op) == OP_LIST_CONCAT;
         for (int i = 0; i < op->operand_count; i++) {
@@ -234,7 +235,7 @@ static void rewrite_block(Decomposition *d, Block *block) {
         }
         bool changes_list = op_code(op) == OP_LIST_SET || op_code(op) == OP_LIST_SCATTER ||
                             op_code(op) == OP_LIST_RESIZE;
-        if (changes_list || works_on_buffers(op)) {
+        if (changes_list || works_on_buffers(d, op)) {
             rewrite_op(d, op);
         }
     }
@@ -245,7 +246,7 @@ static void find_argument_family(Decomposition *d, const Value *argument) {
     bool is_list = false;
     FOR_EACH_USE (use, argument) {
         OpCode code = op_code(use->op);
-        is_list |= op_is_loop(use->op) || (works_on_buffers(use->op) && code != OP_VARIANT_ADD &&
+        is_list |= op_is_loop(use->op) || (works_on_buffers(d, use->op) && code != OP_VARIANT_ADD &&
                                            code != OP_VARIANT_ZEROS);
     }
     if (is_list && value_dtype(argument) == DT_VARIANT) {
@@ -257,7 +258,10 @@ static void find_argument_family(Decomposition *d, const Value *argument) {
 
 static Status decompose_lists(PassContext *context, Op *function) {
     Block *body = function->regions[0].first;
-    Decomposition d = {context->module, context->scratch, {.arena = context->scratch}};
+    Decomposition d = {context->module,
+                       context->scratch,
+                       {.arena = context->scratch},
+                       context->machine->has_fixed_memory};
     for (size_t i = 0; body && i < body->arguments.count; i++) {
         find_argument_family(&d, body->arguments.at[i]);
     }
