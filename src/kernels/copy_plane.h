@@ -66,7 +66,7 @@ VEC_INLINE void copy_transpose_tile(char *to, ptrdiff_t to_stride, const char *f
 // For at least one tile. The last tiles overlap their neighbours.
 VEC_INLINE void copy_transpose(char *to, const char *from, CopyAxis rows, CopyAxis columns,
                                int size) {
-    const ptrdiff_t side = 16 / size, block = size == 4 ? 32 : 64;
+    const ptrdiff_t side = 16 / size, block = size == 1 ? 64 : size == 4 ? 32 : 8;
     for (ptrdiff_t top = 0; top < rows.size; top += block) {
         for (ptrdiff_t left = 0; left < columns.size; left += block) {
             for (ptrdiff_t r = top; r < top + block && r < rows.size; r += side) {
@@ -122,6 +122,7 @@ WIDE_LOOPS static bool copy_spaced(char *restrict to, const char *restrict from,
                                    ptrdiff_t count, ptrdiff_t spacing, size_t size) {
     COPY_SPACED(uint8_t, -1)
     COPY_SPACED(uint32_t, -1)
+    COPY_SPACED(uint64_t, -1)
     COPY_SPACED(uint32_t, 2)
     COPY_SPACED(uint32_t, 3)
     return false;
@@ -140,6 +141,8 @@ static inline void copy_plane(char *to, const char *from, CopyAxis rows, CopyAxi
         copy_fill(to, from, rows, bytes, size);
     } else if (transposes && size == 4) {
         copy_transpose(to, from, rows, columns, 4);
+    } else if (transposes && size == 8) {
+        copy_transpose(to, from, rows, columns, 8);
     } else if (transposes && size == 1) {
         copy_transpose(to, from, rows, columns, 1);
     } else if (!is_long || !copy_spaced(to, from, rows, columns.size, columns.from, size)) {

@@ -30,12 +30,26 @@ VEC_INLINE ptrdiff_t index_locate(KernelCall *call, const IndexParams *p, const 
 // Picks are located in runs, so that the loops that move them are short and their misses overlap.
 enum { INDEX_RUN = 256 };
 
+// Returns whether all are in range.
+WIDE_LOOPS static bool index_narrow_run(const uint64_t *indices, ptrdiff_t count, uint64_t limit,
+                                        int32_t *restrict slices) {
+    uint64_t signs = 0;
+    for (ptrdiff_t i = 0; i < count; i++) {
+        signs |= indices[i] | (limit - 1 - indices[i]);
+        slices[i] = (int32_t)indices[i];
+    }
+    return signs >> 63 == 0;
+}
+
 // Returns false at an index out of range. One that scatter drops gives -1.
-static bool index_locate_run(KernelCall *call, const IndexParams *params, ptrdiff_t first,
-                             ptrdiff_t count, int32_t *restrict slices) {
+static bool index_locate_run(KernelCall *call, const IndexParams *params, const void *indices,
+                             ptrdiff_t first, ptrdiff_t count, int32_t *restrict slices) {
     const IndexParams p = *params;
-    const void *indices = call->buffers[1];
     ptrdiff_t i = 0;
+    if (p.depth == 1 && p.index_size == 8 && p.index_stride == 1 &&
+        index_narrow_run((const uint64_t *)indices + first, count, p.limits[0], slices)) {
+        return true;
+    }
     if (p.depth == 1 && p.index_size == 4 && p.index_stride == 1) {
         for (; i + VEC_LANES <= count; i += VEC_LANES) {
             VecInt run = vec_int_load((const int32_t *)indices + first + i);
@@ -90,7 +104,7 @@ DEFINE_KERNEL(gather) {
         uint32_t count = picks - pick < call->end - task ? picks - pick : call->end - task;
         count = count < INDEX_RUN ? count : INDEX_RUN;
         ptrdiff_t first = (ptrdiff_t)(outer / p->lines) * picks + pick;
-        if (first != held && !index_locate_run(call, p, first, count, slices)) {
+        if (first != held && !index_locate_run(call, p, call->buffers[1], first, count, slices)) {
             return KERNEL_BAD_INDEX;
         }
         held = first;
@@ -149,12 +163,49 @@ DEFINE_KERNEL(scatter) {
     int32_t slices[INDEX_RUN];
     for (ptrdiff_t first = 0; first < p->picks; first += INDEX_RUN) {
         ptrdiff_t count = p->picks - first < INDEX_RUN ? p->picks - first : INDEX_RUN;
-        if (!index_locate_run(call, p, first, count, slices)) {
+        if (!index_locate_run(call, p, call->buffers[1], first, count, slices)) {
             return KERNEL_BAD_INDEX;
         }
         scatter_run(p, call->buffers[0],
                     (const char *)call->buffers[2] + first * p->width * p->element_size, slices,
                     count);
+    }
+    return KERNEL_OK;
+}
+
+VEC_INLINE void lookup_add_row(float *sums, const float *row, Vec weight, ptrdiff_t width,
+                               bool is_real) {
+    for (ptrdiff_t c = 0; c < width; c += VEC_LANES) {
+        Vec term =
+            combine_vectors(COMBINE_PRODUCT, is_real, vec_load_up_to(row + c, width - c), weight);
+        Vec sum = combine_vectors(COMBINE_SUM, is_real, vec_load_up_to(sums + c, width - c), term);
+        vec_store_up_to(sums + c, sum, width - c);
+    }
+}
+
+DEFINE_KERNEL(segment_lookup) {
+    const LookupParams *p = call->params;
+    int32_t ids[INDEX_RUN], picks[INDEX_RUN];
+    for (ptrdiff_t first = 0, width = p->width; first < p->count; first += INDEX_RUN) {
+        ptrdiff_t count = p->count - first < INDEX_RUN ? p->count - first : INDEX_RUN;
+        if (!index_locate_run(call, &p->picks, call->buffers[2], first, count, picks) ||
+            !index_locate_run(call, &p->ids, call->buffers[1], first, count, ids)) {
+            return KERNEL_BAD_INDEX;
+        }
+        for (ptrdiff_t i = 0; i < count; i++) {
+            if (ids[i] < 0) {
+                continue;
+            }
+            int32_t bits;
+            memcpy(&bits, (const int32_t *)call->buffers[3] + (first + i) * p->weight_stride, 4);
+            float *sums = (float *)call->buffers[0] + ids[i] * width;
+            const float *row = (const float *)call->buffers[4] + picks[i] * width;
+            if (p->type == NUMBER_F32) {
+                lookup_add_row(sums, row, (Vec)vec_int_splat(bits), width, true);
+            } else {
+                lookup_add_row(sums, row, (Vec)vec_int_splat(bits), width, false);
+            }
+        }
     }
     return KERNEL_OK;
 }

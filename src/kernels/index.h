@@ -20,3 +20,10 @@ typedef struct IndexParams {
     int32_t depth;
     int32_t limits[INDEX_MAX_DEPTH];
 } IndexParams;
+
+// Buffers: the sums so far, ids, picks, weights, the table. One task.
+typedef struct LookupParams {
+    IndexParams ids, picks; // of depth 1
+    int32_t type;           // NUMBER_F32 or NUMBER_I32
+    int32_t count, width, weight_stride;
+} LookupParams;

@@ -13,11 +13,17 @@ VEC_BEGIN
 
 typedef float ShuffleRow __attribute__((vector_size(16), aligned(1), may_alias));
 typedef int32_t ShuffleWords __attribute__((vector_size(16)));
+typedef int64_t ShuffleLongs __attribute__((vector_size(16)));
 typedef int8_t ShuffleBytes __attribute__((vector_size(16)));
 
 // The elements of the low or the high halves of two rows, in turns.
 VEC_INLINE ShuffleRow shuffle_zip(ShuffleRow a, ShuffleRow b, bool is_high, int size) {
     ShuffleBytes x = (ShuffleBytes)a, y = (ShuffleBytes)b;
+    if (size == 8) {
+        ShuffleLongs first = (ShuffleLongs)a, second = (ShuffleLongs)b;
+        return (ShuffleRow)(is_high ? SHUFFLE(ShuffleLongs, first, second, 1, 3)
+                                    : SHUFFLE(ShuffleLongs, first, second, 0, 2));
+    }
     if (size == 4) {
         return is_high ? SHUFFLE(ShuffleWords, a, b, 2, 6, 3, 7)
                        : SHUFFLE(ShuffleWords, a, b, 0, 4, 1, 5);
@@ -28,9 +34,9 @@ VEC_INLINE ShuffleRow shuffle_zip(ShuffleRow a, ShuffleRow b, bool is_high, int 
                                           21, 6, 22, 7, 23));
 }
 
-// For elements of 1 or 4 bytes, and so 16 or 4 rows.
+// For elements of 1, 4 or 8 bytes, and so 16, 4 or 2 rows.
 VEC_INLINE void shuffle_transpose(ShuffleRow *rows, int size) {
-    const int count = 16 / size, rounds = size == 4 ? 2 : 4;
+    const int count = 16 / size, rounds = __builtin_ctz(count);
     VEC_UNROLL
     for (int round = 0; round < rounds; round++) {
         ShuffleRow zipped[16];

@@ -73,8 +73,8 @@ VEC_INLINE Vec vec_exp(Vec x) {
 VEC_INLINE Vec vec_expm1(Vec x) {
     VecInt n;
     Vec excess = vec_exp_excess(vec_clamp(x, vec_splat(-20), vec_splat(89)), &n);
-    Vec first = vec_two_to(n >> 1), second = vec_two_to(n - (n >> 1));
-    return vec_fma(excess, first, first - vec_two_to((n >> 1) - n)) * second;
+    Vec half = vec_two_to(n - 1); // of a power that may be too large for a float
+    return 2 * vec_fma(excess, half, half - 0.5f);
 }
 
 VEC_INLINE Vec vec_log(Vec x) {
@@ -95,7 +95,10 @@ VEC_INLINE Vec vec_log1p(Vec x) {
 }
 
 VEC_INLINE Vec vec_softplus(Vec x) {
-    return vec_max_or_second(vec_zero(), x) + vec_log1p(vec_exp_negative(-vec_abs(x)));
+    static const float ratio[] = {0.999999806f, -0.499974051f, 0.332754749f,  -0.244954337f,
+                                  0.177451586f, -0.107680502f, 0.0440887537f, -0.00853895827f};
+    Vec tail = vec_exp_negative(-vec_abs(x)); // the fit is of log(1 + tail) / tail
+    return vec_fma(tail, VEC_POLYNOMIAL(tail, ratio), vec_max_or_second(vec_zero(), x));
 }
 
 // With e^-x as scale * rising / falling, a rational fit, one division does for both.

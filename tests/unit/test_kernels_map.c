@@ -47,22 +47,28 @@ static void try_scalar_op(Trial *trial) {
     }
     Value *x = awkward_input(trial, dtype, 0), *y = awkward_input(trial, dtype, 1);
     if (dtype_is_integer(dtype) && op >= SCALAR_DIV && op <= SCALAR_POW) {
+        if (trial->seed % 2) { // small operands have a path of their own
+            x = build_cast(trial->b, build_cast(trial->b, x, DT_I16), dtype);
+            y = build_cast(trial->b, build_cast(trial->b, y, DT_I8), dtype);
+        }
         y = build_or(trial->b, y, build_scalar_like(trial->b, y, 1));
         y = op == SCALAR_POW ? build_max(trial->b, y, build_zero(trial->b, dtype)) : y;
     }
     Value *result = apply(trial, op, x, y);
     if (dtype_is_float(dtype) &&
         !map_translate(trial->arena, result->op ? result->op : build_add(trial->b, x, y)->op)) {
-        assert_true(dtype == DT_F64 || (op >= SCALAR_NEXT_AFTER && op <= SCALAR_ZETA) ||
-                    op == SCALAR_LGAMMA);
+        assert_true(dtype == DT_F64 || (op >= SCALAR_NEXT_AFTER && op <= SCALAR_ZETA));
         return;
     }
     // Logistic tails are only as exact as their argument; GELU and hard swish as their input;
-    // digamma as the terms that cancel at its zeros.
+    // digamma and lgamma as the terms that cancel at their zeros.
     bool has_tail = op >= SCALAR_SIGMOID && op <= SCALAR_SWISH;
     trial->tolerance = op <= SCALAR_FLOOR_MOD ? 0 : has_tail ? 1e-5 : 1e-6;
     trial->tolerance *= dtype == DT_F64 ? 1e-9 : 1;
-    trial->floor = op == SCALAR_DIGAMMA ? 10 : op >= SCALAR_HARD_SWISH ? 1 : 1e-30;
+    trial->floor = op == SCALAR_DIGAMMA      ? 10
+                   : op == SCALAR_LGAMMA     ? 2
+                   : op >= SCALAR_HARD_SWISH ? 1
+                                             : 1e-30;
     trial_check(trial, VALUES(result));
 }
 

@@ -129,6 +129,23 @@ static void try_segments(Trial *trial) {
                                             ids, build_size(trial->b, 7))));
 }
 
+static void try_lookups(Trial *trial) {
+    Builder *b = trial->b;
+    Size rows = 11, segments = 7, count = SEEDED_PICK(trial->random, 1, 9, 300);
+    DType dtype = SEEDED_PICK(trial->random, DT_F32, DT_I32);
+    Value *table = trial_input(trial, dtype, SHAPE(rows, SEEDED_PICK(trial->random, 1, 16, 37)));
+    Value *terms = build_gather(b, trial_scatter_memory(trial, table),
+                                any_indices(trial, SHAPE(count), &rows, 1), 0, 0);
+    if (trial->seed % 3) {
+        Value *weights = trial_input(trial, dtype, SHAPE(trial->seed % 5 ? count : 1, 1));
+        terms = build_mul(b, trial_scatter_memory(trial, weights), terms);
+    }
+    Value *ids = any_indices(trial, SHAPE(count), &segments, 1);
+    trial->passes = (const char *const[]){"fuse-lookups", NULL};
+    trial_check(trial,
+                VALUES(build_segment_reduce(b, REDUCE_SUM, terms, ids, build_size(b, segments))));
+}
+
 static void try_pool(Trial *trial) {
     Seeded *random = trial->random;
     Window window = {.padding = seeded_int(random, 0, 1)};
@@ -193,6 +210,11 @@ static void test_segments(void **state) {
     trial_repeat(60, try_segments);
 }
 
+static void test_lookups(void **state) {
+    (void)state;
+    trial_repeat(60, try_lookups);
+}
+
 static void test_pool(void **state) {
     (void)state;
     trial_repeat(90, try_pool);
@@ -208,7 +230,8 @@ int main(void) {
         cmocka_unit_test(test_transpose), cmocka_unit_test(test_slice),
         cmocka_unit_test(test_pad),       cmocka_unit_test(test_gather),
         cmocka_unit_test(test_scatter),   cmocka_unit_test(test_segments),
-        cmocka_unit_test(test_pool),      cmocka_unit_test(test_resize),
+        cmocka_unit_test(test_lookups),   cmocka_unit_test(test_pool),
+        cmocka_unit_test(test_resize),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

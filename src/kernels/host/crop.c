@@ -19,6 +19,10 @@ static CropTap crop_tap(float from, float to, int32_t i, int32_t count, int32_t 
     return (CropTap){nearest && share >= 0.5f ? high : low, high, share};
 }
 
+#define CROP_BETWEEN(a, b, share) ((a) + ((b) - (a)) * (share))
+#define CROP_BLEND(a, b, c, d)                                                                     \
+    CROP_BETWEEN(CROP_BETWEEN(a, b, tap.share), CROP_BETWEEN(c, d, tap.share), row.share)
+
 static void crop_row(const CropParams *p, const float *picture, CropTap row, const CropTap *columns,
                      float *out) {
     ptrdiff_t channels = p->channels;
@@ -32,11 +36,16 @@ static void crop_row(const CropParams *p, const float *picture, CropTap row, con
             }
             continue;
         }
-        for (ptrdiff_t c = 0, left = tap.low * channels, right = tap.high * channels; c < channels;
-             c++, left++, right++) {
-            float above = top[left] + (top[right] - top[left]) * tap.share,
-                  below = bottom[left] + (bottom[right] - bottom[left]) * tap.share;
-            out[c] = p->nearest ? top[left] : above + (below - above) * row.share;
+        ptrdiff_t c = 0, left = tap.low * channels, right = tap.high * channels;
+        for (; !p->nearest && c + VEC_LANES <= channels; c += VEC_LANES) {
+            vec_store(out + c,
+                      CROP_BLEND(vec_load(top + left + c), vec_load(top + right + c),
+                                 vec_load(bottom + left + c), vec_load(bottom + right + c)));
+        }
+        for (; c < channels; c++) {
+            out[c] = p->nearest ? top[left + c]
+                                : CROP_BLEND(top[left + c], top[right + c], bottom[left + c],
+                                             bottom[right + c]);
         }
     }
 }

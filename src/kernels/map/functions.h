@@ -93,8 +93,26 @@ VEC_INLINE Vec vec_atan2(Vec y, Vec x) {
     return vec_copy_sign(angle, y);
 }
 
-VEC_INLINE Vec vec_cosine_of_sine(Vec x) {
-    return vec_sqrt((1 - x) * (1 + x));
+// asin |x| up to a half, and beyond that half of acos |x|.
+VEC_INLINE Vec vec_small_arc(Vec x, VecMask is_far) {
+    static const float terms[] = {0.166667539f, 0.0749524179f, 0.0454770947f, 0.0241476266f,
+                                  0.0422185182f};
+    Vec square = vec_select(is_far, 0.5f - 0.5f * vec_abs(x), x * x);
+    Vec sine = vec_select(is_far, vec_sqrt(square), vec_abs(x));
+    return vec_fma(sine * square, VEC_POLYNOMIAL(square, terms), sine);
+}
+
+VEC_INLINE Vec vec_asin(Vec x) {
+    VecMask is_far = vec_less(vec_splat(0.5f), vec_abs(x));
+    Vec arc = vec_small_arc(x, is_far);
+    return vec_copy_sign(vec_select(is_far, VEC_PI / 2 - 2 * arc, arc), x);
+}
+
+VEC_INLINE Vec vec_acos(Vec x) {
+    VecMask is_far = vec_less(vec_splat(0.5f), vec_abs(x));
+    Vec arc = vec_copy_sign(vec_small_arc(x, is_far), x);
+    Vec end = vec_select(vec_less(x, vec_zero()), vec_splat(VEC_PI), vec_zero());
+    return vec_select(is_far, end + 2 * arc, VEC_PI / 2 - arc);
 }
 
 // (e^|x| + sign * e^-|x|) / 2, by way of e^(|x| / 2), which cannot overflow early.
@@ -195,6 +213,34 @@ VEC_INLINE Vec vec_digamma(Vec x) {
     Vec mirrored = vec_select(vec_equal(fraction, vec_zero()), vec_splat(VEC_NAN),
                               result - VEC_PI / vec_tan(VEC_PI * fraction));
     return vec_select(reflects, mirrored, result);
+}
+
+// Steps to within a half of 2, where the function is a multiple of the distance, or else sums
+// Stirling's series. Reflects what is negative.
+VEC_INLINE Vec vec_lgamma(Vec x) {
+    static const float near_two[] = {0.422784335f,    0.322467018f,    -0.0673522682f,
+                                     0.0205816307f,   -0.00738643862f, 0.00287882642f,
+                                     -0.00118416736f, 0.00057034805f,  -0.000257202564f};
+    Vec size = vec_abs(x), whole = vec_round(size), rest = size - whole, one = vec_splat(1);
+    Vec product = vec_select(vec_less(whole, one), size * (size + 1), size);
+    VecMask rises = vec_less(whole, vec_splat(2)), is_far = vec_less(vec_splat(7), whole);
+    product = vec_select(rises | is_far, product, one);
+    VEC_UNROLL
+    for (int k = 2; k < 7; k++) {
+        product *= vec_select(vec_less(vec_splat((float)k), whole) & ~is_far, rest + (float)k, one);
+    }
+    Vec log = vec_log(product), inverse = 1 / size;
+    Vec stirling = vec_fma(size - 0.5f, log - 1,
+                           0.418938533f + inverse * (1.0f / 12 - inverse * inverse * (1.0f / 360)));
+    Vec result = vec_select(is_far, stirling,
+                            rest * VEC_POLYNOMIAL(rest, near_two) + vec_select(rises, -log, log));
+    VecMask reflects = vec_less(x, vec_splat(-0x1p-30f));
+    if (!vec_any(reflects)) {
+        return result;
+    }
+    Vec mirrored = -vec_log(size * vec_abs(vec_sin(VEC_PI * rest)) * (1 / VEC_PI)) - result;
+    return vec_select(
+        reflects, vec_select(vec_equal(size, whole), vec_splat(VEC_INFINITY), mirrored), result);
 }
 
 // Exact, as fmodf is: long division, in steps whose products a double holds.

@@ -65,8 +65,8 @@ static __attribute__((noinline)) void map_function(const MapStep *op, float *to,
         MAP_APPLY(MAP_SIN, vec_sin(x));
         MAP_APPLY(MAP_COS, vec_cos(x));
         MAP_APPLY(MAP_TAN, vec_tan(x));
-        MAP_APPLY(MAP_ASIN, vec_atan2(x, vec_cosine_of_sine(x)));
-        MAP_APPLY(MAP_ACOS, vec_atan2(vec_cosine_of_sine(x), x));
+        MAP_APPLY(MAP_ASIN, vec_asin(x));
+        MAP_APPLY(MAP_ACOS, vec_acos(x));
         MAP_APPLY(MAP_ATAN, vec_atan2(x, vec_splat(1)));
         MAP_APPLY(MAP_SINH, vec_hyperbolic(x, true));
         MAP_APPLY(MAP_COSH, vec_hyperbolic(x, false));
@@ -77,6 +77,7 @@ static __attribute__((noinline)) void map_function(const MapStep *op, float *to,
         MAP_APPLY(MAP_ERFC, vec_erfc(x));
         MAP_APPLY(MAP_NDTRI, vec_ndtri(x));
         MAP_APPLY(MAP_DIGAMMA, vec_digamma(x));
+        MAP_APPLY(MAP_LGAMMA, vec_lgamma(x));
         MAP_APPLY(MAP_SOFTPLUS, vec_softplus(x));
         MAP_APPLY(MAP_SWISH, vec_swish(x));
         MAP_APPLY(MAP_HARD_SWISH, vec_hard_swish(x));
@@ -147,6 +148,7 @@ VEC_INLINE void map_block(const MapStep *step, const MapStep *end, const MapSlot
             MAP_STEP(MAP_LESS_EQUAL, map_bool(vec_less_equal(x[v], MAP_A)));
             MAP_STEP(MAP_NEG, -x[v]);
             MAP_STEP(MAP_ABS, vec_abs(x[v]));
+            MAP_STEP(MAP_FLOOR, vec_floor(x[v])); // amid the arithmetic of fake quantisation
             MAP_STEP(MAP_TO_INT, map_to_int(x[v]));
             MAP_STEP(MAP_TO_BOOL, map_not(map_bool(vec_equal(x[v], vec_zero()))));
             MAP_STEP(MAP_INT_ADD, (VecUint)x[v] + (VecUint)MAP_A);

@@ -45,8 +45,15 @@ VEC_INLINE void narrow_store(void *to, VecInt x, int size, int lanes) {
             }
         }
     } else if (size == 1) {
+#if defined(VEC_AVX2) && !defined(__clang__) // GCC would mask and pack twice
+        typedef char Bytes __attribute__((vector_size(32)));
+        Vec lows = (Vec)__builtin_ia32_pshufb256((Bytes)x, (Bytes)vec_int_splat(0x0c080400));
+        lows = vec_permute(lows, (VecInt){0, 4, 0, 4, 0, 4, 0, 4});
+        memcpy(to, &lows, VEC_LANES);
+#else
         NarrowBytes bytes = __builtin_convertvector(shorts, NarrowBytes);
         memcpy(to, &bytes, sizeof bytes);
+#endif
     } else {
         memcpy(to, &shorts, sizeof shorts);
     }

@@ -97,6 +97,7 @@ typedef enum MapOpcode {
     MAP_ERFC,
     MAP_NDTRI,
     MAP_DIGAMMA,
+    MAP_LGAMMA,
     MAP_SOFTPLUS,
     MAP_SWISH,
     MAP_HARD_SWISH,
@@ -139,6 +140,7 @@ typedef enum MapAccess {
 
 typedef struct MapOperand {
     int32_t access, element_size;
+    int32_t widens; // a uniform operand of 1 or 2 bytes to lanes: 1 with zeros, -1 with its sign
     int32_t strides[MAP_MAX_RANK]; // in elements
 } MapOperand;
 

@@ -25,13 +25,17 @@ VEC_INLINE const MapStep *map_steps(const MapParams *p) {
 }
 
 // Fills a vector with an element of 1, 2 or 4 bytes.
-VEC_INLINE void map_spread(char *vector, const char *element, int size) {
+VEC_INLINE void map_spread(char *vector, const char *element, const MapOperand *operand) {
     uint32_t bits;
+    int size = operand->element_size;
     if (size == 4) {
         memcpy(&bits, element, sizeof bits);
     } else {
         bits = size == 1 ? *(const uint8_t *)element * 0x01010101u
                          : *(const uint16_t *)element * 0x00010001u;
+        bits = operand->widens > 0   ? bits >> (32 - 8 * size)
+               : operand->widens < 0 ? (uint32_t)((int32_t)bits >> (32 - 8 * size))
+                                     : bits;
     }
     vec_int_store((int32_t *)vector, vec_int_splat((int32_t)bits));
 }
@@ -44,7 +48,7 @@ VEC_INLINE void map_open_slots(const KernelCall *call, const MapParams *p, MapSl
     }
     for (int i = 0; i < p->operand_count; i++) {
         if (operands[i].access == MAP_UNIFORM) {
-            map_spread(room, call->buffers[i], operands[i].element_size);
+            map_spread(room, call->buffers[i], &operands[i]);
             slots[i] = (MapSlot){room, 0,
                                  p->is_upright && operands[i].strides[p->rank - 2] ? VEC_LANES : 0};
             room += MAP_BLOCK * 4;
@@ -120,7 +124,7 @@ static inline KernelFault map_walk_runs(const KernelCall *call, MapSlot *slots, 
                 for (ptrdiff_t v = 0; v < (slots[i].step ? rows : 1); v++) {
                     ptrdiff_t size = operand->element_size;
                     map_spread(slots[i].data + v * VEC_LANES * size,
-                               place + v * size * operand->strides[rank - 2], (int)size);
+                               place + v * size * operand->strides[rank - 2], operand);
                 }
             } else {
                 map_stage(operand, rank, place, slots[i].data, rows, columns, true);

@@ -44,23 +44,84 @@ VEC_INLINE int64_t wide_divide(Wide x, Wide y, MapOpcode opcode, bool is_signed)
     return wants_quotient ? quotient - lowers : rest + (y.integer & -lowers);
 }
 
+// Whether all lie from -2^30 up to 2^30, or for unsigned types from 0.
+WIDE_LOOPS static bool wide_are_small(const Wide *x, ptrdiff_t count, bool is_signed) {
+    uint64_t bits = 0, offset = is_signed ? 1 << 30 : 0;
+    for (ptrdiff_t i = 0; i < count; i++) {
+        bits |= x[i].natural + offset;
+    }
+    return bits >> (is_signed ? 31 : 30) == 0;
+}
+
+// Small integers divide exactly as doubles, for which there are vector instructions. Returns false,
+// having written nothing, where a divisor is zero.
+WIDE_LOOPS static bool wide_divide_small(MapOpcode opcode, const Wide *x, const Wide *y, Wide *out,
+                                         ptrdiff_t count) {
+    int32_t floors = -(opcode == MAP_INT_FLOOR_DIV || opcode == MAP_INT_FLOOR_MOD), zeros = 0;
+    int32_t wants_quotient = -(opcode == MAP_INT_DIV || opcode == MAP_INT_FLOOR_DIV);
+    int32_t tops[WIDE_RUN], bottoms[WIDE_RUN];
+    for (ptrdiff_t i = 0; i < count; i++) {
+        tops[i] = (int32_t)x[i].integer;
+        bottoms[i] = (int32_t)y[i].integer;
+        zeros += bottoms[i] == 0;
+    }
+    if (zeros) {
+        return false;
+    }
+    for (ptrdiff_t i = 0; i < count; i++) {
+        int32_t quotient = (int32_t)((double)tops[i] / bottoms[i]);
+        int32_t rest = tops[i] - quotient * bottoms[i];
+        int32_t lowers = floors & -(rest != 0) & (rest ^ bottoms[i]) >> 31;
+        out[i].integer = ((quotient + lowers) & wants_quotient) |
+                         ((rest + (bottoms[i] & lowers)) & ~wants_quotient);
+    }
+    return true;
+}
+
+// One bit of all the exponents at a time, so that no branch depends on an element.
+WIDE_LOOPS static KernelFault wide_power(bool is_signed, const Wide *x, const Wide *y, Wide *out,
+                                         ptrdiff_t count) {
+    uint64_t bases[WIDE_RUN], powers[WIDE_RUN], bits = 0;
+    for (ptrdiff_t i = 0; i < count; i++) {
+        bits |= y[i].natural;
+        bases[i] = x[i].natural;
+        powers[i] = 1 + ((bases[i] - 1) & -(y[i].natural & 1));
+    }
+    if (is_signed && (int64_t)bits < 0) {
+        return KERNEL_NEGATIVE_POWER;
+    }
+    for (int bit = 1; bit < 64 && bits >> bit; bit++) {
+        for (ptrdiff_t i = 0; i < count; i++) {
+            bases[i] *= bases[i];
+            powers[i] *= 1 + ((bases[i] - 1) & -(y[i].natural >> bit & 1));
+        }
+    }
+    memcpy(out, powers, count * sizeof *out);
+    return KERNEL_OK;
+}
+
+VEC_INLINE uint64_t wide_count_ones(uint64_t x) {
+    x -= x >> 1 & 0x5555555555555555u;
+    x = (x & 0x3333333333333333u) + (x >> 2 & 0x3333333333333333u);
+    x = (x + (x >> 4)) & 0x0f0f0f0f0f0f0f0fu;
+    x += x >> 8;
+    x += x >> 16;
+    return (x + (x >> 32)) & 0x7f;
+}
+
 static KernelFault wide_checked(MapOpcode opcode, bool is_signed, const Wide *x, const Wide *y,
                                 Wide *out, ptrdiff_t count) {
-    for (ptrdiff_t i = 0; opcode != MAP_INT_POW && i < count; i++) {
+    if (opcode == MAP_INT_POW) {
+        return wide_power(is_signed, x, y, out, count);
+    }
+    if (wide_are_small(x, count, is_signed) && wide_are_small(y, count, is_signed)) {
+        return wide_divide_small(opcode, x, y, out, count) ? KERNEL_OK : KERNEL_DIVISION_BY_ZERO;
+    }
+    for (ptrdiff_t i = 0; i < count; i++) {
         if (y[i].integer == 0) {
             return KERNEL_DIVISION_BY_ZERO;
         }
         out[i].integer = wide_divide(x[i], y[i], opcode, is_signed);
-    }
-    for (ptrdiff_t i = 0; opcode == MAP_INT_POW && i < count; i++) {
-        if (is_signed && y[i].integer < 0) {
-            return KERNEL_NEGATIVE_POWER;
-        }
-        uint64_t power = 1, base = x[i].natural;
-        for (uint64_t exponent = y[i].natural; exponent; exponent >>= 1, base *= base) {
-            power *= exponent & 1 ? base : 1;
-        }
-        out[i].natural = power;
     }
     return KERNEL_OK;
 }
@@ -135,7 +196,7 @@ WIDE_LOOPS static KernelFault wide_apply(MapOpcode opcode, Number type, const Wi
         WIDE_STEP(MAP_SHIFT_RIGHT, integer,
                   is_signed ? x[i].integer >> wide_shift(y[i], true, bits)
                             : (int64_t)(x[i].natural >> wide_shift(y[i], false, bits)));
-        WIDE_STEP(MAP_POPCOUNT, integer, __builtin_popcountll(x[i].natural << (64 - bits)));
+        WIDE_STEP(MAP_POPCOUNT, natural, wide_count_ones(x[i].natural << (64 - bits)));
     default:
         return wide_checked(opcode, is_signed, x, y, out, count);
     }
@@ -150,17 +211,36 @@ WIDE_LOOPS static void wide_select(const uint8_t *condition, const Wide *x, cons
     }
 }
 
-// The casts that models make of large tensors of indices, in one pass.
+// Most runs fit int32, which vectors can convert.
+WIDE_LOOPS static void wide_floats_to_longs(const float *x, int64_t *out, ptrdiff_t count) {
+    int32_t large = 0;
+    for (ptrdiff_t i = 0; i < count; i++) {
+        large += !(__builtin_fabsf(x[i]) < 0x1p31f);
+    }
+    for (ptrdiff_t i = 0, end = large ? 0 : count; i < end; i++) {
+        out[i] = (int32_t)x[i];
+    }
+    for (ptrdiff_t i = 0; large && i < count; i++) {
+        out[i] = __builtin_fabsf(x[i]) < 0x1p63f ? (int64_t)x[i] : INT64_MIN;
+    }
+}
+
+WIDE_LOOPS static void wide_longs_to_floats(const Wide *x, float *restrict out, ptrdiff_t count) {
+    bool is_small = wide_are_small(x, count, true);
+    for (ptrdiff_t i = 0, end = is_small ? count : 0; i < end; i++) {
+        out[i] = (float)(int32_t)x[i].integer;
+    }
+    for (ptrdiff_t i = 0; !is_small && i < count; i++) {
+        out[i] = (float)x[i].integer;
+    }
+}
+
+// The casts that models make of large tensors of indices, without widening first.
 static bool wide_cast_directly(Number from, Number to, const void *x, void *out, ptrdiff_t count) {
     if (from == NUMBER_F32 && to == NUMBER_I64) {
-        for (ptrdiff_t i = 0; i < count; i++) {
-            float value = ((const float *)x)[i];
-            ((int64_t *)out)[i] = __builtin_fabsf(value) < 0x1p63f ? (int64_t)value : INT64_MIN;
-        }
+        wide_floats_to_longs(x, out, count);
     } else if (from == NUMBER_I64 && to == NUMBER_F32) {
-        for (ptrdiff_t i = 0; i < count; i++) {
-            ((float *)out)[i] = (float)((const int64_t *)x)[i];
-        }
+        wide_longs_to_floats(x, out, count);
     } else if (number_is_real(from) == number_is_real(to) && number_size(to) > number_size(from) &&
                number_size(to) == 8) {
         wide_load(from, x, out, count);
@@ -178,14 +258,14 @@ static KernelFault wide_run(const MapParams *p, const MapSlot *slots, ptrdiff_t 
     Number from = step->a, to = step->b;
     const MapSlot *result = &slots[p->input_count], *last = result - 1;
     const MapSlot *first = p->input_count > 1 ? last - 1 : last;
-    if (step->opcode == MAP_CAST &&
-        wide_cast_directly(from, to, first->data, result->data, total)) {
-        return KERNEL_OK;
-    }
     for (ptrdiff_t at = 0; at < total; at += WIDE_RUN) {
         Wide room[2][WIDE_RUN];
         ptrdiff_t count = total - at < WIDE_RUN ? total - at : WIDE_RUN;
         char *place = result->data + at * number_size(to);
+        if (step->opcode == MAP_CAST &&
+            wide_cast_directly(from, to, first->data + at * number_size(from), place, count)) {
+            continue;
+        }
         const Wide *x = wide_load(from, first->data + at * number_size(from), room[0], count);
         const Wide *y = first == last
                             ? x

@@ -62,6 +62,15 @@ DEFINE_KERNEL(cumulate) {
 // Buffers: the result. One task for each element.
 DEFINE_KERNEL(iota) {
     const AxisParams *p = call->params;
+    if (p->type == NUMBER_F32 || p->type == NUMBER_I32) {
+        for (ptrdiff_t at = call->begin; at < (ptrdiff_t)call->end; at += VEC_LANES) {
+            VecInt places = (VecInt)((VecUint)vec_iota() + (uint32_t)at);
+            vec_store_up_to((float *)call->buffers[0] + at,
+                            p->type == NUMBER_F32 ? vec_from_int(places) : (Vec)places,
+                            call->end - at);
+        }
+        return KERNEL_OK;
+    }
     Wide run[WIDE_RUN];
     for (ptrdiff_t at = call->begin; at < (ptrdiff_t)call->end; at += WIDE_RUN) {
         ptrdiff_t count = call->end - at < WIDE_RUN ? call->end - at : WIDE_RUN;

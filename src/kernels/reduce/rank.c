@@ -13,8 +13,14 @@ VEC_INLINE int64_t rank_key(Wide x, Number type) {
     if (!number_is_real(type)) {
         return x.integer ^ wide_order_bias(type);
     }
-    int64_t size = x.integer & INT64_MAX;
-    return x.real != x.real ? INT64_MAX : x.integer < 0 ? -size : size;
+    int64_t size = x.integer & INT64_MAX, most = INT64_MAX, sign = x.integer >> 63;
+    if (type == NUMBER_F32) { // fewer bits to sort by
+        int32_t bits;
+        memcpy(&bits, &(float){(float)x.real}, sizeof bits);
+        size = bits & INT32_MAX;
+        most = INT32_MAX;
+    }
+    return x.real != x.real ? most : (size ^ sign) - sign;
 }
 
 // `sign` turns a search for the least into one for the largest. NaN never wins.
@@ -92,6 +98,30 @@ static void rank_short_rows(const AxisParams *p, const float *x, Wide *places, p
         combine_turn_rows(turned, RUN, x + row * p->size, run, p->size);
         rank_float_columns(&(AxisParams){.size = p->size, .inner = RUN}, turned, places + row, run,
                            sign);
+    }
+}
+
+// For integers of `size` bytes that a lane holds.
+VEC_INLINE void rank_lane_columns(const AxisParams *p, const char *x, Wide *places,
+                                  ptrdiff_t columns, int size) {
+    VecInt best[AXIS_TASK_COLUMNS / VEC_LANES], rows[AXIS_TASK_COLUMNS / VEC_LANES];
+    int32_t flip = p->kind == COMBINE_MAX ? 0 : -1;
+    bool is_signed = p->type == NUMBER_I8;
+    for (ptrdiff_t v = 0; v * VEC_LANES < columns; v++) {
+        best[v] = vec_int_splat(INT32_MIN);
+        rows[v] = vec_int_splat(0);
+    }
+    for (int32_t row = 0; row < p->size; row++, x += (ptrdiff_t)p->inner * size) {
+        for (ptrdiff_t v = 0, c = 0; c < columns; v++, c += VEC_LANES) {
+            VecInt value = size == 4 ? (VecInt)vec_load_up_to((const float *)x + c, columns - c)
+                                     : narrow_load(x + c, 1, is_signed, (int)(columns - c));
+            VecMask wins = vec_int_less(best[v], value ^ flip);
+            rows[v] = vec_int_select(wins, vec_int_splat(row), rows[v]);
+            best[v] = vec_int_select(wins, value ^ flip, best[v]);
+        }
+    }
+    for (ptrdiff_t c = 0; c < columns; c++) {
+        places[c].integer = rows[c / VEC_LANES][c % VEC_LANES];
     }
 }
 
@@ -206,6 +236,10 @@ DEFINE_KERNEL(arg_reduce) {
             rank_float_columns(p, x, places, part.columns, sign);
         } else if (p->type == NUMBER_F64) {
             rank_doubles(p, x, places, part.columns);
+        } else if (p->type == NUMBER_I32) {
+            rank_lane_columns(p, x, places, part.columns, 4);
+        } else if (number_size(p->type) == 1) {
+            rank_lane_columns(p, x, places, part.columns, 1);
         } else {
             rank_integer_columns(p, x, places, part.columns);
         }
@@ -248,22 +282,28 @@ static Candidate *rank_sort(Candidate *list, Candidate *spare, ptrdiff_t count) 
     for (ptrdiff_t i = 0; i < count; i++) {
         varies |= (uint64_t)largest - (uint64_t)list[i].key;
     }
+#define RANK_DIGIT(key, shift) (((uint64_t)largest - (uint64_t)(key)) >> (shift) & (DIGITS - 1))
+    uint32_t counts[DIGITS] = {0}, places[DIGITS];
+    int shift = varies ? __builtin_ctzll(varies) : 0;
+    for (ptrdiff_t i = 0; i < count; i++) {
+        counts[RANK_DIGIT(list[i].key, shift)]++;
+    }
     while (varies) {
-        int shift = __builtin_ctzll(varies);
         varies &= ~((uint64_t)(DIGITS - 1) << shift);
-#define RANK_DIGIT(i) (((uint64_t)largest - (uint64_t)list[i].key) >> shift & (DIGITS - 1))
-        uint32_t places[DIGITS] = {0};
-        for (ptrdiff_t i = 0; i < count; i++) {
-            places[RANK_DIGIT(i)]++;
-        }
+        int next = varies ? __builtin_ctzll(varies) : 0;
         for (uint32_t digit = 0, total = 0; digit < DIGITS; digit++) {
-            uint32_t here = places[digit];
             places[digit] = total;
-            total += here;
+            total += counts[digit];
+            counts[digit] = 0;
         }
         for (ptrdiff_t i = 0; i < count; i++) {
-            spare[places[RANK_DIGIT(i)]++] = list[i];
+            Candidate moved = list[i];
+            spare[places[RANK_DIGIT(moved.key, shift)]++] = moved;
+            if (varies) {
+                counts[RANK_DIGIT(moved.key, next)]++;
+            }
         }
+        shift = next;
         Candidate *sorted = spare;
         spare = list;
         list = sorted;
@@ -280,6 +320,13 @@ VEC_INLINE ptrdiff_t rank_skip(const float *x, ptrdiff_t count, float bar) {
     return at;
 }
 
+// Lists the first `count` elements.
+VEC_INLINE void rank_list(const char *x, Number type, ptrdiff_t count, Candidate *list) {
+    for (ptrdiff_t at = 0; at < count; at++) {
+        list[at] = (Candidate){rank_key(wide_get(type, x, at), type), at};
+    }
+}
+
 // Collects what beats the k-th best so far. A short list stays sorted; a long one is sorted and cut
 // whenever it fills.
 static const Candidate *rank_top(const TopParams *p, const char *x, Candidate *room) {
@@ -287,13 +334,17 @@ static const Candidate *rank_top(const TopParams *p, const char *x, Candidate *r
     Candidate *list = room, bar = {0, -1};
     ptrdiff_t count = 0, k = p->k;
     Number type = p->type;
-    for (ptrdiff_t at = 0; at < p->size;) {
+    if (k > SHORT && type == NUMBER_F32) {
+        rank_list(x, NUMBER_F32, count = p->capacity, list);
+    } else if (k > SHORT) {
+        rank_list(x, type, count = p->capacity, list);
+    }
+    for (ptrdiff_t at = count; at < p->size;) {
         if (type == NUMBER_F32 && bar.index >= 0) {
             at += rank_skip((const float *)x + at, p->size - at, ((const float *)x)[bar.index]);
         }
         Wide loaded[WIDE_RUN];
-        ptrdiff_t most =
-            type == NUMBER_F32 && (k <= SHORT || bar.index >= 0) ? VEC_LANES : WIDE_RUN;
+        ptrdiff_t most = type == NUMBER_F32 ? VEC_LANES : WIDE_RUN;
         ptrdiff_t run = p->size - at < most ? p->size - at : most;
         const Wide *values = wide_load(type, x + at * number_size(type), loaded, run);
         for (ptrdiff_t i = 0; i < run; i++, at++) {

@@ -112,7 +112,7 @@ static Value *unless_skipped(Builder *b, const Op *op, const char *attr, Value *
 }
 
 static void lower_eigh(Builder *b, const Op *op, Value **results) {
-    Values found = build_op(b, &eigh_op, VALUES(matrices(b, op, 0)), NO_ATTRS, 2);
+    Values found = build_op(b, &eigh_op, VALUES(matrices(b, op, 0)), op->attrs, 2);
     tf_set_results(op, results,
                    VALUES(found.at[0], unless_skipped(b, op, "compute_v", found.at[1])));
 }

@@ -245,7 +245,8 @@ static Value *lower_reverse_sequence(Builder *b, const Op *op) {
     Value *steps = build_dim(b, x, time);
     tf_check(b, build_and(b, tf_is_above(b, lengths, -1), build_less_equal(b, lengths, steps)),
              "a sequence length is out of range");
-    Value *place = build_iota(b, DT_I64, steps);
+    lengths = build_cast(b, lengths, DT_I32); // for which there are vector kernels
+    Value *place = build_iota(b, DT_I32, steps);
     Value *mirrored = build_sub(b, tf_plus(b, lengths, -1), place);
     Value *source = build_select(b, build_less(b, place, lengths), mirrored, place);
     int moved_time = time < batch ? time + 1 : time;

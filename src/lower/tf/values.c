@@ -289,9 +289,9 @@ static Value *lower_lin_space(Builder *b, const Op *op) {
     DType dtype = value_dtype(start);
     Value *gaps = build_max(b, tf_plus(b, count, -1), build_size(b, 1));
     Value *step = build_div(b, build_sub(b, stop, start), build_cast(b, gaps, dtype));
-    Value *place = build_iota(b, DT_I64, count);
+    Value *place = build_iota(b, DT_I32, count);
     Value *inner = build_add(b, start, build_mul(b, step, build_cast(b, place, dtype)));
-    return build_select(b, build_equal(b, place, gaps), stop, inner);
+    return build_select(b, build_equal(b, place, build_cast(b, gaps, DT_I32)), stop, inner);
 }
 
 static Value *lower_one_hot(Builder *b, const Op *op) {
@@ -299,9 +299,10 @@ static Value *lower_one_hot(Builder *b, const Op *op) {
     int rank = value_rank(indices) + 1;
     build_require(b, op_int(op, "axis", -1) >= -1, "the axis must be -1 or more");
     int axis = build_axis(b, op_int(op, "axis", -1), rank);
-    DType dtype = value_dtype(indices) == DT_I64 ? DT_I64 : DT_I32;
-    Value *classes = tf_along_axis(b, build_iota(b, dtype, tf_size_operand(b, op, 1)), axis, rank);
-    Value *hot = build_equal(b, build_expand(b, build_cast(b, indices, dtype), axis), classes);
+    // In int32, for which the comparison of every pair has a vector kernel.
+    indices = value_dtype(indices) == DT_I64 ? tf_clamp(b, indices, -1, INT32_MAX) : indices;
+    Value *classes = tf_along_axis(b, build_iota(b, DT_I32, tf_size_operand(b, op, 1)), axis, rank);
+    Value *hot = build_equal(b, build_expand(b, build_cast(b, indices, DT_I32), axis), classes);
     return build_select(b, hot, tf_operand_of_rank(b, op, 2, 0), tf_operand_of_rank(b, op, 3, 0));
 }
 

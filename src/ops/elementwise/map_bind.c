@@ -107,6 +107,7 @@ static size_t choose_runs(MapCall *call, const MapCode *code, int lanes) {
         operand->access = regular && strides[1] == 1              ? MAP_DIRECT
                           : regular && strides[1] == 0 && spreads ? MAP_UNIFORM
                                                                   : MAP_STAGED;
+        operand->access = operand->widens ? MAP_UNIFORM : operand->access;
         p->is_flat &= operand->access != MAP_STAGED;
         scratch += operand->access == MAP_STAGED ? MAP_RUN * operand->element_size : MAP_BLOCK * 4;
     }
@@ -144,6 +145,9 @@ bool bind_map(Binder *binder) {
                               : *bind_map_result(binder, code, i - inputs);
         refs[i] = views[i].ref;
         call.operands[i] = (MapOperand){.element_size = dtype_size(views[i].dtype)};
+        if (code->widened >> i & 1) {
+            call.operands[i].widens = dtype_is_signed(views[i].dtype) ? -1 : 1;
+        }
     }
     merge_axes(&call, shape, views);
     size_t scratch = choose_runs(&call, code, binder->machine->lanes);

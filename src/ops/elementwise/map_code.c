@@ -65,6 +65,7 @@ static const struct {
     REAL(ERFC),
     REAL(NDTRI),
     REAL(DIGAMMA),
+    REAL(LGAMMA),
     REAL(SIGMOID),
     REAL(SOFTPLUS),
     REAL(SWISH),
@@ -308,9 +309,11 @@ static const MapCode *translate_lanes(Arena *arena, const Op *op, const Program 
     Coder c = {op, program, NEW(arena, MapCode), .held = NOWHERE};
     *c.code = (MapCode){KERNEL_map, .slot_count = program->input_count + program->result_count};
     for (int i = 0; i < program->input_count + program->instruction_count; i++) {
-        bool in_memory =
-            i < program->input_count && dtype_size(register_dtype(op, program, i)) == 4;
-        c.slots[i] = in_memory ? i : NOWHERE;
+        bool is_input = i < program->input_count;
+        bool is_narrow = dtype_size(register_dtype(op, program, i)) < 4;
+        bool widens = is_input && is_narrow && shape_count(value_shape(op_operand(op, i))) == 1;
+        c.code->widened |= widens ? 1u << i : 0;
+        c.slots[i] = is_input && (!is_narrow || widens) ? i : NOWHERE;
     }
     count_uses(&c);
     for (int i = 0; i < program->result_count; i++) {

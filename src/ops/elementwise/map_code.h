@@ -13,6 +13,7 @@ typedef struct MapCode {
     double cycles; // for a vector of elements
     // For each result, a bit for each input that is no longer read once it is written.
     uint32_t may_overwrite[MAP_MAX_OPERANDS];
+    uint32_t widened; // a bit for each narrow input of one element, which steps read as lanes
 } MapCode;
 
 // Whether the accumulator machine runs the map, so that it may be joined with others that it runs.

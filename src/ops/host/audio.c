@@ -91,11 +91,12 @@ static Status eval_encode_wav(Evaluation *e) {
     for (size_t i = 0; i < COUNT_OF(header); i++) {
         at = put_little_endian(stpcpy(at, header[i].tag), header[i].value, header[i].bytes);
     }
+    const float *samples = operand_floats(e, 0);
     for (int64_t i = 0; i < count; i++) {
-        at = put_little_endian(
-            at,
-            (int64_t)fminf(fmaxf(roundf(operand_floats(e, 0)[i] * 32768), INT16_MIN), INT16_MAX),
-            2);
+        double level = samples[i] * 32768.0;
+        level = level > INT16_MIN ? level : INT16_MIN;
+        level = level < INT16_MAX ? level : INT16_MAX;
+        at = put_little_endian(at, (int64_t)(level + copysign(0.5, level)), 2);
     }
     return OK;
 }

@@ -9,14 +9,12 @@ static inline bool is_less(DType dtype, const void *a, size_t i, const void *b, 
     switch (dtype) {
     case DT_F32:
         return ((const float *)a)[i] < ((const float *)b)[j];
-    case DT_I32:
-        return ((const int32_t *)a)[i] < ((const int32_t *)b)[j];
+    case DT_F64:
+        return ((const double *)a)[i] < ((const double *)b)[j];
     case DT_U64:
         return ((const uint64_t *)a)[i] < ((const uint64_t *)b)[j];
-    case DT_I64:
-        return ((const int64_t *)a)[i] < ((const int64_t *)b)[j];
     default:
-        return element_get(dtype, a, i) < element_get(dtype, b, j);
+        return ((const int64_t *)a)[i] < ((const int64_t *)b)[j];
     }
 }
 
@@ -28,12 +26,20 @@ static Status infer_search_sorted(Inference *in) {
     return OK;
 }
 
+static inline void set_place(const Tensor *out, size_t at, size_t place) {
+    if (out->dtype == DT_I32) {
+        ((int32_t *)out->data)[at] = (int32_t)place;
+    } else {
+        ((int64_t *)out->data)[at] = (int64_t)place;
+    }
+}
+
 // Takes the steps of std::lower_bound or upper_bound, without a branch that depends on the data.
 // Several searches run side by side, so that their loads overlap.
-static inline __attribute__((always_inline)) void search_row(Evaluation *e, DType dtype, bool upper,
-                                                             size_t row) {
+static inline __attribute__((always_inline)) void search_row(Evaluation *e, const void *sorted,
+                                                             const void *values, DType dtype,
+                                                             bool upper, size_t row) {
     enum { GROUP = 8 };
-    const void *sorted = e->operands[0].data, *values = e->operands[1].data;
     const Tensor *out = &e->results[0];
     size_t width = (size_t)operand_dim(e, 0, 1), count = (size_t)operand_dim(e, 1, 1);
     for (size_t start = row * count, end = start + count; start < end; start += GROUP) {
@@ -53,22 +59,68 @@ static inline __attribute__((always_inline)) void search_row(Evaluation *e, DTyp
             }
         }
         for (size_t i = 0; i < size; i++) {
-            if (out->dtype == DT_I32) {
-                ((int32_t *)out->data)[start + i] = (int32_t)first[i];
-            } else {
-                ((int64_t *)out->data)[start + i] = (int64_t)first[i];
+            set_place(out, start + i, first[i]);
+        }
+    }
+}
+
+// In a row that is sorted, any steps give the same places, and these take half the work.
+static inline __attribute__((always_inline)) void search_sorted_row(Evaluation *e,
+                                                                    const void *sorted,
+                                                                    const void *values, DType dtype,
+                                                                    bool upper, size_t row) {
+    enum { GROUP = 4 };
+    const Tensor *out = &e->results[0];
+    size_t width = (size_t)operand_dim(e, 0, 1), count = (size_t)operand_dim(e, 1, 1);
+    size_t corner = row * width;
+    bool is_sorted = width > 0 && count >= GROUP && count >= width / 8;
+    for (size_t i = corner + 1; is_sorted && i < corner + width; i++) {
+        is_sorted = dtype == DT_F32 ? ((const float *)sorted)[i - 1] <= ((const float *)sorted)[i]
+                    : dtype == DT_F64
+                        ? ((const double *)sorted)[i - 1] <= ((const double *)sorted)[i]
+                        : !is_less(dtype, sorted, i, sorted, i - 1);
+    }
+    if (!is_sorted) {
+        search_row(e, sorted, values, dtype, upper, row);
+        return;
+    }
+    for (size_t next = 0; next < count; next += GROUP) {
+        size_t start = row * count + (next + GROUP < count ? next : count - GROUP);
+        size_t places[GROUP] = {corner, corner, corner, corner};
+        for (size_t left = width; left > 0; left /= 2) {
+            size_t half = left - left / 2;
+#pragma GCC unroll 4
+            for (size_t i = 0; i < GROUP; i++) {
+                size_t middle = places[i] + half - 1;
+                bool after = upper ? !is_less(dtype, values, start + i, sorted, middle)
+                                   : is_less(dtype, sorted, middle, values, start + i);
+                places[i] += half & -(size_t)after;
             }
+        }
+        for (size_t i = 0; i < GROUP; i++) {
+            set_place(out, start + i, places[i] - corner);
         }
     }
 }
 
 static Status eval_search_sorted(Evaluation *e) {
     bool upper = op_bool(e->op, "upper", false);
+    DType dtype = e->operands[0].dtype;
+    const void *sides[2];
+    for (int i = 0; i < 2; i++) {
+        sides[i] = dtype == DT_F64 || dtype == DT_U64 ? e->operands[i].data
+                   : dtype_is_float(dtype)            ? (const void *)operand_floats(e, i)
+                                                      : operand_ints(e, i);
+    }
     for (size_t row = 0; row < (size_t)e->results[0].shape.dims[0]; row++) {
-        if (e->operands[0].dtype == DT_F32) {
-            search_row(e, DT_F32, upper, row);
+        if (dtype == DT_F64) {
+            search_sorted_row(e, sides[0], sides[1], DT_F64, upper, row);
+        } else if (dtype == DT_U64) {
+            search_row(e, sides[0], sides[1], DT_U64, upper, row);
+        } else if (dtype_is_float(dtype)) {
+            search_sorted_row(e, sides[0], sides[1], DT_F32, upper, row);
         } else {
-            search_row(e, e->operands[0].dtype, upper, row);
+            search_sorted_row(e, sides[0], sides[1], DT_I64, upper, row);
         }
     }
     return OK;
@@ -121,19 +173,39 @@ static void bins_add(const Bins *bins, int64_t row, int64_t bin, int64_t index) 
     void *out = bins->out->data;
     if (bins->binary) {
         element_set_int(dtype, out, at, 1);
-    } else if (dtype == DT_F32) {
-        ((float *)out)[at] += bins->weighted ? ((const float *)bins->weights->data)[index] : 1;
-    } else if (dtype == DT_I32) {
-        ((uint32_t *)out)[at] +=
-            bins->weighted ? ((const uint32_t *)bins->weights->data)[index] : 1;
-    } else if (dtype == DT_I64) {
-        ((uint64_t *)out)[at] +=
-            bins->weighted ? ((const uint64_t *)bins->weights->data)[index] : 1;
     } else {
         element_set(
             dtype, out, at,
             element_get(dtype, out, at) +
                 (bins->weighted ? element_get(dtype, bins->weights->data, (size_t)index) : 1));
+    }
+}
+
+#define TALLY(Type)                                                                                \
+    for (Type *out = (Type *)bins->out->data + row * size; i < end; i++) {                         \
+        int64_t bin = tensor_index(&values, i);                                                    \
+        if ((uint64_t)bin < (uint64_t)size) {                                                      \
+            Type weight = weights ? ((const Type *)weights)[i] : 1;                                \
+            out[bin] = binary ? 1 : out[bin] + weight;                                             \
+        } else if (bin < 0) {                                                                      \
+            break;                                                                                 \
+        }                                                                                          \
+    }
+
+// Adds values `i` to `end` to one row.
+static void bins_add_run(const Bins *bins, int64_t row, Tensor values, int64_t i, int64_t end) {
+    const void *weights = bins->weighted ? bins->weights->data : NULL;
+    int64_t size = bins->size;
+    bool binary = bins->binary;
+    if (bins->out->dtype == DT_F32) {
+        TALLY(float)
+    } else if (bins->out->dtype == DT_I32) {
+        TALLY(uint32_t)
+    } else if (bins->out->dtype == DT_I64) {
+        TALLY(uint64_t)
+    }
+    for (; i < end; i++) {
+        bins_add(bins, row, tensor_index(&values, i), i);
     }
 }
 
@@ -150,19 +222,9 @@ static Status infer_dense_bincount(Inference *in) {
 static Status eval_dense_bincount(Evaluation *e) {
     Shape rows = dense_rows(&e->operands[0].shape);
     Bins bins = bins_create(e, rows, 0, 1);
-    Tensor values = e->operands[0];
-    uint32_t *tallies =
-        bins.out->dtype == DT_I32 && !bins.weighted && !bins.binary ? bins.out->data : NULL;
-    int64_t size = bins.size, width = shape_tail_count(&e->operands[0].shape, rows.rank);
+    int64_t width = shape_tail_count(&e->operands[0].shape, rows.rank);
     for (int64_t row = 0, count = shape_count(&rows); row < count; row++) {
-        for (int64_t i = row * width; i < (row + 1) * width; i++) {
-            int64_t bin = tensor_index(&values, i);
-            if (tallies && bin >= 0 && bin < size) {
-                tallies[row * size + bin]++;
-            } else {
-                bins_add(&bins, row, bin, i);
-            }
-        }
+        bins_add_run(&bins, row, e->operands[0], row * width, (row + 1) * width);
     }
     return OK;
 }
@@ -178,12 +240,16 @@ static Status eval_sparse_bincount(Evaluation *e) {
     int64_t rank = operand_count(e, 2);
     Shape rows = shape_from_ints(operand_ints(e, 2), rank > 1);
     Bins bins = bins_create(e, rows, 1, 3);
-    const int64_t *indices = operand_ints(e, 0), *values = operand_ints(e, 1);
-    for (int64_t i = 0, count = operand_count(e, 1), limit = shape_count(&rows); i < count; i++) {
+    const int64_t *indices = operand_ints(e, 0);
+    for (int64_t i = 0, count = operand_count(e, 1), limit = shape_count(&rows); i < count;) {
         int64_t row = rank > 1 ? indices[i * rank] : 0;
         host_check(row >= 0 && row < limit, "row %" PRId64 " is not in [0, %" PRId64 ")", row,
                    limit);
-        bins_add(&bins, row, values[i], i);
+        int64_t first = i;
+        while (i < count && (rank <= 1 || indices[i * rank] == row)) {
+            i++;
+        }
+        bins_add_run(&bins, row, e->operands[1], first, i);
     }
     return OK;
 }
@@ -196,13 +262,11 @@ static Status infer_ragged_bincount(Inference *in) {
 }
 
 static Status eval_ragged_bincount(Evaluation *e) {
-    const int64_t *splits = operand_splits(e, 0, operand_count(e, 1)), *values = operand_ints(e, 1);
+    const int64_t *splits = operand_splits(e, 0, operand_count(e, 1));
     int64_t rows = operand_count(e, 0) - 1;
     Bins bins = bins_create(e, SHAPE(rows), 1, 2);
     for (int64_t row = 0; row < rows; row++) {
-        for (int64_t i = splits[row]; i < splits[row + 1]; i++) {
-            bins_add(&bins, row, values[i], i);
-        }
+        bins_add_run(&bins, row, e->operands[1], splits[row], splits[row + 1]);
     }
     return OK;
 }
@@ -223,12 +287,22 @@ static Status eval_histogram_fixed_width(Evaluation *e) {
     host_check(low < high && bins.size > 0, "value_range must rise, and nbins must be positive");
     result_zeros(e, 0, SHAPE(bins.size));
     double step = high / (double)bins.size - low / (double)bins.size;
-    for (int64_t i = 0, count = tensor_count(values); i < count; i++) {
-        double value = element_get(dtype, values->data, (size_t)i);
-        host_check(!isnan(value), "value %" PRId64 " is NaN", i);
-        bins_add(&bins, 0,
-                 (int64_t)fmax(fmin((fmax(value, low) - low) / step, (double)(bins.size - 1)), 0),
-                 i);
+    enum { RUN = 256 };
+    for (int64_t first = 0, total = tensor_count(values); first < total; first += RUN) {
+        int64_t count = int_min(total - first, RUN);
+        int32_t places[RUN];
+        for (int64_t i = 0, at = first; i < count; i++, at++) {
+            double value = dtype == DT_F32 ? ((const float *)values->data)[at]
+                           : dtype == DT_I32 || dtype == DT_I64
+                               ? (double)tensor_index(values, at)
+                               : element_get(dtype, values->data, (size_t)at);
+            host_check(!isnan(value), "value %" PRId64 " is NaN", at);
+            // Clamped as an integer, which takes no branch that is hard to predict.
+            double place = (value - low) / step;
+            int64_t whole = fabs(place) < 0x1p62 ? (int64_t)place : value > low ? INT64_MAX : 0;
+            places[i] = (int32_t)int_min(int_max(whole, 0), bins.size - 1);
+        }
+        bins_add_run(&bins, 0, (Tensor){DT_I32, .data = places}, 0, count);
     }
     return OK;
 }

@@ -7,9 +7,10 @@ KernelFault host_run(Evaluation *e, StepSpec spec, void *const *buffers) {
 }
 
 bool host_bind(Binder *binder, StepSpec spec) {
-    if (!binder->machine->has_fixed_memory) {
-        return false;
-    }
+    return binder->machine->has_fixed_memory && host_bind_always(binder, spec);
+}
+
+bool host_bind_always(Binder *binder, StepSpec spec) {
     const OpDef *def = op_def(binder->op);
     int operands = def->flags & OP_SIZED ? def->first_size : binder->op->operand_count;
     int count = operands + binder->op->result_count;

@@ -10,6 +10,8 @@
 KernelFault host_run(Evaluation *e, StepSpec spec, void *const *buffers);
 // The same, on the operands other than sizes, the results and one empty buffer.
 bool host_bind(Binder *binder, StepSpec spec);
+// In the library too, which then uses its best instruction set. For kernels that cannot fail.
+bool host_bind_always(Binder *binder, StepSpec spec);
 
 // As HOST_OP, with bind_<name> too.
 #define KERNEL_OP(op, operand_count, result_count)                                                 \

@@ -82,10 +82,11 @@ static void reserve(KeyIndex *index, size_t wanted) {
         capacity *= 2;
     }
     char *keys = arena_buffer(index->arena, capacity * index->key_bytes);
-    uint64_t *slots = NEW_ARRAY(index->arena, uint64_t, 2 * capacity);
-    size_t mask = 2 * capacity - 1;
+    // A small index can afford to be emptier, which saves branches.
+    size_t mask = (size_t)int_max(2 * (int64_t)capacity, int_min(16 * (int64_t)capacity, 2048)) - 1;
+    uint64_t *slots = NEW_ARRAY(index->arena, uint64_t, mask + 1);
     copy_bytes(keys, index->keys, index->count * index->key_bytes);
-    for (size_t i = 0; i < 2 * index->capacity; i++) {
+    for (size_t i = 0; index->slots && i <= index->mask; i++) {
         if (index->slots[i]) {
             size_t at = (index->slots[i] >> 32) & mask;
             while (slots[at]) {
@@ -121,8 +122,10 @@ static void hash_group(const KeyIndex *index, const char *keys, int64_t count, u
     for (int64_t i = 0; has_bytes && i < count; i++) {
         __builtin_prefetch(((const String *)keys)[(size_t)i * index->width].data);
     }
+    bool is_integer = index->dtype == DT_I64 && index->width == 1;
     for (int64_t i = 0; i < count; i++) {
-        hashes[i] = hash_key(index, keys + (size_t)i * index->key_bytes);
+        hashes[i] = is_integer ? mix(((const uint64_t *)keys)[i])
+                               : hash_key(index, keys + (size_t)i * index->key_bytes);
         __builtin_prefetch(&index->slots[hashes[i] & index->mask]);
     }
     if (index->mask < FEW_SLOTS) {
@@ -152,16 +155,25 @@ void key_index_prefetch(const KeyIndex *index, const void *keys, int64_t count) 
     }
 }
 
+// For an int64. Only a slot that another key has taken causes a branch.
+static inline int64_t find_integer(const KeyIndex *index, int64_t key, uint32_t hash) {
+    uint64_t slot = index->slots[hash & index->mask];
+    int64_t number = slot_number(slot), held = ((const int64_t *)index->keys)[number + !slot];
+    return (slot != 0) & (held != key) ? slot_number(*probe(index, &key, hash)) : number;
+}
+
 void key_index_find_all(const KeyIndex *index, const void *keys, int64_t count, int64_t *numbers) {
     const KeyIndex copy = *index; // which the stores below cannot change
+    bool is_integer = copy.dtype == DT_I64 && copy.width == 1 && copy.count > 0;
     for (int64_t start = 0; start < count; start += KEY_GROUP) {
         int64_t size = int_min(KEY_GROUP, count - start);
         const char *group = (const char *)keys + (size_t)start * copy.key_bytes;
         uint32_t hashes[KEY_GROUP];
         hash_group(index, group, size, hashes);
         for (int64_t i = 0; i < size; i++) {
-            numbers[start + i] =
-                slot_number(*probe(&copy, group + (size_t)i * copy.key_bytes, hashes[i]));
+            const void *key = group + (size_t)i * copy.key_bytes;
+            numbers[start + i] = is_integer ? find_integer(&copy, *(const int64_t *)key, hashes[i])
+                                            : slot_number(*probe(&copy, key, hashes[i]));
         }
     }
 }

@@ -1,19 +1,135 @@
-// Triangular factorisations and solving: LU, Cholesky and QR.
+// The row operations, copies and reflections that the factorisations share.
 #include "ops/host/matrix.h"
 
 #include <float.h>
 #include <math.h>
 
-Matrix matrix_create(Evaluation *e, int64_t rows, int64_t columns) {
-    Matrix m = {rows, columns, host_scratch(e, rows * columns, sizeof(Number))};
-    memset(m.at, 0, (size_t)(rows * columns) * sizeof(Number));
-    return m;
+typedef double Two __attribute__((vector_size(16), aligned(8), may_alias));
+
+static inline __attribute__((always_inline)) void subtract_block(double *to, int twos, double sign,
+                                                                 const double *factors,
+                                                                 const double *rows, int64_t stride,
+                                                                 int64_t depth) {
+    Two sums[8];
+#pragma GCC unroll 8
+    for (int i = 0; i < twos; i++) {
+        sums[i] = ((const Two *)to)[i];
+    }
+    for (int64_t k = 0; k < depth; k++, rows += stride) {
+        double factor = sign * factors[k];
+#pragma GCC unroll 8
+        for (int i = 0; i < twos; i++) {
+            sums[i] -= factor * ((const Two *)rows)[i];
+        }
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < twos; i++) {
+        ((Two *)to)[i] = sums[i];
+    }
 }
 
-void matrix_set_identity(Matrix m) {
-    for (int64_t i = 0; i < m.rows * m.columns; i++) {
-        m.at[i] = i / m.columns == i % m.columns;
+static inline __attribute__((always_inline)) void subtract_reals(double *to, int64_t count,
+                                                                 double sign, const double *factors,
+                                                                 const double *rows, int64_t stride,
+                                                                 int64_t depth) {
+    int64_t i = 0;
+    for (; i + 16 <= count; i += 16) {
+        subtract_block(to + i, 8, sign, factors, rows + i, stride, depth);
     }
+    for (; i + 4 <= count; i += 4) {
+        subtract_block(to + i, 2, sign, factors, rows + i, stride, depth);
+    }
+    for (; i < count; i++) {
+        double rest = to[i];
+        for (int64_t k = 0; k < depth; k++) {
+            rest -= sign * factors[k] * rows[k * stride + i];
+        }
+        to[i] = rest;
+    }
+}
+
+void row_subtract_rows(Row to, int64_t count, Row factors, Row rows, int64_t stride,
+                       int64_t depth) {
+    // Each part of the result has a term for each part of the factors.
+    for (int term = 0, terms = to.im && factors.im && rows.im ? 4 : 1; term < terms; term++) {
+        subtract_reals(term < 2 ? to.re : to.im, count, term == 1 ? -1 : 1,
+                       term % 2 ? factors.im : factors.re, term % 3 ? rows.im : rows.re, stride,
+                       depth);
+    }
+}
+
+static inline void subtract_multiple(Row to, int64_t count, Number factor, Row from) {
+    double parts[2] = {creal(factor), cimag(factor)};
+    if (to.im) {
+        row_subtract_rows(to, count, (Row){parts, parts + 1}, from, 0, 1);
+    } else {
+        subtract_reals(to.re, count, 1, &(double){creal(factor)}, from.re, 0, 1);
+    }
+}
+
+static inline double dot_reals(const double *a, const double *b, int64_t count) {
+    Two sums[4] = {{0}};
+    int64_t i = 0;
+    for (; i + 8 <= count; i += 8) {
+#pragma GCC unroll 4
+        for (int j = 0; j < 4; j++) {
+            sums[j] += ((const Two *)(a + i))[j] * ((const Two *)(b + i))[j];
+        }
+    }
+    Two both = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    double sum = both[0] + both[1];
+    for (; i < count; i++) {
+        sum += a[i] * b[i];
+    }
+    return sum;
+}
+
+Number row_dot(Row a, Row b, int64_t count, bool conjugates) {
+    double real = dot_reals(a.re, b.re, count), sign = conjugates ? -1 : 1;
+    if (!a.im || !b.im) {
+        return real;
+    }
+    return __builtin_complex(real - sign * dot_reals(a.im, b.im, count),
+                             dot_reals(a.im, b.re, count) + sign * dot_reals(a.re, b.im, count));
+}
+
+static void rotate_reals(double *p, double *q, int64_t count, double c, double s) {
+    int64_t i = 0;
+    for (; i + 2 <= count; i += 2) {
+        Two first = *(Two *)(p + i), second = *(Two *)(q + i);
+        *(Two *)(p + i) = c * first + s * second;
+        *(Two *)(q + i) = c * second - s * first;
+    }
+    if (i < count) {
+        double first = p[i];
+        p[i] = c * first + s * q[i];
+        q[i] = c * q[i] - s * first;
+    }
+}
+
+void row_rotate(Row p, Row q, int64_t count, double c, double s) {
+    rotate_reals(p.re, q.re, count, c, s);
+    if (p.im && q.im) {
+        rotate_reals(p.im, q.im, count, c, s);
+    }
+}
+
+static void row_clear(Row row, int64_t count) {
+    memset(row.re, 0, (size_t)count * sizeof(double));
+    if (row.im) {
+        memset(row.im, 0, (size_t)count * sizeof(double));
+    }
+}
+
+// ---- Whole matrices ----
+
+Matrix matrix_create(Evaluation *e, int64_t rows, int64_t columns) {
+    Matrix m = {rows, columns, {host_scratch(e, rows * columns, sizeof(double))}};
+    if (dtype_is_complex(e->operands[0].dtype)) {
+        m.at.im = host_scratch(e, rows * columns, sizeof(double));
+    }
+    row_clear(m.at, rows * columns);
+    return m;
 }
 
 Matrix matrix_like(Evaluation *e, int operand, int64_t *batch) {
@@ -30,28 +146,44 @@ void matrix_read(const Tensor *tensor, int64_t index, Matrix m) {
     DType part = part_type(tensor->dtype);
     int64_t count = m.rows * m.columns;
     for (int64_t i = 0, at = index * count; i < count; i++, at++) {
-        m.at[i] = part == tensor->dtype
-                      ? element_get(part, tensor->data, at)
-                      : __builtin_complex(element_get(part, tensor->data, 2 * at),
-                                          element_get(part, tensor->data, 2 * at + 1));
+        if (m.at.im) {
+            m.at.re[i] = element_get(part, tensor->data, 2 * at);
+            m.at.im[i] = element_get(part, tensor->data, 2 * at + 1);
+        } else {
+            m.at.re[i] = part == DT_F32 ? ((const float *)tensor->data)[at]
+                                        : element_get(part, tensor->data, at);
+        }
+    }
+}
+
+static inline void put(Tensor *tensor, int64_t index, Number value) {
+    if (tensor->dtype == DT_F32) {
+        ((float *)tensor->data)[index] = (float)creal(value);
+    } else if (dtype_is_complex(tensor->dtype)) {
+        element_set(part_type(tensor->dtype), tensor->data, 2 * index, creal(value));
+        element_set(part_type(tensor->dtype), tensor->data, 2 * index + 1, cimag(value));
+    } else {
+        element_set(tensor->dtype, tensor->data, index, creal(value));
     }
 }
 
 void number_write(Tensor *tensor, int64_t index, Number value) {
-    DType part = part_type(tensor->dtype);
-    if (part == tensor->dtype) {
-        element_set(part, tensor->data, index, creal(value));
-    } else {
-        element_set(part, tensor->data, 2 * index, creal(value));
-        element_set(part, tensor->data, 2 * index + 1, cimag(value));
-    }
+    put(tensor, index, value);
 }
 
 void matrix_write(Tensor *tensor, int64_t index, Matrix m) {
-    int64_t rows = tensor->shape.dims[tensor->shape.rank - 2];
-    int64_t columns = tensor->shape.dims[tensor->shape.rank - 1];
-    for (int64_t i = 0; i < rows * columns; i++) {
-        number_write(tensor, index * rows * columns + i, matrix_row(m, i / columns)[i % columns]);
+    int64_t count = tensor->shape.dims[tensor->shape.rank - 2] * m.columns;
+    for (int64_t i = 0; i < count; i++) {
+        put(tensor, index * count + i, row_get(m.at, i));
+    }
+}
+
+void matrix_transpose(Matrix to, Matrix from, const int64_t *order, bool conjugates) {
+    for (int64_t j = 0; j < from.rows; j++) {
+        Row row = matrix_row(from, order ? order[j] : j);
+        for (int64_t i = 0; i < from.columns; i++) {
+            row_set(matrix_row(to, i), j, conjugates ? conj(row_get(row, i)) : row_get(row, i));
+        }
     }
 }
 
@@ -64,189 +196,100 @@ Shape matrix_result_shape(const Inference *in, Size rows, Size columns) {
     return shape;
 }
 
-// ---- lu(a): both factors in one matrix, the order of the rows, and that order's sign ----
+// ---- Reflections ----
 
-static int factor_lu(Evaluation *e, Matrix a, int32_t *order) {
-    int sign = 1;
-    for (int64_t i = 0; i < a.rows; i++) {
-        order[i] = (int32_t)i;
-    }
-    for (int64_t k = 0; k < a.rows; k++) {
-        int64_t best = k;
-        for (int64_t i = k; i < a.rows; i++) {
-            best = cabs(matrix_row(a, i)[k]) > cabs(matrix_row(a, best)[k]) ? i : best;
-        }
-        Number *pivot = matrix_row(a, k);
-        for (int64_t j = 0; best != k && j < a.columns; j++) {
-            Number kept = pivot[j];
-            pivot[j] = matrix_row(a, best)[j];
-            matrix_row(a, best)[j] = kept;
-        }
-        int32_t moved = order[k];
-        order[k] = order[best];
-        order[best] = moved;
-        sign = best == k ? sign : -sign;
-        for (int64_t i = k + 1; pivot[k] != 0 && i < a.rows; i++) {
-            Number *row = matrix_row(a, i);
-            row[k] /= pivot[k];
-            add_multiple(row + k + 1, pivot + k + 1, -row[k], a.columns - k - 1);
-        }
-        host_poll(e);
-    }
-    return sign;
+Reflections reflections_create(Evaluation *e, int64_t count, int64_t length, int64_t offset,
+                               int64_t widest) {
+    return (Reflections){matrix_create(e, count, length),
+                         offset,
+                         host_scratch(e, count, sizeof(Number)),
+                         {matrix_create(e, 1, length).at, matrix_create(e, 1, widest).at}};
 }
 
-static Status eval_lu(Evaluation *e) {
-    int64_t batch;
-    Matrix a = matrix_like(e, 0, &batch);
-    for (int64_t i = 0; i < batch; i++) {
-        matrix_read(&e->operands[0], i, a);
-        number_write(&e->results[2], i,
-                     factor_lu(e, a, (int32_t *)e->results[1].data + i * a.rows));
-        matrix_write(&e->results[0], i, a);
-    }
-    return OK;
+static Row vector_of(const Reflections *r, int64_t k, int64_t *length) {
+    *length = r->vectors.columns - k - r->offset;
+    return row_from(matrix_row(r->vectors, k), k + r->offset);
 }
 
-SIGNED_OP(lu, 0, 1, 3, "matrix:L[...,n,n] -> L[...,n,n] i32[...,n] L[...]");
-
-// ---- triangular_solve(a, b) {lower, unit}: with `unit`, a's diagonal counts as ones ----
-
-static Status eval_triangular_solve(Evaluation *e) {
-    bool lower = op_bool(e->op, "lower", true);
-    bool unit = op_bool(e->op, "unit", false);
-    int64_t batch;
-    Matrix a = matrix_like(e, 0, &batch);
-    Matrix x = matrix_like(e, 1, &batch);
-    for (int64_t index = 0; index < batch; index++) {
-        matrix_read(&e->operands[0], index, a);
-        matrix_read(&e->operands[1], index, x);
-        for (int64_t step = 0; step < a.rows; step++) {
-            int64_t i = lower ? step : a.rows - 1 - step;
-            for (int64_t j = lower ? 0 : i + 1; j < (lower ? i : a.rows); j++) {
-                add_multiple(matrix_row(x, i), matrix_row(x, j), -matrix_row(a, i)[j], x.columns);
-            }
-            for (int64_t j = 0; !unit && j < x.columns; j++) {
-                matrix_row(x, i)[j] /= matrix_row(a, i)[i];
-            }
-            host_poll(e);
-        }
-        matrix_write(&e->results[0], index, x);
+static Row conjugate_of(const Reflections *r, Row v, int64_t length) {
+    for (int64_t i = 0; v.im && i < length; i++) {
+        row_set(r->work[0], i, conj(row_get(v, i)));
     }
-    return OK;
+    return v.im ? r->work[0] : v;
 }
 
-SIGNED_OP(triangular_solve, 0, 2, 1, "matrix:L[...,n,n] rhs:L[...,n,k] -> L[...,n,k]");
-
-// ---- cholesky(a): reads the lower triangle. It holds NaN where a is not positive definite. ----
-
-static bool factor_cholesky(Evaluation *e, Matrix a) {
-    for (int64_t i = 0; i < a.rows; i++) {
-        Number *row = matrix_row(a, i);
-        for (int64_t j = 0; j <= i; j++) {
-            const Number *above = matrix_row(a, j);
-            Number rest = row[j];
-            for (int64_t k = 0; k < j; k++) {
-                rest -= times(row[k], conj(above[k]));
-            }
-            if (j == i && creal(rest) <= 0) {
-                return false;
-            }
-            row[j] = j == i ? sqrt(creal(rest)) : rest / creal(above[j]);
-        }
-        host_poll(e);
+// Turns x into the v and tau that reflect it onto a multiple of the first axis, and returns that.
+static double find_reflection(Row x, int64_t length, Number *tau) {
+    Number head = row_get(x, 0);
+    double tail = creal(row_dot(row_from(x, 1), row_from(x, 1), length - 1, true));
+    if (tail <= DBL_MIN && cimag(head) * cimag(head) <= DBL_MIN) {
+        *tau = 0;
+        return creal(head);
     }
-    return true;
+    double beta = (creal(head) >= 0 ? -1 : 1) * sqrt(creal(times(head, conj(head))) + tail);
+    Number scale = over(1, head - beta);
+    for (int64_t i = 0; i < length; i++) {
+        row_set(x, i, i == 0 ? 1 : times(row_get(x, i), scale));
+    }
+    *tau = conj((beta - head) / beta);
+    return beta;
 }
 
-static Status eval_cholesky(Evaluation *e) {
-    int64_t batch;
-    Matrix a = matrix_like(e, 0, &batch);
-    for (int64_t index = 0; index < batch; index++) {
-        matrix_read(&e->operands[0], index, a);
-        bool is_definite = factor_cholesky(e, a);
-        for (int64_t i = 0; i < a.rows * a.columns; i++) {
-            a.at[i] = i % a.columns > i / a.columns ? 0 : is_definite ? a.at[i] : NAN;
-        }
-        matrix_write(&e->results[0], index, a);
+// On the columns of `a` from `first` on.
+static void reflect_from_left(const Reflections *r, int64_t k, Number tau, Matrix a,
+                              int64_t first) {
+    int64_t length, count = a.columns - first;
+    if (tau == 0 || count <= 0) {
+        return;
     }
-    return OK;
-}
-
-SIGNED_OP(cholesky, 0, 1, 1, "matrix:L[...,n,n] -> L[...,n,n]");
-
-// ---- qr(a) {full_matrices} ----
-
-// Applies I - tau v v* to the rows from `first` on.
-static void reflect(Matrix m, int64_t first, const Number *v, Number tau, Number *sums) {
-    memset(sums, 0, (size_t)m.columns * sizeof *sums);
-    for (int64_t i = first; i < m.rows; i++) {
-        add_multiple(sums, matrix_row(m, i), conj(v[i]), m.columns);
-    }
-    for (int64_t i = first; i < m.rows; i++) {
-        add_multiple(matrix_row(m, i), sums, -times(tau, v[i]), m.columns);
+    Row v = vector_of(r, k, &length), sums = r->work[1];
+    Row corner = row_from(matrix_row(a, k + r->offset), first);
+    row_clear(sums, count);
+    row_subtract_rows(sums, count, conjugate_of(r, v, length), corner, a.columns, length);
+    for (int64_t i = 0; i < length; i++) {
+        subtract_multiple(row_from(corner, i * a.columns), count, -times(tau, row_get(v, i)), sums);
     }
 }
 
-void matrix_qr(Evaluation *e, Matrix a, Matrix q) {
-    int64_t steps = int_min(a.rows, a.columns);
-    Arena *scratch = arena_create(e->scratch);
-    Matrix vectors = {steps, a.rows, NEW_ARRAY(scratch, Number, steps * a.rows)};
-    Number *taus = NEW_ARRAY(scratch, Number, steps);
-    Number *sums = NEW_ARRAY(scratch, Number, int_max(a.columns, q.columns));
-    for (int64_t k = 0; k < steps; k++) {
-        Number head = matrix_row(a, k)[k];
-        double tail = 0;
-        for (int64_t i = k + 1; i < a.rows; i++) {
-            tail += squared(matrix_row(a, i)[k]);
-        }
-        if (tail > DBL_MIN || cimag(head) != 0 || isnan(tail)) {
-            double beta = (creal(head) >= 0 ? -1 : 1) * sqrt(squared(head) + tail);
-            Number *v = matrix_row(vectors, k);
-            for (int64_t i = k; i < a.rows; i++) {
-                v[i] = i == k ? 1 : matrix_row(a, i)[k] / (head - beta);
-            }
-            taus[k] = conj((beta - head) / beta);
-            reflect(a, k, v, taus[k], sums);
-        }
-        for (int64_t i = k + 1; i < a.rows; i++) {
-            matrix_row(a, i)[k] = 0;
-        }
-        host_poll(e);
+void reflect_from_right(const Reflections *r, int64_t k, Matrix a, int64_t first) {
+    int64_t length;
+    Row v = vector_of(r, k, &length), conjugate = conjugate_of(r, v, length);
+    for (int64_t i = first; r->taus[k] != 0 && i < a.rows; i++) {
+        Row row = row_from(matrix_row(a, i), k + r->offset);
+        subtract_multiple(row, length, times(conj(r->taus[k]), row_dot(row, v, length, false)),
+                          conjugate);
     }
-    matrix_set_identity(q);
-    for (int64_t k = steps - 1; k >= 0; k--) {
-        reflect(q, k, matrix_row(vectors, k), conj(taus[k]), sums);
-        host_poll(e);
-    }
-    arena_free(scratch);
 }
 
-static Status infer_qr(Inference *in) {
-    host_match(in, "matrix:L[...,m,n] -> L[...,m,n] L[...,m,n]");
-    const Shape *shape = host_shape(in, 0);
-    Size rows = shape->dims[shape->rank - 2];
-    Size columns = shape->dims[shape->rank - 1];
-    Size inner =
-        op_bool(in->op, "full_matrices", false) ? rows : size_min(in->symbols, rows, columns);
-    in->results[0].shape = matrix_result_shape(in, rows, inner);
-    in->results[1].shape = matrix_result_shape(in, inner, columns);
-    return OK;
-}
-
-static Status eval_qr(Evaluation *e) {
-    int64_t batch;
-    Matrix a = matrix_like(e, 0, &batch);
-    Matrix q = matrix_create(e, a.rows, e->results[0].shape.dims[e->results[0].shape.rank - 1]);
-    for (int64_t i = 0; i < batch; i++) {
-        matrix_read(&e->operands[0], i, a);
-        matrix_qr(e, a, q);
-        matrix_write(&e->results[0], i, q);
-        matrix_write(&e->results[1], i, a);
+double reflect_column(Reflections *r, int64_t k, Matrix a) {
+    int64_t length;
+    Row v = vector_of(r, k, &length);
+    for (int64_t i = 0; i < length; i++) {
+        row_set(v, i, row_get(matrix_row(a, k + r->offset + i), k));
     }
-    return OK;
+    double beta = find_reflection(v, length, &r->taus[k]);
+    reflect_from_left(r, k, r->taus[k], a, k + 1);
+    return beta;
 }
 
-HOST_OP(qr, 0, 1, 2);
+double reflect_row(Reflections *r, int64_t k, Matrix a) {
+    int64_t length;
+    Row v = vector_of(r, k, &length);
+    for (int64_t i = 0; i < length; i++) {
+        row_set(v, i, conj(row_get(matrix_row(a, k), k + r->offset + i)));
+    }
+    double beta = find_reflection(v, length, &r->taus[k]);
+    reflect_from_right(r, k, a, k + 1);
+    return beta;
+}
 
-const OpDef *const matrix_ops[] = {&lu_op, &triangular_solve_op, &cholesky_op, &qr_op, NULL};
+void reflections_multiply(Evaluation *e, const Reflections *r, Matrix q) {
+    row_clear(q.at, q.rows * q.columns);
+    for (int64_t i = 0; i < int_min(q.rows, q.columns); i++) {
+        row_set(matrix_row(q, i), i, 1);
+    }
+    for (int64_t k = r->vectors.rows - 1; k >= 0; k--) {
+        reflect_from_left(r, k, conj(r->taus[k]), q, k + r->offset);
+        matrix_poll(e, k);
+    }
+}

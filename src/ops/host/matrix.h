@@ -1,4 +1,5 @@
-// Small dense matrices for the factorisations, which compute in complex128 whatever the type.
+// Dense matrices for the factorisations, which compute in doubles whatever the type. Complex ones
+// keep their real and imaginary parts apart, so that one set of real loops serves both.
 #pragma once
 
 #include "ops/host/host.h"
@@ -7,13 +8,33 @@
 
 typedef double complex Number;
 
+// Numbers side by side. `im` is NULL for real ones.
+typedef struct Row {
+    double *re, *im;
+} Row;
+
 typedef struct Matrix {
     int64_t rows, columns;
-    Number *at;
+    Row at;
 } Matrix;
 
-static inline Number *matrix_row(Matrix m, int64_t row) {
-    return m.at + row * m.columns;
+static inline Row row_from(Row row, int64_t first) {
+    return (Row){row.re + first, row.im ? row.im + first : NULL};
+}
+
+static inline Number row_get(Row row, int64_t i) {
+    return __builtin_complex(row.re[i], row.im ? row.im[i] : 0.0);
+}
+
+static inline void row_set(Row row, int64_t i, Number value) {
+    row.re[i] = creal(value);
+    if (row.im) {
+        row.im[i] = cimag(value);
+    }
+}
+
+static inline Row matrix_row(Matrix m, int64_t row) {
+    return row_from(m.at, row * m.columns);
 }
 
 // Without the C library's recovery of infinities, which is slow.
@@ -22,30 +43,60 @@ static inline Number times(Number a, Number b) {
                              creal(a) * cimag(b) + cimag(a) * creal(b));
 }
 
-static inline double squared(Number a) {
-    return creal(a) * creal(a) + cimag(a) * cimag(a);
+static inline Number over(Number a, Number b) {
+    return cimag(b) == 0 ? a / creal(b) : a / b;
 }
 
-// Adds `factor` times one row to another.
-static inline void add_multiple(Number *to, const Number *from, Number factor, int64_t count) {
-    for (int64_t i = 0; i < count; i++) {
-        to[i] += times(factor, from[i]);
-    }
-}
+// ---- Arithmetic on the first `count` numbers of rows ----
 
-// Zeros, in scratch memory.
+// Subtracts factors[k] times row k of `rows`, which lie `stride` apart, for each k below `depth`.
+void row_subtract_rows(Row to, int64_t count, Row factors, Row rows, int64_t stride, int64_t depth);
+// The sum of the products, with b conjugated if asked.
+Number row_dot(Row a, Row b, int64_t count, bool conjugates);
+// Mixes p and q into c p + s q and c q - s p.
+void row_rotate(Row p, Row q, int64_t count, double c, double s);
+
+// ---- Whole matrices ----
+
+// Zeros in scratch memory, complex if operand 0 is.
 Matrix matrix_create(Evaluation *e, int64_t rows, int64_t columns);
-// Ones on the diagonal, and zeros elsewhere.
-void matrix_set_identity(Matrix m);
 // Room for one matrix of an operand, and how many it has.
 Matrix matrix_like(Evaluation *e, int operand, int64_t *batch);
-// Copy matrix `index` of a batch. Writing takes the top left corner of a larger `m`.
+// Copy matrix `index` of a batch. Writing takes the first rows of a taller `m`.
 void matrix_read(const Tensor *tensor, int64_t index, Matrix m);
 void matrix_write(Tensor *tensor, int64_t index, Matrix m);
 void number_write(Tensor *tensor, int64_t index, Number value);
+// Column j of `to` is row order[j] of `from`, or without an order row j; conjugated if asked.
+void matrix_transpose(Matrix to, Matrix from, const int64_t *order, bool conjugates);
+// Unwinds now and then, if the call is to stop.
+static inline void matrix_poll(Evaluation *e, int64_t step) {
+    if (step % 16 == 0) {
+        host_poll(e);
+    }
+}
 
-// Householder's QR with Eigen's signs. `a` becomes R; `q` has a's rows, and any number of columns.
-void matrix_qr(Evaluation *e, Matrix a, Matrix q);
+// ---- Householder's reflections I - tau v v*, with Eigen's signs ----
+
+// Reflection k acts on the rows or columns from k + offset on, and its v lies there in row k.
+typedef struct Reflections {
+    Matrix vectors;
+    int64_t offset;
+    Number *taus;
+    Row work[2];
+} Reflections;
+
+// For vectors of this length, and matrices with no more than `widest` columns.
+Reflections reflections_create(Evaluation *e, int64_t count, int64_t length, int64_t offset,
+                               int64_t widest);
+// Finds reflection k, which clears column k of `a` below its first row, and applies it to the
+// columns after that. Returns the real number that is left in the column.
+double reflect_column(Reflections *r, int64_t k, Matrix a);
+// The same for row k, from the right.
+double reflect_row(Reflections *r, int64_t k, Matrix a);
+// Multiplies the rows of `a` from `first` on by the adjoint of reflection k.
+void reflect_from_right(const Reflections *r, int64_t k, Matrix a, int64_t first);
+// The first columns of the product of the reflections' adjoints, which undoes them.
+void reflections_multiply(Evaluation *e, const Reflections *r, Matrix q);
 
 // The shape of operand 0 with its last two sizes replaced; with one, if `columns` is -1.
 Shape matrix_result_shape(const Inference *in, Size rows, Size columns);

@@ -47,8 +47,9 @@ static bool bind_random(Binder *binder) {
     const Type *out = binder->types->results;
     RandomParams params =
         random_params(binder->op, out->dtype, &out->shape, binder->types->operands[2]->dtype);
+    StepSpec spec = {KERNEL_random, STEP_PARAMS(params), .cycles = 8.0 * params.count};
     return dtype_is_number(out->dtype) &&
-           host_bind(binder, (StepSpec){KERNEL_random, STEP_PARAMS(params)});
+           (params.distribution == RANDOM_RANGE ? host_bind : host_bind_always)(binder, spec);
 }
 
 static Status type_key_and_counter(Inference *in) {

@@ -30,11 +30,15 @@ static const Pattern *compile(Arena *arena, String source) {
 
 typedef struct Compiled {
     const Pattern *pattern;
-    // A pattern that is one [class], as for stripping punctuation, is a table for ASCII text.
-    bool is_class, members[128];
+    // A pattern that is one class, perhaps with a plus, is a table for ASCII text. That covers
+    // stripping punctuation and squeezing white space.
+    bool is_class, repeats, members[128];
 } Compiled;
 
 static bool is_one_class(String source) {
+    if (source.size == 2 && source.data[0] == '\\') {
+        return source.data[1] && strchr("dswDSW", source.data[1]);
+    }
     size_t at = 1;
     for (; at < source.size && source.data[at] != ']'; at++) {
         at += source.data[at] == '\\';
@@ -51,7 +55,8 @@ static Status prepare_pattern(Preparation *p, const void **prepared) {
     }
     String source = *(const String *)constant_data(constant);
     c->pattern = compile(p->arena, source);
-    c->is_class = is_one_class(source);
+    c->repeats = source.size > 0 && source.data[source.size - 1] == '+';
+    c->is_class = is_one_class(string_part(source, 0, source.size - c->repeats));
     for (size_t i = 0; c->is_class && i < COUNT_OF(c->members); i++) {
         int outcome = pattern_matches(c->pattern, (String){&(char){(char)i}, 1});
         TRY(outcome < 0 ? status_out_of_memory() : OK);
@@ -71,10 +76,12 @@ static String replace_members(Evaluation *e, const Compiled *c, String text, Str
     char *bytes = host_new_string(e, text.size, &changed),
          with = rewrite.size ? rewrite.data[0] : 0;
     changed.size = 0;
+    bool follows_member = false;
     for (size_t i = 0; i < text.size; i++) {
         bool member = c->members[(uint8_t)text.data[i]];
         bytes[changed.size] = member ? with : text.data[i];
-        changed.size += !member || rewrite.size;
+        changed.size += !member || (rewrite.size && !follows_member);
+        follows_member = member && c->repeats;
     }
     return changed;
 }

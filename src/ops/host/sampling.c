@@ -193,14 +193,37 @@ static float fold_coordinate(float at, int64_t size, int mode) {
     return fminf(fmaxf(at, 0), length - 1);
 }
 
-static double pixel_or(const Tensor *images, int64_t b, float y, float x, int64_t channel,
-                       float fill) {
-    const Size *in = images->shape.dims;
+// The first channel of the pixel at whole coordinates; -1 outside the picture.
+static inline int64_t pixel_place(const Size *in, int64_t b, float y, float x) {
     bool inside = y >= 0 && y < (float)in[1] && x >= 0 && x < (float)in[2];
-    return inside ? element_get(
-                        images->dtype, images->data,
-                        (size_t)(((b * in[1] + (int64_t)y) * in[2] + (int64_t)x) * in[3] + channel))
-                  : fill;
+    return inside ? ((b * in[1] + (int64_t)y) * in[2] + (int64_t)x) * in[3] : -1;
+}
+
+// floorf, without the call that plain x86-64 makes of it.
+static inline float round_down(float x) {
+    float whole = fabsf(x) < 0x1p23f ? (float)(int32_t)x : x;
+    return whole > x ? whole - 1 : whole;
+}
+
+static void sample_nearest(const Tensor *images, int64_t b, float y, float x, const void *fills,
+                           void *out) {
+    int64_t place = pixel_place(images->shape.dims, b, roundf(y), roundf(x));
+    copy_bytes(out, place < 0 ? fills : element_at(images, place),
+               (size_t)images->shape.dims[3] * dtype_size(images->dtype));
+}
+
+static void sample_bilinear(const float *images, const Size *in, int64_t b, float y, float x,
+                            const float *fills, float *restrict out) {
+    float left = round_down(x), top = round_down(y);
+    const float *corners[4];
+    for (int i = 0; i < 4; i++) {
+        int64_t place = pixel_place(in, b, top + (float)(i >> 1), left + (float)(i & 1));
+        corners[i] = place < 0 ? fills : images + place;
+    }
+    for (int64_t c = 0; c < in[3]; c++) {
+        out[c] = (top + 1 - y) * ((left + 1 - x) * corners[0][c] + (x - left) * corners[1][c]) +
+                 (y - top) * ((left + 1 - x) * corners[2][c] + (x - left) * corners[3][c]);
+    }
 }
 
 static Status infer_projective_transform(Inference *in) {
@@ -223,28 +246,37 @@ static Status eval_projective_transform(Evaluation *e) {
     const Size *dims = out->shape.dims;
     float fill =
         dtype_is_integer(out->dtype) ? truncf(*operand_floats(e, 2)) : *operand_floats(e, 2);
-    for (int64_t pixel = 0, count = shape_product(&out->shape, 0, 3); pixel < count; pixel++) {
-        int64_t line = pixel / dims[2], b = line / dims[1];
+    // Bilinear samples are floats first, whatever the type.
+    Tensor samples = *out;
+    if (bilinear && out->dtype != DT_F32) {
+        samples = tensor_create(e->scratch, DT_F32, &out->shape);
+    }
+    size_t bytes = (size_t)dims[3] * dtype_size(samples.dtype);
+    char *fills = host_scratch(e, dims[3], dtype_size(samples.dtype)), *at = samples.data;
+    for (int64_t c = 0; c < dims[3]; c++) {
+        element_set(samples.dtype, fills, (size_t)c, fill);
+    }
+    const float *floats = bilinear ? operand_floats(e, 0) : NULL;
+    const Size *in = images->shape.dims;
+    for (int64_t line = 0; bytes && line < dims[0] * dims[1]; line++) {
+        int64_t b = line / dims[1];
         const float *t = operand_floats(e, 1) + (operand_dim(e, 1, 0) > 1 ? 8 * b : 0);
-        float column = (float)(pixel % dims[2]), row = (float)(line % dims[1]),
-              depth = t[6] * column + t[7] * row + 1;
-        float x = fold_coordinate((t[0] * column + t[1] * row + t[2]) / depth,
-                                  images->shape.dims[2], mode),
-              y = fold_coordinate((t[3] * column + t[4] * row + t[5]) / depth,
-                                  images->shape.dims[1], mode);
-        float left = floorf(x), top = floorf(y);
-        for (int64_t c = 0; c < dims[3]; c++) {
-            double value = bilinear ? 0 : pixel_or(images, b, roundf(y), roundf(x), c, fill);
-            for (int i = 0; bilinear && i < 2; i++) {
-                value += (i ? y - top : top + 1 - y) *
-                         ((left + 1 - x) * pixel_or(images, b, top + (float)i, left, c, fill) +
-                          (x - left) * pixel_or(images, b, top + (float)i, left + 1, c, fill));
+        float row = (float)(line % dims[1]);
+        for (int64_t i = 0; i < dims[2]; i++, at += bytes) {
+            float column = (float)i, depth = t[6] * column + t[7] * row + 1;
+            float x = fold_coordinate((t[0] * column + t[1] * row + t[2]) / depth, in[2], mode);
+            float y = fold_coordinate((t[3] * column + t[4] * row + t[5]) / depth, in[1], mode);
+            if (depth == 0) {
+                memcpy(at, fills, bytes);
+            } else if (bilinear) {
+                sample_bilinear(floats, in, b, y, x, (const float *)fills, (float *)at);
+            } else {
+                sample_nearest(images, b, y, x, fills, at);
             }
-            element_set(out->dtype, out->data, (size_t)(pixel * dims[3] + c),
-                        depth == 0 ? fill
-                        : bilinear ? (float)value
-                                   : value);
         }
+    }
+    for (int64_t i = 0, count = tensor_count(out); samples.data != out->data && i < count; i++) {
+        element_set(out->dtype, out->data, (size_t)i, ((const float *)samples.data)[i]);
     }
     return OK;
 }

@@ -1,0 +1,130 @@
+"""Ops that take other paths on operands longer than the differential test draws."""
+
+import numpy as np
+import pytest
+import runnel
+import tensorflow as tf
+
+
+def both(function, *arrays):
+    """Runnel's results, and TensorFlow's."""
+    specs = [tf.TensorSpec(x.shape, tf.as_dtype(x.dtype), f"x{i}") for i, x in enumerate(arrays)]
+
+    def named(*inputs):
+        flat = tf.nest.flatten(function(*inputs), expand_composites=True)
+        return {f"y{i}": y for i, y in enumerate(flat)}
+
+    traced = tf.function(named, input_signature=specs, autograph=False)
+    ours = runnel.load(traced).run({f"x{i}": x for i, x in enumerate(arrays)})
+    theirs = named(*map(tf.constant, arrays))
+    return [ours[name] for name in theirs], [y.numpy() for y in theirs.values()]
+
+
+def assert_equal(function, *arrays):
+    for ours, theirs in zip(*both(function, *arrays), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@pytest.mark.parametrize("side", [300, 2**20, 2**40])
+def test_sparse_entries_are_ordered(random, side):
+    indices = np.unique(random.integers(0, side, (5000, 2)), axis=0)
+    shuffled = random.permutation(indices)
+
+    def reorder(x):
+        return tf.raw_ops.SparseReorder(
+            input_indices=x, input_values=x[:, 0], input_shape=[side] * 2
+        )
+
+    spec = tf.TensorSpec([None, 2], tf.int64, "x")
+    model = runnel.load(tf.function(lambda x: {"y": reorder(x)[0]}, input_signature=[spec]))
+    np.testing.assert_array_equal(model(shuffled)["y"], indices)
+
+
+def test_many_keys_are_numbered_in_order_of_arrival(random):
+    numbers = random.integers(0, 20000, 30000) * 1_000_003
+    for keys in (numbers, numbers.astype(np.float32), numbers.astype("S").astype(object)):
+        assert_equal(lambda x: [tf.unique(x), tf.raw_ops.ListDiff(x=x, y=x[:15000])], keys)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_searches_in_long_rows(random, dtype, side):
+    rows = random.integers(-40, 40, (4, 101)).astype(dtype)
+    rows[:3].sort()
+    values = random.integers(-50, 50, (4, 37)).astype(dtype)
+    assert_equal(lambda a, b: tf.searchsorted(a, b, side), rows, values)
+
+
+def test_long_random_draws():
+    def draws(seed):
+        kinds = tf.random.stateless_normal, tf.random.stateless_truncated_normal
+        return [kind([30001], seed) for kind in (*kinds, tf.random.stateless_uniform)]
+
+    for ours, theirs in zip(*both(draws, np.int32([3, 4])), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-5)
+    for dtype in (tf.int32, tf.int64):
+        assert_equal(
+            lambda s, t=dtype: tf.random.stateless_uniform([333], s, 5, 99, t), np.int32([1, 2])
+        )
+
+
+@pytest.mark.parametrize("pattern", [r"\s+", r"\d", r"[a-c ]+", r"\W+", r"[+]", r"\+"])
+def test_a_pattern_of_one_class(pattern):
+    texts = np.array([b"", b"  a \t\x0b bc  12+3+", "é  ,".encode()], object)
+    assert_equal(lambda x: [tf.strings.regex_replace(x, pattern, new) for new in ("", "_")], texts)
+
+
+def awkward_matrices(random, dtype, rows, columns):
+    """A random one, a zero one, ones of low rank, with repeated values, graded, and huge."""
+    parts = random.normal(size=(2, rows, columns))
+    plain = parts[0] + 1j * parts[1] if dtype == np.complex128 else parts[0]
+    hollow = plain * (np.arange(columns) % 3 > 0)
+    low = plain[:, :2] @ plain[:2]
+    graded = plain * 10.0 ** -np.arange(columns)
+    shift = np.eye(rows, columns, 1)
+    return np.array([plain, 0 * plain, hollow, low, shift, 1 + 0 * plain, graded, plain * 1e200])
+
+
+def adjoint(x):
+    return x.conj().swapaxes(-1, -2)
+
+
+def assert_near(actual, expected):
+    scale = np.abs(expected).max((-1, -2), keepdims=True) + 1e-300
+    np.testing.assert_allclose(actual / scale, expected / scale, atol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+@pytest.mark.parametrize("shape", [(37, 37), (41, 19), (19, 41)])
+def test_singular_values_of_awkward_matrices(random, dtype, shape):
+    a = awkward_matrices(random, dtype, *shape)
+    (s, u, v), _ = both(tf.linalg.svd, a)
+    assert_near(s[:, None], np.linalg.svd(a, compute_uv=False)[:, None])
+    assert_near(u * s[:, None] @ adjoint(v), a)
+    for side in (u, v):
+        assert_near(adjoint(side) @ side, np.eye(min(shape)) + 0 * s[:, None])
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+def test_eigenvalues_of_awkward_matrices(random, dtype):
+    a = awkward_matrices(random, dtype, 37, 37)
+    a += adjoint(a)
+    (values, vectors), _ = both(tf.linalg.eigh, a)
+    assert_near(values[:, None], np.linalg.eigvalsh(a)[:, None])
+    assert_near(vectors * values[:, None] @ adjoint(vectors), a)
+    assert_near(adjoint(vectors) @ vectors, np.eye(37) + 0 * a)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+def test_factorisations_of_larger_matrices(random, dtype):
+    def factor(a):
+        return tf.linalg.inv(a), tf.linalg.qr(a), tf.linalg.cholesky(a @ tf.linalg.adjoint(a))
+
+    a = awkward_matrices(random, dtype, 37, 37)[0] + 9 * np.eye(37)
+    for ours, theirs in zip(*both(factor, random.permutation(a)), strict=True):
+        assert_near(ours, theirs)
