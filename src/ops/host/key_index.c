@@ -159,7 +159,7 @@ void key_index_prefetch(const KeyIndex *index, const void *keys, int64_t count) 
 static inline int64_t find_integer(const KeyIndex *index, int64_t key, uint32_t hash) {
     uint64_t slot = index->slots[hash & index->mask];
     int64_t number = slot_number(slot), held = ((const int64_t *)index->keys)[number + !slot];
-    return (slot != 0) & (held != key) ? slot_number(*probe(index, &key, hash)) : number;
+    return ((slot != 0) & (held != key)) ? slot_number(*probe(index, &key, hash)) : number;
 }
 
 void key_index_find_all(const KeyIndex *index, const void *keys, int64_t count, int64_t *numbers) {
