@@ -146,6 +146,7 @@ typedef struct Request {
     const TF_Output *inputs, *outputs;
     TF_Operation *const *targets;
     int input_count, output_count, target_count;
+    bool frees_shapes; // of the feeds
 } Request;
 
 MUST_CHECK Status session_run(TF_Session *session, const Request *request, TF_Tensor *const *inputs,

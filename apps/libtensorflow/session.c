@@ -132,6 +132,7 @@ static Status describe_route(TF_Session *session, const Request *request, Route 
     route->request.outputs = COPY(outputs, output_count);
     route->request.targets = COPY(targets, target_count);
 #undef COPY
+    cut->frees_shapes = request->frees_shapes;
     Table fetched = {.arena = arena};
     for (int i = 0; i < request->input_count; i++) {
         TRY(add_port(session, request->inputs[i], &cut->feeds));
@@ -214,7 +215,7 @@ static const Route *find_route(const TF_Session *session, const Request *b) {
     for (size_t i = 0; i < session->routes.count; i++) {
         const Request *a = &session->routes.at[i].request;
         if (a->input_count == b->input_count && a->output_count == b->output_count &&
-            a->target_count == b->target_count &&
+            a->target_count == b->target_count && a->frees_shapes == b->frees_shapes &&
             same_outputs(a->inputs, b->inputs, a->input_count) &&
             same_outputs(a->outputs, b->outputs, a->output_count) &&
             (!a->target_count ||
@@ -285,6 +286,20 @@ static Status run_route(TF_Session *session, const Route *route, TF_Tensor *cons
     return status;
 }
 
+static bool fits_declared_shapes(const Route *route, TF_Tensor *const *inputs) {
+    bool fits = true;
+    for (int i = 0; i < route->request.input_count && inputs[i]; i++) {
+        const rn_tensor_info *info = rn_signature_input(route->signature, route->input_places[i]);
+        fits &= info->rank < 0 || info->rank == inputs[i]->rank;
+        for (int axis = 0; fits && axis < info->rank; axis++) {
+            fits = info->dims[axis] < 0 || info->dims[axis] == inputs[i]->dims[axis];
+        }
+    }
+    return fits;
+}
+
+// TensorFlow's C API does not hold a feed to its declared shape. One that differs takes a second
+// route, which is compiled without that knowledge.
 Status session_run(TF_Session *session, const Request *request, TF_Tensor *const *inputs,
                    TF_Tensor **outputs) {
     REQUIRE(request->input_count >= 0 && request->output_count >= 0 && request->target_count >= 0 &&
@@ -304,12 +319,18 @@ Status session_run(TF_Session *session, const Request *request, TF_Tensor *const
             status = graph_locked(session->graph, add_route, &(Addition){session, request});
         }
     }
-    if (!status) {
-        status = session->is_closed
-                     ? fail(RN_CANCELLED, "the session has been closed")
-                     : run_route(session, find_route(session, request), inputs, outputs);
+    const Route *route = status ? NULL : find_route(session, request);
+    bool misfits = route && !request->frees_shapes && !fits_declared_shapes(route, inputs);
+    if (route && !misfits) {
+        status = session->is_closed ? fail(RN_CANCELLED, "the session has been closed")
+                                    : run_route(session, route, inputs, outputs);
     }
     pthread_rwlock_unlock(&session->routes_lock);
+    if (misfits) {
+        Request freed = *request;
+        freed.frees_shapes = true;
+        return session_run(session, &freed, inputs, outputs);
+    }
     for (int i = 0; status && i < request->output_count; i++) {
         TF_DeleteTensor(outputs[i]);
         outputs[i] = NULL;

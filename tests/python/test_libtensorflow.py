@@ -30,6 +30,9 @@ def client(root, tmp_path_factory):
     tf.saved_model.save(module, folder / "saved", signatures=signature)
     frozen = convert_variables_to_constants_v2(signature).graph.as_graph_def()
     (folder / "frozen.pb").write_bytes(frozen.SerializeToString())
+    single = function.get_concrete_function(tf.TensorSpec([1, 8]))
+    frozen = convert_variables_to_constants_v2(single).graph.as_graph_def(add_shapes=True)
+    (folder / "single.pb").write_bytes(frozen.SerializeToString())
     (folder / "note.txt").write_text("more bytes than a small string can hold")
     pixels = np.random.default_rng(0).integers(0, 256, (4, 4, 3), np.uint8)
     (folder / "picture.jpg").write_bytes(tf.io.encode_jpeg(pixels).numpy())
@@ -57,6 +60,7 @@ def client(root, tmp_path_factory):
     [
         "run saved serving_default_x StatefulPartitionedCall 3 8",
         "run frozen.pb net/x net/Identity 3 8",
+        "run single.pb net/x net/Identity 3 8",
         "build",
         "eager",
     ],

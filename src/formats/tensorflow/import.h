@@ -33,6 +33,7 @@ typedef struct Cut {
     Ports feeds, fetches;
     bool feeds_placeholders;  // every placeholder that is reached is an input, by its tensor's name
     bool blanks_placeholders; // every placeholder that is reached is an empty string
+    bool frees_shapes;        // feeds take any shape, whatever the graph declares
 } Cut;
 
 // Adds the function, and those that it calls. A fault of the graph stays with it as ENTRY_FAULT.

@@ -177,8 +177,10 @@ static Status feed(Translator *t, Edge edge) {
     Node *node = edge.node;
     REQUIRE(edge.index >= 0 && node_output_type(node, edge.index), RN_UNSUPPORTED,
             "\"%s\" cannot be fed: the graph does not give its type", node->name.data);
+    bool is_free = t->body->cut && t->body->cut->frees_shapes;
     Type type = type_from_proto(node_output_type(node, edge.index),
-                                node_output_shape(t->body->graph, node, edge.index));
+                                is_free ? UNKNOWN_SHAPE
+                                        : node_output_shape(t->body->graph, node, edge.index));
     Value *argument =
         block_add_argument(op_body(t->body->function, 0),
                            type.shape.rank == RANK_UNKNOWN
