@@ -59,9 +59,10 @@ class Contest:
         out, data = self.scratch / "out.tflite", self.scratch / "samples.npz"
         words = ["convert", self.model, "-o", str(out), "--signature", self.case["signature"]]
         if samples:
-            np.savez(data, **{name: np.stack([s[name] for s in samples]) for name in samples[0]})
             words += ["--quantize", "int8", "--calibrate", str(data)]
-        subprocess.run([self.program, *words], check=True, capture_output=True)
+        subprocess.run(
+            [self.program, *words], check=True, capture_output=True, env={"RUNNEL_THREADS": "1"}
+        )
         return out.read_bytes()
 
     def official(self, samples: list[Feeds]) -> bytes:
@@ -108,6 +109,9 @@ class Contest:
     def race_converters(self, exact: bytes) -> str:
         random = np.random.default_rng(0)
         samples, held_out = (self.draw(n, random) for n in (CALIBRATION_SAMPLES, HELD_OUT_SAMPLES))
+
+        stacked = {name: np.stack([feeds[name] for feeds in samples]) for name in samples[0]}
+        np.savez(self.scratch / "samples.npz", **stacked)
 
         def outputs(file: bytes) -> Any:
             run = runner(file)

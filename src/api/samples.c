@@ -196,18 +196,12 @@ static int64_t element_count(const rn_tensor *tensor) {
 
 // ---- Ranges ----
 
-// A NaN stays, and so leaves the value in float.
-static void widen(Range *range, const rn_tensor *tensor) {
-    const float *data = tensor->data;
-    float min = (float)range->min;
-    float max = (float)range->max;
-    bool has_nan = false;
-    for (int64_t i = 0, count = element_count(tensor); i < count; i++) {
-        min = data[i] < min ? data[i] : min;
-        max = data[i] > max ? data[i] : max;
-        has_nan |= data[i] != data[i];
+static void widen_by(Range *range, const rn_tensor *tensor, size_t repeats) {
+    int64_t count = element_count(tensor) * (int64_t)repeats;
+    range_widen(range, tensor->data, count);
+    if (range->sums) {
+        range_add_rows(range, tensor->data, count, tensor->dims[tensor->rank - 1]);
     }
-    *range = (Range){has_nan ? NAN : min, max};
 }
 
 static const char *tensor_name(Arena *arena, const Table *indices, const Value *value) {
@@ -216,6 +210,9 @@ static const char *tensor_name(Arena *arena, const Table *indices, const Value *
 
 static Range *add_range(Table *ranges, const Value *value) {
     Range *range = NEW(ranges->arena, Range);
+    if (tflite_wants_means(value)) {
+        range->sums = NEW_ARRAY(ranges->arena, double, value_size(value, -1));
+    }
     table_set(ranges, KEY_OF(value), range);
     return range;
 }
@@ -229,11 +226,8 @@ Status samples_measure_ranges(const Samples *samples, const rn_conversion *conve
     const char **inputs = NEW_ARRAY(arena, const char *, samples->input_count);
     for (size_t i = 0; i < samples->input_count; i++) {
         inputs[i] = tensor_name(arena, &indices, body->arguments.at[i]);
-        rn_tensor all = samples->inputs[i];
-        int64_t count = element_count(&all) * (int64_t)samples->count;
-        if (all.dtype == RN_FLOAT32) {
-            widen(add_range(ranges, body->arguments.at[i]),
-                  &(rn_tensor){all.dtype, 1, &count, all.data});
+        if (samples->inputs[i].dtype == RN_FLOAT32) {
+            widen_by(add_range(ranges, body->arguments.at[i]), &samples->inputs[i], samples->count);
         }
     }
     ARRAY(const char *) outputs = {0};
@@ -256,7 +250,7 @@ Status samples_measure_ranges(const Samples *samples, const rn_conversion *conve
         TRY(run_sample(runner, samples, number));
         for (size_t i = 0; i < outputs.count; i++) {
             const char *name = rn_signature_output(runner->signature, i)->name;
-            widen(table_get(&by_name, string_from(name)), &runner->outputs[i]);
+            widen_by(table_get(&by_name, string_from(name)), &runner->outputs[i], 1);
         }
         TRY(show_progress(conversion, "calibrating", number + 1, samples->count));
     }

@@ -285,10 +285,21 @@ def test_quantisation_shrinks_the_file(saved_classifier, tmp_path, mode, share, 
     assert_close(lite_runner(tmp_path / "out.tflite")(x0=x), expected(x), tolerance)
 
 
+def test_the_bias_makes_up_for_rounded_weights(tmp_path):
+    weights = np.full((300, 4), 0.0137, np.float32)
+    weights[0] = 1  # so the others all round up, to 2/127
+    expected = save(tmp_path / "model", lambda x: x @ weights - 4, (None, 300))
+    x = 1 + normal(50, 300, scale=0.1)
+    (error,) = runnel.convert(tmp_path / "model", tmp_path / "out.tflite", "int8", x).errors
+    assert error.max_error < 0.03
+    assert_close(lite_runner(tmp_path / "out.tflite")(x0=x), expected(x), 0.03)
+
+
 def test_trained_ranges_are_kept(tmp_path):
     def trained(x):
         x = tf.quantization.fake_quant_with_min_max_args(x, -2, 3.1)
-        return tf.quantization.fake_quant_with_min_max_args(tf.nn.relu(x @ W["dense"]), 0, 2.55)
+        w = tf.quantization.fake_quant_with_min_max_args(W["dense"], -1.27, 1.27, narrow_range=True)
+        return tf.quantization.fake_quant_with_min_max_args(tf.nn.relu(x @ w), 0, 2.55)
 
     expected = save(tmp_path / "model", trained, (1, 32))
     runnel.convert(tmp_path / "model", tmp_path / "out.tflite", "int8")
@@ -296,6 +307,9 @@ def test_trained_ranges_are_kept(tmp_path):
     tensors = interpreter.get_tensor_details()
     ranges = [t["quantization"] for t in tensors if t["dtype"] == np.int8 and t["shape"][0] == 1]
     np.testing.assert_allclose(sorted(ranges), [(0.01, -128), (0.02, -28)], 1e-5)
+    (weights,) = (t for t in tensors if t["dtype"] == np.int8 and t["shape"][0] == 400)
+    steps = 0.01 / weights["quantization_parameters"]["scales"]
+    np.testing.assert_allclose(steps, np.round(steps), 1e-5)  # so no weight is rounded again
     x = normal(1, 32)
     assert_close(interpreter.get_signature_runner()(x0=x), expected(x), 0.02)
 

@@ -9,6 +9,7 @@
 typedef struct Quantizer {
     Arena *arena;
     Table *ranges;
+    Table inputs;    // from each op with weights to the Range that was measured of its input
     Table quantized; // from float values to their int8 forms
 } Quantizer;
 
@@ -82,10 +83,7 @@ static Range *constant_range(Arena *arena, const Constant *constant) {
     Arena *scratch = arena_create(arena);
     const float *data = constant_borrow(constant, scratch);
     Range *range = NEW(arena, Range);
-    for (int64_t i = 0, count = constant_count(constant); i < count; i++) {
-        range->min = data[i] >= range->min || isnan(range->min) ? range->min : data[i];
-        range->max = data[i] > range->max ? data[i] : range->max;
-    }
+    range_widen(range, data, constant_count(constant));
     arena_free(scratch);
     return range;
 }
@@ -141,9 +139,11 @@ static Value *quantize_constant(Builder *b, const Value *value, const Quant *qua
     const float *data = constant_borrow(value_constant(value), scratch);
     int64_t count = shape_count(value_shape(value));
     int8_t *stored = arena_buffer(b->arena, count);
+    double scale = quant->scales[0], offset = (double)quant->zero_points[0] - INT8_MIN + 0.5;
     for (int64_t i = 0; i < count; i++) {
-        element_set(DT_I8, stored, i,
-                    round(data[i] / quant->scales[0]) + (double)quant->zero_points[0]);
+        double level = data[i] / scale + offset;
+        level = level > 0 ? level : 0;
+        stored[i] = (int8_t)((int)(level < UINT8_MAX ? level : UINT8_MAX) + INT8_MIN);
     }
     arena_free(scratch);
     return build_constant(b, constant_adopt(b->arena, int8_like(b->arena, value, quant), stored));
@@ -180,6 +180,47 @@ static Value *quantize_bias(Builder *b, const float *bias, double input_scale,
     return build_constant(b, constant_adopt(b->arena, type, stored));
 }
 
+bool tflite_wants_means(const Value *value) {
+    FOR_EACH_USE (use, value) {
+        const Weighted *roles = weighted_find(use->op);
+        if (roles && roles->input == 0 && use_index(use) == 0 && value_size(value, -1) > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// The bias, less what the rounding of the weights adds to each channel on average.
+static const float *correct_bias(Quantizer *q, const Op *op, const Weighted *roles,
+                                 Constant *rounded, const float *bias) {
+    const Range *input = table_get(&q->inputs, KEY_OF(op));
+    if (!input || !input->sums || !input->rows || roles->input != 0) {
+        return bias;
+    }
+    Arena *scratch = arena_create(q->arena);
+    const float *exact = constant_borrow(value_constant(op_operand(op, roles->weights)), scratch);
+    const int8_t *stored = constant_data(rounded);
+    const Shape *shape = &rounded->type->shape;
+    int64_t channels = shape->dims[roles->channel_axis], width = value_size(op_operand(op, 0), -1);
+    int64_t depth = roles->channel_axis ? 1 : shape->dims[shape->rank - 1];
+    int64_t taps = shape_count(shape) / channels / depth, group = channels / (width / depth);
+    float *corrected = NEW_ARRAY(q->arena, float, channels);
+    for (int64_t c = 0; c < channels; c++) {
+        const double *sums = input->sums + c / group * depth,
+                     scale = rounded->type->quant->scales[c];
+        double added = 0;
+        for (int64_t tap = 0; tap < taps; tap++) {
+            int64_t at = roles->channel_axis ? tap * channels + c : (c * taps + tap) * depth;
+            for (int64_t k = 0; k < depth; k++) {
+                added += (stored[at + k] * scale - exact[at + k]) * sums[k];
+            }
+        }
+        corrected[c] = (float)(bias[c] - added / (double)input->rows);
+    }
+    arena_free(scratch);
+    return corrected;
+}
+
 // These two quantise the operands and return the result's scale, or return NULL and change nothing.
 static const Quant *quantize_weighted(Quantizer *q, Op *op, const Weighted *roles) {
     Value *x = op_operand(op, roles->input);
@@ -200,6 +241,7 @@ static const Quant *quantize_weighted(Quantizer *q, Op *op, const Weighted *role
     if (!weights) {
         return NULL;
     }
+    biases = constant_count(weights) ? correct_bias(q, op, roles, weights, biases) : biases;
     Builder b = builder_before(op);
     op_set_operand(op, roles->input, as_int8(q, &b, x, input));
     op_set_operand(op, roles->weights, build_constant(&b, weights));
@@ -243,8 +285,12 @@ static const Quant *quantize_plain(Quantizer *q, Op *op, Scaling scaling) {
 
 size_t tflite_quantize_ops(Op *function, Table *ranges) {
     Arena *arena = function->module->arena;
-    Quantizer q = {arena, ranges, {arena}};
+    Quantizer q = {arena, ranges, {arena}, {arena}};
     Block *body = op_body(function, 0);
+    FOR_EACH_OP (op, body) {
+        const Value *x = weighted_find(op) ? op_operand(op, 0) : NULL;
+        table_set(&q.inputs, KEY_OF(op), x ? table_get(ranges, KEY_OF(x)) : NULL);
+    }
     settle_ranges(&q, body);
     size_t changed = 0;
     FOR_EACH_OP (op, body) {

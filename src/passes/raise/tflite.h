@@ -18,7 +18,17 @@ void tflite_quantize_weights(Op *function, Table *cache);
 
 typedef struct Range {
     double min, max;
+    // Where tflite_wants_means(): the sum at each place of the last axis, over so many rows.
+    double *sums;
+    int64_t rows;
 } Range;
+
+// A NaN stays, and so leaves the value in float.
+void range_widen(Range *range, const float *data, int64_t count);
+void range_add_rows(Range *range, const float *data, int64_t count, int64_t width);
+
+// Whether the value meets weights, whose rounding its means can make up for in the bias.
+bool tflite_wants_means(const Value *value);
 
 // Makes the ops outside loops and branches compute in int8, where LiteRT can and `ranges` has a
 // Range for their values. Ranges that the model carries from training come first. Inputs and

@@ -32,6 +32,26 @@ const Weighted *weighted_find(const Op *op) {
     return NULL;
 }
 
+// The step between a channel's weights: the one that training has rounded them to, if any, else the
+// finest. The channel is `count` elements, in runs that lie `stride` apart.
+static double channel_step(const float *data, int64_t count, int64_t run, int64_t stride,
+                           double largest) {
+    const double tolerance = 1e-3;
+    for (int steps = INT8_MAX; steps > 0 && largest > 0; steps--) {
+        int64_t i = 0;
+        for (; i < count; i++) {
+            double place = fabsf(data[i / run * stride + i % run]) * (steps / largest);
+            if (fabs(place - (int)(place + 0.5)) > tolerance) {
+                break;
+            }
+        }
+        if (i == count) {
+            return largest / steps;
+        }
+    }
+    return largest / INT8_MAX;
+}
+
 Constant *quantize_symmetric(Arena *arena, const Constant *weights, int axis, const double *least) {
     const Shape *shape = &weights->type->shape;
     int64_t count = shape_count(shape);
@@ -49,8 +69,10 @@ Constant *quantize_symmetric(Arena *arena, const Constant *weights, int axis, co
     }
     // LiteRT refuses scales that vanish when they are multiplied.
     const double smallest_scale = 1e-9;
-    for (int64_t c = 0; c < channels; c++) {
-        scales[c] = (float)fmax(fmax(scales[c] / INT8_MAX, least ? least[c] : 0), smallest_scale);
+    for (int64_t c = 0; finite && c < channels; c++) {
+        double step =
+            channel_step(data + c * run, count / channels, run, channels * run, scales[c]);
+        scales[c] = (float)fmax(fmax(step, least ? least[c] : 0), smallest_scale);
     }
     int8_t *stored = arena_buffer(arena, count);
     for (int64_t start = 0, c = 0; finite && start < count; start += run, c = (c + 1) % channels) {
