@@ -41,7 +41,7 @@ static Status remember(Budget *budget, Status fault) {
     return fault;
 }
 
-void budget_charge(Budget *budget, size_t bytes) {
+void budget_check(Budget *budget, size_t bytes) {
     size_t held = 0;
     held = CHECKED_ADD(budget->held, bytes, &held) ? held : SIZE_MAX;
     size_t limit = limit_at(budget, held);
@@ -52,6 +52,10 @@ void budget_charge(Budget *budget, size_t bytes) {
                          "max_memory or RUNNEL_MAX_MEMORY sets another",
                          budget->holder, (double)held / (1 << 20), (double)limit / (1 << 20))));
     }
+}
+
+void budget_charge(Budget *budget, size_t bytes) {
+    budget_check(budget, bytes);
     budget->held += bytes;
 }
 

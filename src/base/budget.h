@@ -34,7 +34,8 @@ Budget *arena_budget(Arena *arena);
 // SIZE_MAX for none. This leaves the machine's memory out.
 size_t budget_limit(const Budget *budget);
 
-// Counts bytes as held, or unwinds.
+// Unwinds unless there is room for so many more bytes. The second then counts them as held.
+void budget_check(Budget *budget, size_t bytes);
 void budget_charge(Budget *budget, size_t bytes);
 // pages_allocate_dense() and pages_free(), counted.
 void *budget_allocate(Budget *budget, size_t bytes) __attribute__((returns_nonnull));

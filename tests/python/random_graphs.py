@@ -185,7 +185,9 @@ class RandomGraph:
         if self.f.arguments[0].type.count("?") > 1:  # equal here, but maybe not for the compiler
             other, shape = self.activation(x), (h, w, c)
         if shape[2] == c and self.pick(True, True, False):
-            return self.f.op(self.pick("AddV2", "Mul", "Maximum"), x, other), (h, w, c)
+            return self.f.op(
+                self.pick("AddV2", "Mul", "Sub" if self.for_integers else "Maximum"), x, other
+            ), (h, w, c)
         return self.f.ConcatV2(x, other, 3), (h, w, c + shape[2])
 
     def add_gate(self, x, *shape):

@@ -5,6 +5,7 @@ import re
 import resource
 import signal
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -58,6 +59,19 @@ def doubled_strings():
     return f"func.func @main() -> {text} {{ {' '.join(lines)} return %60 : {text} }}"
 
 
+def squared_strings():
+    text = "tensor<!tf_type.string>"
+    replace = '%{1} = "tf.RegexReplace"(%{0}, %p, %{0}) : ({2}, {2}, {2}) -> {2}'
+    return f"""func.func @main() -> {text} {{
+      %p = "tf.Const"() {{value = dense<"a"> : {text}}} : () -> {text}
+      %0 = "tf.Const"() {{value = dense<"{"a" * 1000}"> : {text}}} : () -> {text}
+      {replace.format(0, 1, text)} {replace.format(1, 2, text)} return %2 : {text} }}"""
+
+
+def doubled_aliases():
+    return "#a0 = [1]\n" + "".join(f"#a{i + 1} = [#a{i}, #a{i}]\n" for i in range(60))
+
+
 def nested_branches(depth):
     body = f'"tf.Yield"(%x) : ({F}) -> ()'
     for level in range(depth):
@@ -104,6 +118,8 @@ REFUSALS = {
     "workspace.mlir": (huge_workspace, "the call needs at least .* past the limit of"),
     "weights.mlir": (huge_weights, "the model needs at least .* past the limit of"),
     "folds.mlir": (lambda: doubled(lambda f, x: f.ConcatV2(x, x, 0)), "elements|the call needs"),
+    "replaced.mlir": (squared_strings, "needs at least .* past the limit of"),
+    "aliases.mlir": (doubled_aliases, "alias"),
     "axes.mlir": (lambda: doubled(lambda f, x: f.ExpandDims(x, 0)), "limit of 12"),
     "regions.mlir": (lambda: nested_branches(5000), "nest deeper"),
     "attributes.mlir": (lambda: main("", "attributes {a = " + "[" * 10**5), "nest deeper"),
@@ -167,14 +183,15 @@ def test_a_signal_stops_a_load():
     def stop(*_):
         raise InterruptedError
 
+    start = time.thread_time()
     usual = signal.signal(signal.SIGUSR1, stop)
     try:
-        with pytest.raises(InterruptedError) as caught:
+        with pytest.raises(InterruptedError):
             threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGUSR1)).start()
             runnel.load(ENDLESS_INITIALISER.encode())
     finally:
         signal.signal(signal.SIGUSR1, usual)
-    assert caught.value.__context__ is None, "the load ended by itself"
+    assert time.thread_time() - start < 29, "the load ran to its default limit"
 
 
 @pytest.mark.parametrize("options", [{"threads": 1}, {"threads": 2}, {"plain": True}])

@@ -92,9 +92,12 @@ def test_printed_passes(cli, tmp_path, passes, kind):
 def run_in_litert(path, x):
     import tensorflow as tf
 
-    # Its XNNPACK delegate gives zeros for some strided convolutions of narrow pictures.
+    # Its XNNPACK delegate gives zeros for some strided convolutions of narrow pictures, and its
+    # planner may add in place to a reshaped tensor that is still needed.
     builtins = tf.lite.experimental.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-    interpreter = tf.lite.Interpreter(str(path), experimental_op_resolver_type=builtins)
+    interpreter = tf.lite.Interpreter(
+        str(path), experimental_op_resolver_type=builtins, experimental_preserve_all_tensors=True
+    )
     runner = interpreter.get_signature_runner()
     return [y for _, y in sorted(runner(arg0=x).items())]
 

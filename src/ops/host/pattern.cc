@@ -43,6 +43,19 @@ int pattern_matches(const Pattern *pattern, rn_string text) try {
     return -1;
 }
 
+size_t pattern_count(const Pattern *pattern, rn_string text) try {
+    size_t count = 0;
+    re2::StringPiece found;
+    for (size_t at = 0; at <= text.size && pattern->Match({text.data, text.size}, at, text.size,
+                                                          RE2::UNANCHORED, &found, 1);
+         count++) {
+        at = static_cast<size_t>(found.data() - text.data) + found.size() + found.empty();
+    }
+    return count;
+} catch (const std::bad_alloc &) {
+    return SIZE_MAX;
+}
+
 int pattern_replace(const Pattern *pattern, rn_string text, rn_string rewrite, bool all,
                     rn_string *result) try {
     std::string changed(text.data, text.size);

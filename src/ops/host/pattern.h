@@ -22,6 +22,8 @@ void pattern_free(void *pattern);
 
 // These give 1 for a match, 0 for none, and -1 when out of memory.
 int pattern_matches(const Pattern *pattern, rn_string text);
+// At least as many as a global replacement would find. SIZE_MAX when out of memory.
+size_t pattern_count(const Pattern *pattern, rn_string text);
 // After a match `*result` is the new text, which the caller frees with free().
 int pattern_replace(const Pattern *pattern, rn_string text, rn_string rewrite, bool all,
                     rn_string *result);

@@ -1,5 +1,6 @@
 // Regular expressions: regex_full_match(input, pattern) and regex_replace(input, pattern, rewrite)
 // {replace_global}. A constant pattern is compiled once.
+#include "base/budget.h"
 #include "ops/bind.h"
 #include "ops/host/host.h"
 #include "ops/host/pattern.h"
@@ -106,6 +107,21 @@ static Status eval_regex_full_match(Evaluation *e) {
     return OK;
 }
 
+// RE2 builds its result outside any arena, and one of a few kilobytes can come to terabytes.
+static void check_room(Evaluation *e, const Pattern *pattern, String text, String rewrite,
+                       bool all) {
+    enum { MODEST_BYTES = 1 << 24 };
+    if (((double)text.size + 1) * ((double)rewrite.size + 1) < MODEST_BYTES) {
+        return;
+    }
+    double bytes =
+        (double)text.size + (all ? (double)pattern_count(pattern, text) : 1) * (double)rewrite.size;
+    for (size_t i = 0; i < rewrite.size; i++) {
+        bytes += rewrite.data[i] == '\\' ? (double)text.size : 0;
+    }
+    budget_check(arena_budget(e->lasting), bytes < (double)SIZE_MAX ? (size_t)bytes : SIZE_MAX);
+}
+
 static Status eval_regex_replace(Evaluation *e) {
     const Pattern *pattern = pattern_of(e);
     const Compiled *c = e->prepared;
@@ -119,9 +135,11 @@ static Status eval_regex_replace(Evaluation *e) {
             out[i] = replace_members(e, c, text, rewrite);
             continue;
         }
+        check_room(e, pattern, text, rewrite, all);
         int outcome = pattern_replace(pattern, text, rewrite, all, &text);
         if (outcome > 0) {
-            arena_defer(e->lasting, free, (void *)text.data);
+            arena_defer(e->scratch, free, (void *)text.data);
+            text.data = arena_copy(e->lasting, text.data, text.size);
         }
         out[i] = text;
         matched(e, i, outcome);
