@@ -92,6 +92,10 @@ def elementwise() -> Iterator[Case]:
     yield case("AddV2 outer", tf.add, floats("n"), floats("n", 1))
     yield case("Mul 3 channels", tf.multiply, PHOTO, floats(3))
     yield case("Range", lambda x: tf.range(x[0, 0], x[0, 0] + tf.size(x)), numbers("int32"))
+    odd = numbers("float32", "n", 7, 101, low=-3, high=3)
+    yield case("Gelu", tf.nn.gelu, odd)
+    yield case("Swish", tf.nn.silu, odd)
+    yield case("Mish", lambda x: x * tf.tanh(tf.nn.softplus(x)), odd)
     yield case("Mul by pixel", tf.multiply, PHOTO, floats(1, "n", "n", 1))
 
 
@@ -116,6 +120,10 @@ def reductions() -> Iterator[Case]:
     yield case("LogSoftmax", tf.nn.log_softmax, F)
     yield case("Softmax 10 classes", tf.nn.softmax, floats("n", 77, 10))
     yield case("TopKV2 100 of one row", partial(tf.math.top_k, k=100), flat(F))
+    yield case(
+        "Max of uint8 pixels", partial(tf.reduce_max, axis=(0, 1)), numbers("uint8", "n", "n", 3)
+    )
+    yield case("Moments", partial(tf.nn.moments, axes=[-1]), floats("n", 7, 101))
     yield case("LRN", tf.nn.lrn, PICTURE)
     segments = partial(tf.math.unsorted_segment_sum, num_segments=1024)
     yield case("UnsortedSegmentSum rows", segments, F, indices("n"))

@@ -75,6 +75,10 @@ static void drop_holders(const RunnerObject *self, Call *call) {
 
 static bool read_inputs(const RunnerObject *self, PyObject *inputs, Call *call) {
     const rn_signature *signature = self->signature;
+    if (signature->input_count == 1 && PyArray_CheckExact(inputs)) {
+        call->holders[0] = tensor_from_array(inputs, signature->inputs[0].dtype, call->inputs);
+        return call->holders[0] != NULL;
+    }
     bool fits = PyDict_Check(inputs) && (size_t)PyDict_GET_SIZE(inputs) == signature->input_count;
     for (size_t i = 0; fits && i < signature->input_count; i++) {
         PyObject *value = PyDict_GetItemWithError(inputs, PyTuple_GET_ITEM(self->input_names, i));

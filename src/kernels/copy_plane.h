@@ -107,7 +107,7 @@ static inline void copy_fill(char *to, const char *from, CopyAxis rows, size_t b
 
 #define COPY_SPACED(Type, step)                                                                    \
     if (size == sizeof(Type) && spacing == (step) * (ptrdiff_t)sizeof(Type)) {                     \
-        typedef Type Element __attribute__((may_alias));                                           \
+        typedef Type Element __attribute__((aligned(1), may_alias));                               \
         for (ptrdiff_t row = 0; row < rows.size; row++, to += rows.to, from += rows.from) {        \
             for (ptrdiff_t i = 0; i < count; i++) {                                                \
                 ((Element *)to)[i] = ((const Element *)from)[i * (step)];                          \

@@ -128,3 +128,24 @@ def test_factorisations_of_larger_matrices(random, dtype):
     a = awkward_matrices(random, dtype, 37, 37)[0] + 9 * np.eye(37)
     for ours, theirs in zip(*both(factor, random.permutation(a)), strict=True):
         assert_near(ours, theirs)
+
+
+@pytest.mark.parametrize("name", ["i0", "i1e", "j0", "j1", "k0e", "k1", "y0", "y1"])
+def test_bessel_functions_in_float32_follow_those_in_float64(name):
+    function = getattr(tf.math.special, f"bessel_{name}")
+    x = np.geomspace(1e-5, 82, 4000, dtype=np.float32)
+    x = np.concatenate([x, -x]) if name[0] in "ij" else x
+    (ours,), _ = both(function, x)
+    floor = 2e-7 if name[0] in "jy" else 0  # these have zeros
+    np.testing.assert_allclose(ours, function(x.astype(np.float64)), rtol=1e-6, atol=floor)
+
+
+def test_floats_of_every_size_as_text(random):
+    sizes = np.ldexp(random.integers(-999, 999, 3000), random.integers(-40, 40, 3000))
+    assert_equal(tf.strings.as_string, np.float32([*sizes, -0.0, 1 / 128, np.inf]))
+
+
+def test_local_response_over_many_channels(random):
+    x = random.normal(size=(2, 3, 2, 101)).astype(np.float32)
+    (ours,), (theirs,) = both(lambda x: tf.nn.lrn(x, 2), x)
+    np.testing.assert_allclose(ours, theirs, rtol=1e-5)

@@ -198,19 +198,55 @@ WIDE_LOOPS static uint8_t reduce_byte_row(const AxisParams *p, const uint8_t *x)
     return total ^ flip;
 }
 
+// How many rows of a few columns to take as one: a power of two, for up to `most` elements.
+VEC_INLINE ptrdiff_t reduce_joined_rows(const AxisParams *p, ptrdiff_t most) {
+    ptrdiff_t joined = 1;
+    while (2 * joined * p->inner <= most && 2 * joined <= p->size) {
+        joined *= 2;
+    }
+    return joined;
+}
+
 static void reduce_bytes(const AxisParams *p, const uint8_t *x, uint8_t *out, ptrdiff_t columns) {
     if (p->inner == 1) {
         *out = reduce_byte_row(p, x);
         return;
     }
-    memcpy(out, x, columns);
-    for (ptrdiff_t row = 1; row < p->size; row++) {
-        combine_byte_runs(p->kind, p->type, out, out, x + row * p->inner, columns);
+    uint8_t totals[AXIS_TASK_COLUMNS];
+    ptrdiff_t joined = reduce_joined_rows(p, AXIS_TASK_COLUMNS);
+    memcpy(totals, x, joined * columns);
+    for (ptrdiff_t row = joined; row < p->size; row += joined) {
+        ptrdiff_t rows = p->size - row < joined ? p->size - row : joined;
+        combine_byte_runs(p->kind, p->type, totals, totals, x + row * p->inner, rows * columns);
+    }
+    while (joined /= 2) {
+        combine_byte_runs(p->kind, p->type, totals, totals, totals + joined * columns,
+                          joined * columns);
+    }
+    memcpy(out, totals, columns);
+}
+
+static void reduce_wide_columns(const AxisParams *p, const char *x, Wide *totals,
+                                ptrdiff_t columns) {
+    Wide room[AXIS_TASK_COLUMNS], identity = combine_identity(p->kind, p->type);
+    ptrdiff_t joined = reduce_joined_rows(p, WIDE_RUN);
+    for (ptrdiff_t c = 0; c < joined * columns; c++) {
+        totals[c] = identity;
+    }
+    for (ptrdiff_t row = 0; row < p->size; row += joined) {
+        ptrdiff_t count = (p->size - row < joined ? p->size - row : joined) * columns;
+        const Wide *run =
+            wide_load(p->type, x + row * p->inner * number_size(p->type), room, count);
+        combine_wide_runs(p->kind, p->type, totals, totals, run, count);
+    }
+    while (joined /= 2) {
+        combine_wide_runs(p->kind, p->type, totals, totals, totals + joined * columns,
+                          joined * columns);
     }
 }
 
 static void reduce_wide(const AxisParams *p, const char *x, char *out, ptrdiff_t columns) {
-    Wide totals[AXIS_TASK_COLUMNS], room[AXIS_TASK_COLUMNS];
+    Wide totals[AXIS_TASK_COLUMNS];
     if (combine_takes_bytes(p->kind, p->type) && p->kind != COMBINE_PRODUCT && p->size > 0) {
         reduce_bytes(p, (const uint8_t *)x, (uint8_t *)out, columns);
         return;
@@ -218,13 +254,7 @@ static void reduce_wide(const AxisParams *p, const char *x, char *out, ptrdiff_t
     if (p->inner == 1) {
         totals[0] = reduce_wide_row(p, x);
     } else {
-        for (ptrdiff_t c = 0; c < columns; c++) {
-            totals[c] = combine_identity(p->kind, p->type);
-        }
-        for (ptrdiff_t row = 0; row < p->size; row++, x += p->inner * number_size(p->type)) {
-            combine_wide_runs(p->kind, p->type, totals, totals,
-                              wide_load(p->type, x, room, columns), columns);
-        }
+        reduce_wide_columns(p, x, totals, columns);
     }
     for (ptrdiff_t c = 0; p->divisor && c < columns; c++) {
         if (number_is_real(p->type)) {

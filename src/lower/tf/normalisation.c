@@ -143,22 +143,26 @@ static Value *lower_global_batch_norm(Builder *b, const Op *op) {
 
 // The sum over the channels within `depth_radius` of each.
 static Value *sum_of_neighbours(Builder *b, const Op *op, Value *x) {
-    enum { MOST_SHIFTS = 64 };
+    enum { MOST_SHIFTS = 64, FEW_CHANNELS = 96 };
     int64_t radius = op_int(op, "depth_radius", 5);
     build_require(b, radius >= 0 && radius <= MAX_ELEMENTS, "depth_radius is out of range");
     Value *channels = build_dim(b, x, 3);
     Value *reach = build_size(b, radius);
-    if (2 * radius > MOST_SHIFTS) {
+    Size known = value_size(x, 3);
+    if (2 * radius > MOST_SHIFTS || (size_is_known(known) && known <= FEW_CHANNELS)) {
         Value *gap = build_sub(b, tf_positions(b, channels, 0, 2), tf_positions(b, channels, 1, 2));
         Value *near = build_less_equal(b, build_unary(b, SCALAR_ABS, gap), reach);
-        return build_reduce(b, REDUCE_SUM, tf_mask(b, near, build_expand(b, x, 3)), 1U << 4, false);
+        return build_dot(b, x, build_cast(b, near, value_dtype(x)), NULL, false, false);
     }
-    Value *padded = tf_pad_axis(b, x, 3, reach, reach, NULL);
-    Value *sum = build_slice_axis(b, padded, 3, build_size(b, 0), channels);
+    // With zeros between the pixels, each shift is one long run and not many short ones.
+    Value *zero = build_size(b, 0), *spaced = tf_pad_axis(b, x, 3, zero, reach, NULL);
+    Value *flat = tf_merge_axes(b, spaced, 0, 4), *count = build_dim(b, flat, 0);
+    Value *padded = tf_pad_axis(b, flat, 0, reach, reach, NULL);
+    Value *sum = build_slice_axis(b, padded, 0, zero, count);
     for (int64_t shift = 1; shift <= 2 * radius; shift++) {
-        sum = build_add(b, sum, build_slice_axis(b, padded, 3, build_size(b, shift), channels));
+        sum = build_add(b, sum, build_slice_axis(b, padded, 0, build_size(b, shift), count));
     }
-    return sum;
+    return build_slice_axis(b, build_reshape(b, sum, build_dims(b, spaced)), 3, zero, channels);
 }
 
 static Value *local_energy(Builder *b, const Op *op, Value *x) {

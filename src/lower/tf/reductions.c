@@ -153,17 +153,18 @@ static Value *lower_in_top_k(Builder *b, const Op *op) {
     Value *targets = build_cast(b, tf_operand_of_rank(b, op, 1, 1), DT_I64);
     tf_check_same_size(b, build_dim(b, targets, 0), build_dim(b, scores, 0),
                        "there must be one target for each row");
-    Value *classes = build_dim(b, scores, 1);
-    Value *narrow = build_expand(b, build_cast(b, targets, DT_I32), 1);
-    Value *is_target = build_equal(b, narrow, build_iota(b, DT_I32, classes));
-    // Times zero, a score that is not finite makes the sum NaN.
-    Value *terms = build_add(b, tf_mask(b, is_target, scores), tf_times(b, scores, 0));
-    Value *target = build_reduce(b, REDUCE_SUM, terms, 1U << 1, true);
-    Value *better = build_cast(b, build_less(b, target, scores), DT_I32);
-    Value *place = build_cast(b, build_reduce(b, REDUCE_SUM, better, 1U << 1, false), DT_I64);
+    Value *zero = build_size(b, 0), *classes = build_dim(b, scores, 1);
     Value *inside = build_and(b, tf_is_above(b, targets, -1), build_less(b, targets, classes));
-    Value *valid = build_and(b, inside, build_squeeze(b, build_equal(b, target, target), 1U << 1));
-    return build_and(b, valid, build_less(b, place, k_of(b, op, 2)));
+    // Without any class, there must still be one to gather.
+    scores =
+        tf_pad_axis(b, scores, 1, zero, build_max(b, tf_number_minus(b, 1, classes), zero), NULL);
+    Value *target = build_gather(b, scores, build_expand(b, tf_mask(b, inside, targets), 1), 1, 1);
+    // Times zero, a score that is not finite makes the count NaN, which is below no k.
+    Value *better = build_cast(b, build_less(b, target, scores), value_dtype(scores));
+    Value *place =
+        build_reduce(b, REDUCE_SUM, build_add(b, better, tf_times(b, scores, 0)), 1U << 1, false);
+    return build_and(b, inside,
+                     build_less(b, place, build_cast(b, k_of(b, op, 2), value_dtype(place))));
 }
 
 const Lowering tf_reduction_lowerings[] = {

@@ -23,11 +23,25 @@ static Value *lower_resize(Builder *b, const Op *op) {
 }
 
 // Resizing is linear in each axis, so resizing an identity matrix gives its weights: [to, from].
-static Value *axis_weights(Builder *b, const Op *op, Value *from, Value *to, DType dtype) {
+static Value *axis_weights(Builder *b, const Op *op, Value *from, Value *to) {
     Value *one = build_size(b, 1);
     Value *diagonal = build_equal(b, tf_positions(b, from, 0, 2), tf_positions(b, from, 1, 2));
     Value *identity = build_reshape(b, build_cast(b, diagonal, DT_F32), DIMS(one, from, one, from));
-    return build_cast(b, build_reshape(b, resize(b, op, identity, to, one), DIMS(to, from)), dtype);
+    return build_reshape(b, resize(b, op, identity, to, one), DIMS(to, from));
+}
+
+// Hands each slice along the axis back to the few that it was made from.
+static Value *spread_back(Builder *b, const Op *op, Value *x, int axis, Value *from) {
+    Value *to = build_dim(b, x, axis), *weights = axis_weights(b, op, from, to);
+    Value *taps = build_min(b, build_size(b, 1 << lowering_variant(op)), from);
+    Value *sources = build_top_k(b, build_unary(b, SCALAR_ABS, weights), taps).at[1];
+    Value *shares = build_cast(b, build_gather(b, weights, sources, 1, 1), value_dtype(x));
+    Value *picks = build_broadcast(b, tf_positions(b, to, 0, 2), DIMS(to, taps));
+    Value *slices =
+        build_gather(b, build_move_axis(b, x, axis, 0), tf_merge_axes(b, picks, 0, 2), 0, 0);
+    Value *terms = build_mul(b, slices, tf_along_axis(b, tf_merge_axes(b, shares, 0, 2), 0, 4));
+    Value *sums = build_segment_reduce(b, REDUCE_SUM, terms, tf_merge_axes(b, sources, 0, 2), from);
+    return build_move_axis(b, sums, 0, axis);
 }
 
 static Value *lower_resize_grad(Builder *b, const Op *op) {
@@ -36,10 +50,7 @@ static Value *lower_resize_grad(Builder *b, const Op *op) {
     Value *original = is_nearest ? x : tf_operand_of_rank(b, op, 1, 4);
     Dims size = is_nearest ? size_operand(b, op) : dims_range(build_dims(b, original), 1, 3);
     for (int i = 0; i < 2; i++) {
-        Value *weights = axis_weights(b, op, size.at[i], build_dim(b, x, i + 1), value_dtype(x));
-        x = tf_apply(
-            b, "tf.Einsum", VALUES(weights, x),
-            ATTRS({"equation", attr_text(b->arena, i ? "wv,nhwc->nhvc" : "hv,nhwc->nvwc")}));
+        x = spread_back(b, op, x, i + 1, size.at[i]);
     }
     return build_cast(b, x, value_dtype(original));
 }

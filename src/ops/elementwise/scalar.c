@@ -237,11 +237,11 @@ static double real_apply(ScalarOp op, double x, double y, DType dtype) {
     case SCALAR_NEXT_AFTER:
         return real_next_after(x, y, dtype);
     case SCALAR_IGAMMA:
-        return special_igamma(x, y);
+        return special_igamma(x, y, special_precision(dtype == DT_F64));
     case SCALAR_IGAMMAC:
-        return special_igammac(x, y);
+        return special_igammac(x, y, special_precision(dtype == DT_F64));
     case SCALAR_ZETA:
-        return special_zeta(x, y);
+        return special_zeta(x, y, special_precision(dtype == DT_F64));
     case SCALAR_NEG:
         return -x;
     default:

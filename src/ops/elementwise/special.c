@@ -38,9 +38,9 @@ double special_digamma(double x) {
     return sum + log(x) - 0.5 / x;
 }
 
-static double lower_gamma_series(double a, double x) {
+static double lower_gamma_series(double a, double x, double precision) {
     double term = 1 / a, sum = term;
-    for (int n = 1; n < MAX_TERMS && term > sum * DBL_EPSILON; n++) {
+    for (int n = 1; n < MAX_TERMS && term > sum * precision; n++) {
         term *= x / (a + n);
         sum += term;
     }
@@ -48,7 +48,7 @@ static double lower_gamma_series(double a, double x) {
 }
 
 // Legendre's continued fraction, by Lentz's method.
-static double upper_gamma_fraction(double a, double x) {
+static double upper_gamma_fraction(double a, double x, double precision) {
     double denominator = x + 1 - a, c = DBL_MAX, d = 1 / denominator, value = d;
     for (int n = 1; n < MAX_TERMS; n++) {
         double numerator = n * (a - n);
@@ -56,14 +56,14 @@ static double upper_gamma_fraction(double a, double x) {
         d = 1 / (numerator * d + denominator);
         c = denominator + numerator / c;
         value *= c * d;
-        if (fabs(c * d - 1) <= DBL_EPSILON) {
+        if (fabs(c * d - 1) <= precision) {
             break;
         }
     }
     return value;
 }
 
-static double incomplete_gamma(double a, double x, bool upper) {
+static double incomplete_gamma(double a, double x, bool upper, double precision) {
     if (!(a > 0 && x >= 0)) {
         return NAN;
     }
@@ -72,16 +72,17 @@ static double incomplete_gamma(double a, double x, bool upper) {
     }
     double scale = exp(a * log(x) - x - special_lgamma(a));
     bool by_fraction = x > a + 1;
-    double part = scale * (by_fraction ? upper_gamma_fraction(a, x) : lower_gamma_series(a, x));
+    double part = scale * (by_fraction ? upper_gamma_fraction(a, x, precision)
+                                       : lower_gamma_series(a, x, precision));
     return by_fraction == upper ? part : 1 - part;
 }
 
-double special_igamma(double a, double x) {
-    return x == 0 ? 0 : incomplete_gamma(a, x, false);
+double special_igamma(double a, double x, double precision) {
+    return x == 0 ? 0 : incomplete_gamma(a, x, false, precision);
 }
 
-double special_igammac(double a, double x) {
-    return incomplete_gamma(a, x, true);
+double special_igammac(double a, double x, double precision) {
+    return incomplete_gamma(a, x, true, precision);
 }
 
 double special_ndtri(double p) {
@@ -103,7 +104,7 @@ double special_ndtri(double p) {
     return x;
 }
 
-double special_zeta(double s, double q) {
+double special_zeta(double s, double q, double precision) {
     if (!(s > 1) || isnan(q)) {
         return s == 1 ? INFINITY : NAN;
     }
@@ -115,7 +116,8 @@ double special_zeta(double s, double q) {
     }
     // Direct terms, then the Euler-Maclaurin formula for the tail.
     double sum = 0;
-    for (int n = 0; n < MAX_TERMS && (n < ASYMPTOTIC_FROM || q < ASYMPTOTIC_FROM); n++) {
+    double far = precision > DBL_EPSILON ? ASYMPTOTIC_FROM / 2 : ASYMPTOTIC_FROM;
+    for (int n = 0; n < MAX_TERMS && (n < far || q < far); n++) {
         sum += pow(q, -s);
         q += 1;
     }
@@ -153,6 +155,14 @@ double special_scaled_bessel_k(int order, double x) {
     if (!(x > 0) || isinf(x)) {
         return x <= 0 ? INFINITY : x > 0 ? 0 : NAN;
     }
+    if (x > 20) { // the asymptotic series
+        double term = sqrt(M_PI / 2 / x), sum = term;
+        for (int k = 1; fabs(term) > sum * DBL_EPSILON; k++) {
+            term *= (4 * order - (2 * k - 1) * (2 * k - 1)) / (8 * k * x);
+            sum += term;
+        }
+        return sum;
+    }
     double step = fmin(0.2, 0.5 / sqrt(x)), term = 1, sum = 0.5;
     for (int n = 1; n < MAX_TERMS && term > sum * DBL_EPSILON; n++) {
         double t = n * step, half = sinh(t / 2), decay = -2 * (x * half * half);
@@ -163,7 +173,7 @@ double special_scaled_bessel_k(int order, double x) {
 }
 
 // 1 + d1 / (1 + d2 / ...), by Lentz's method.
-static double beta_fraction(double a, double b, double x) {
+static double beta_fraction(double a, double b, double x, double precision) {
     double c = 1, d = 0, value = 1;
     for (int n = 1; n < MAX_TERMS; n++) {
         int m = n / 2;
@@ -172,14 +182,14 @@ static double beta_fraction(double a, double b, double x) {
         d = 1 / (1 + numerator * d);
         c = 1 + numerator / c;
         value *= c * d;
-        if (!(fabs(c * d - 1) > DBL_EPSILON)) {
+        if (!(fabs(c * d - 1) > precision)) {
             break;
         }
     }
     return value;
 }
 
-double special_betainc(double a, double b, double x) {
+double special_betainc(double a, double b, double x, double precision) {
     if (!(a > 0 && b > 0 && x >= 0 && x <= 1)) {
         return NAN;
     }
@@ -188,6 +198,6 @@ double special_betainc(double a, double b, double x) {
     }
     double scale = exp(a * log(x) + b * log1p(-x) + special_lgamma(a + b) - special_lgamma(a) -
                        special_lgamma(b));
-    return x < (a + 1) / (a + b + 2) ? scale / (a * beta_fraction(a, b, x))
-                                     : 1 - scale / (b * beta_fraction(b, a, 1 - x));
+    return x < (a + 1) / (a + b + 2) ? scale / (a * beta_fraction(a, b, x, precision))
+                                     : 1 - scale / (b * beta_fraction(b, a, 1 - x, precision));
 }

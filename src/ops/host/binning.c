@@ -181,15 +181,13 @@ static void bins_add(const Bins *bins, int64_t row, int64_t bin, int64_t index) 
     }
 }
 
+// A value past the last bin adds to a spare one, which costs less than a branch.
 #define TALLY(Type)                                                                                \
-    for (Type *out = (Type *)bins->out->data + row * size; i < end; i++) {                         \
-        int64_t bin = tensor_index(&values, i);                                                    \
-        if ((uint64_t)bin < (uint64_t)size) {                                                      \
-            Type weight = weights ? ((const Type *)weights)[i] : 1;                                \
-            out[bin] = binary ? 1 : out[bin] + weight;                                             \
-        } else if (bin < 0) {                                                                      \
-            break;                                                                                 \
-        }                                                                                          \
+    for (Type spare = 0, *rows[2] = {&spare, (Type *)bins->out->data + row * size};                \
+         i < end && tensor_index(&values, i) >= 0; i++) {                                          \
+        int64_t bin = tensor_index(&values, i), fits = bin < size;                                 \
+        Type *place = rows[fits] + (bin & -fits);                                                  \
+        *place = binary ? 1 : *place + (weights ? ((const Type *)weights)[i] : 1);                 \
     }
 
 // Adds values `i` to `end` to one row.

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <locale.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -97,14 +98,15 @@ static Status infer_as_string(Inference *in) {
     return OK;
 }
 
-static String decimal(Evaluation *e, int64_t value, bool is_signed) {
-    char digits[21], *at = digits + sizeof digits;
-    bool negative = is_signed && value < 0;
-    uint64_t rest = negative ? 0 - (uint64_t)value : (uint64_t)value;
-    do {
+// `places` of the digits stand after a point.
+static String decimal(Evaluation *e, uint64_t rest, bool negative, int places) {
+    char digits[24], *at = digits + sizeof digits;
+    for (int place = 0; rest || place <= places; place++, rest /= 10) {
+        if (place == places && places > 0) {
+            *--at = '.';
+        }
         *--at = (char)('0' + rest % 10);
-        rest /= 10;
-    } while (rest);
+    }
     if (negative) {
         *--at = '-';
     }
@@ -116,6 +118,7 @@ typedef struct Format {
     char flag[2];
     char conversion[16];
     int width, precision;
+    bool is_plain; // "%f"
 } Format;
 
 static String format_element(Evaluation *e, const Format *f, const Tensor *x, size_t index) {
@@ -137,10 +140,16 @@ static String format_element(Evaluation *e, const Format *f, const Tensor *x, si
     if (dtype_is_integer(x->dtype)) {
         int64_t value = element_get_int(x->dtype, x->data, index);
         if (!f->width && !f->flag[0]) {
-            return decimal(e, value, dtype_is_signed(x->dtype));
+            bool negative = dtype_is_signed(x->dtype) && value < 0;
+            return decimal(e, negative ? 0 - (uint64_t)value : (uint64_t)value, negative, 0);
         }
         size = snprintf(text, sizeof text, f->conversion, f->width, -1, (long long)value);
         return host_keep(e, text, (size_t)size);
+    }
+    // The plain form has six places, and a million times a float32 is exact as a double.
+    if (x->dtype == DT_F32 && f->is_plain && fabsf(((const float *)x->data)[index]) < 1e12f) {
+        float value = ((const float *)x->data)[index];
+        return decimal(e, (uint64_t)llrint(fabsf(value) * 1e6), signbit(value), 6);
     }
     locale_t previous = enter_c_locale();
     if (dtype_is_float(x->dtype)) {
@@ -171,6 +180,7 @@ static Status eval_as_string(Evaluation *e) {
                        : op_bool(op, "scientific", false) ? "e"
                                                           : "f";
     snprintf(f.conversion, sizeof f.conversion, "%%%s*.*%s", f.flag, kind);
+    f.is_plain = kind[0] == 'f' && !f.flag[0] && !f.width && f.precision < 0;
     String *out = e->results[0].data;
     for (size_t i = 0, count = (size_t)tensor_count(x); i < count; i++) {
         out[i] = format_element(e, &f, x, i);

@@ -1,4 +1,5 @@
 // Elementwise functions that are too rare for a place among the scalar ops.
+#include "ops/bind.h"
 #include "ops/elementwise/special.h"
 #include "ops/host/host.h"
 
@@ -27,8 +28,98 @@ static double real_at(const Evaluation *e, int operand, int64_t i) {
     return element_get(e->operands[operand].dtype, e->operands[operand].data, i);
 }
 
+// In float32, the usual arguments go through polynomials: one for each eighth of an octave from
+// 2^-12 to 16, which follows the poles at 0, then one for each unit up to 64, which follows waves.
+enum {
+    TERMS = 7,
+    LOWEST_OCTAVE = -12,
+    NEAR_PIECES = (4 - LOWEST_OCTAVE) * 8,
+    NEAR_END = 16,
+    FAR_END = 64
+};
+enum { PIECES = NEAR_PIECES + FAR_END - NEAR_END, PLACE_BITS = 20 };
+typedef float Piece[TERMS];
+
+static double argument_at(int piece, double place) {
+    return piece < NEAR_PIECES ? ldexp(1 + (piece % 8 + place) / 8, piece / 8 + LOWEST_OCTAVE)
+                               : piece - NEAR_PIECES + NEAR_END + place;
+}
+
+// The inverse: the piece, above PLACE_BITS for the place in it. Past the last piece for other
+// sizes.
+static inline uint32_t piece_and_place(float size) {
+    uint32_t bits;
+    memcpy(&bits, &size, sizeof bits);
+    float bounded = size < FAR_END ? size : FAR_END;
+    const uint32_t codes[2] = {(uint32_t)(int32_t)(bounded * (1 << PLACE_BITS)) +
+                                   ((NEAR_PIECES - NEAR_END) << PLACE_BITS),
+                               bits - ((127 + LOWEST_OCTAVE) << 23)};
+    return codes[size < NEAR_END];
+}
+
+static void fit_piece(const char *name, int piece, Piece terms) {
+    double places[TERMS], differences[TERMS], sums[TERMS] = {0};
+    for (int i = 0; i < TERMS; i++) {
+        places[i] = (1 - cos(M_PI * i / (TERMS - 1))) / 2;
+        differences[i] = bessel(name, argument_at(piece, places[i]));
+    }
+    for (int order = 1; order < TERMS; order++) {
+        for (int i = TERMS - 1; i >= order; i--) {
+            differences[i] =
+                (differences[i] - differences[i - 1]) / (places[i] - places[i - order]);
+        }
+    }
+    for (int i = TERMS - 1; i >= 0; i--) { // multiplies out Newton's form
+        for (int k = TERMS - 1; k >= 0; k--) {
+            sums[k] = (k ? sums[k - 1] : differences[i]) - places[i] * sums[k];
+        }
+    }
+    for (int k = 0; k < TERMS; k++) {
+        terms[k] = (float)sums[k];
+    }
+}
+
+static const char *bessel_name(const Op *op) {
+    return bessel_names[op_choice(op, "function", bessel_names, 0)];
+}
+
+static Status prepare_bessel(Preparation *p, const void **prepared) {
+    bool is_float = value_dtype(op_operand(p->op, 0)) == DT_F32;
+    Piece *pieces = is_float ? NEW_ARRAY(p->arena, Piece, PIECES) : NULL;
+    for (int i = 0; pieces && i < PIECES; i++) {
+        fit_piece(bessel_name(p->op), i, pieces[i]);
+    }
+    *prepared = pieces;
+    return OK;
+}
+
+static void bessel_of_floats(Evaluation *e, const char *name, const Piece *pieces) {
+    const float *x = e->operands[0].data;
+    float *out = e->results[0].data;
+    // I and J are even or odd, as their order is; K and Y have one value for all that is negative.
+    bool has_pole = name[0] == 'K' || name[0] == 'Y';
+    const float signs[2] = {1, name[1] == '1' ? -1 : 1}, negative = (float)bessel(name, -1);
+    for (int64_t i = 0, count = operand_count(e, 0); i < count; i++) {
+        uint32_t code = piece_and_place(fabsf(x[i])), piece = code >> PLACE_BITS;
+        if (piece >= PIECES) {
+            out[i] = (float)bessel(name, x[i]);
+            host_poll(e);
+            continue;
+        }
+        const float *c = pieces[piece];
+        float t = (float)(int32_t)(code & ((1 << PLACE_BITS) - 1)) / (1 << PLACE_BITS), u = t * t;
+        float y = c[0] + (t * c[1] + u * (c[2] + t * c[3] + u * (c[4] + t * c[5] + u * c[6])));
+        const float choices[2] = {y * signs[x[i] < 0], negative};
+        out[i] = choices[has_pole & (x[i] < 0)];
+    }
+}
+
 static Status eval_bessel(Evaluation *e) {
-    const char *name = bessel_names[op_choice(e->op, "function", bessel_names, 0)];
+    const char *name = bessel_name(e->op);
+    if (e->prepared) {
+        bessel_of_floats(e, name, e->prepared);
+        return OK;
+    }
     for (int64_t i = 0, count = operand_count(e, 0); i < count; i++) {
         element_set(e->results[0].dtype, e->results[0].data, i, bessel(name, real_at(e, 0, i)));
         host_poll(e);
@@ -36,16 +127,27 @@ static Status eval_bessel(Evaluation *e) {
     return OK;
 }
 
+static Status infer_bessel(Inference *in) {
+    host_match(in, "x:F[...] -> F[...]");
+    return OK;
+}
+
 static Status eval_betainc(Evaluation *e) {
     for (int64_t i = 0, count = operand_count(e, 0); i < count; i++) {
         element_set(e->results[0].dtype, e->results[0].data, i,
-                    special_betainc(real_at(e, 0, i), real_at(e, 1, i), real_at(e, 2, i)));
+                    special_betainc(real_at(e, 0, i), real_at(e, 1, i), real_at(e, 2, i),
+                                    special_precision(e->results[0].dtype == DT_F64)));
         host_poll(e);
     }
     return OK;
 }
 
-SIGNED_OP(bessel, 0, 1, 1, "x:F[...] -> F[...]");
+const OpDef bessel_op = {.name = "rn.bessel",
+                         .operands = 1,
+                         .results = 1,
+                         .infer = infer_bessel,
+                         .eval = eval_bessel,
+                         .prepare = prepare_bessel};
 SIGNED_OP(betainc, 0, 3, 1, "a:F[...] b:F[...] x:F[...] -> F[...]");
 
 const OpDef *const special_function_ops[] = {&bessel_op, &betainc_op, NULL};
