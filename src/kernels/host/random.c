@@ -1,5 +1,4 @@
 // Random numbers from the Philox generator, with TensorFlow's bits.
-#include "kernels/bytes.h"
 #include "kernels/host/params.h"
 #include "kernels/kernel.h"
 #include "kernels/map/functions.h"
@@ -138,8 +137,7 @@ static void random_truncated_floats(const RandomParams *r, Philox start, float *
                     count += __builtin_fabs(pair[j]) < 2;
                 }
             }
-            bytes_copy((char *)(out + at), (const char *)kept,
-                       (r->count - at < 4 ? r->count - at : 4) * sizeof(float));
+            memcpy(out + at, kept, (r->count - at < 4 ? r->count - at : 4) * sizeof(float));
         }
     }
 }
@@ -158,8 +156,8 @@ static void random_words(const RandomParams *r, Philox p, char *out, ptrdiff_t c
                 words[4 * i + j] = run.words[j][i];
             }
         }
-        bytes_copy(out + 4 * at, (const char *)words,
-                   count - at < 4 * PHILOX_RUN ? 4 * (size_t)(count - at) : sizeof words);
+        memcpy(out + 4 * at, words,
+               count - at < 4 * PHILOX_RUN ? 4 * (size_t)(count - at) : sizeof words);
     }
 }
 
