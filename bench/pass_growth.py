@@ -4,6 +4,7 @@ python bench/pass_growth.py build/runnel [--nodes 200000] [--instructions] [FORM
 """
 
 import argparse
+import os
 import re
 import subprocess
 import tempfile
@@ -223,6 +224,7 @@ def costs(runnel: str, text: str, in_instructions: bool) -> dict[str, float]:
         log = subprocess.run(
             counter * in_instructions + command,
             input=text.encode(),
+            env=os.environ | {"RUNNEL_LOAD_TIMEOUT": "36000"},
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             check=True,

@@ -1,7 +1,14 @@
 // A model as IR, for the commands that look inside one and do not run it.
 #include "cli/module.h"
 
+#include "api/limits.h"
 #include "formats/format.h"
+
+Status cli_run_limited(Invocation *call, Status (*command)(void *call)) {
+    WorkLimits limits;
+    TRY(limits_choose(call->arena, &(rn_options){0}, &limits));
+    return budget_run(arena_budget(call->arena), limits, command, call);
+}
 
 Status cli_empty_model(Invocation *call, const char *name, rn_model *model) {
     *model = (rn_model){.arena = arena_create(call->arena), .name = name};

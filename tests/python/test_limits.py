@@ -141,6 +141,14 @@ def test_refusals_by_default(cli, tmp_path, name):
     assert re.search(cause, done.stderr), done.stderr
 
 
+@pytest.mark.parametrize("command", [["inspect"], ["opt", "--passes", "lower"]])
+def test_looking_inside_has_limits_too(cli, tmp_path, monkeypatch, command):
+    (tmp_path / "m.mlir").write_text(doubled_strings())
+    monkeypatch.setenv("RUNNEL_MAX_MEMORY", "30M")
+    done = cli(*command, tmp_path / "m.mlir", status=1, preexec_fn=caps)
+    assert "past the limit of 30.0 MiB" in done.stderr
+
+
 def test_too_many_nodes(cli, tmp_path):
     nodes = (b"\n\x17\n\x07%07d\x12\x03Neg\x1a\x07%07d" % (i, i + 1) for i in range(2**20 + 2))
     (tmp_path / "m.pb").write_bytes(b"".join(nodes))

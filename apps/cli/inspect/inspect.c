@@ -26,7 +26,8 @@ static Status survey_model(void *context) {
     return OK;
 }
 
-static Status run_inspect(Invocation *call) {
+static Status inspect(void *context) {
+    Invocation *call = context;
     if (cli_flag(call, "json") && cli_flag(call, "dot")) {
         return cli_misuse(call, "--json and --dot cannot be combined");
     }
@@ -41,6 +42,10 @@ static Status run_inspect(Invocation *call) {
     }
     (cli_flag(call, "dot") ? report_dot : report_text)(model, inspection.surveys, with_plan);
     return OK;
+}
+
+static Status run_inspect(Invocation *call) {
+    return cli_run_limited(call, inspect);
 }
 
 const Command inspect_command = {

@@ -1,4 +1,5 @@
 // `runnel opt`: any model in, chosen passes, MLIR text out.
+#include "base/budget.h"
 #include "cli/module.h"
 #include "cli/opt/passes.h"
 #include "formats/mlir/conform.h"
@@ -191,6 +192,7 @@ static Status read_standard_input(Arena *arena, String *contents) {
     while (!feof(stdin)) {
         size_t size = fread(piece, 1, sizeof piece, stdin);
         REQUIRE(!ferror(stdin), RN_IO_ERROR, "standard input: %s", strerror(errno));
+        arena_budget(arena)->input_bytes += size;
         text_append(&text, piece, size);
     }
     *contents = (String){text_string(&text), text.size};
@@ -235,7 +237,8 @@ static void list_rules(void) {
     }
 }
 
-static Status run_opt(Invocation *call) {
+static Status optimise(void *context) {
+    Invocation *call = context;
     if (cli_flag(call, "list-passes") || cli_flag(call, "list-rules")) {
         (cli_flag(call, "list-passes") ? requests_list : list_rules)();
         return OK;
@@ -258,6 +261,10 @@ static Status run_opt(Invocation *call) {
     }
     TRY(written);
     return job.output ? output_commit(job.output) : OK;
+}
+
+static Status run_opt(Invocation *call) {
+    return cli_run_limited(call, optimise);
 }
 
 const Command opt_command = {"opt",

@@ -6,7 +6,7 @@
 
 // Aliases may expand a text to this many times its size, or to this many bytes. Call stacks in
 // locations, the heaviest real use, come to about 20 times.
-enum { EXPANSION_FACTOR = 64, EXPANSION_FLOOR = 64 << 20 };
+enum { EXPANSION_FACTOR = 64, EXPANSION_FLOOR = 8 << 20 };
 
 // A use that comes before its definition.
 typedef struct Forward {

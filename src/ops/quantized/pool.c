@@ -94,7 +94,8 @@ static IntegerSumParams sum_params(const Op *op, const Shape *x) {
     Multiplier by = multiplier_of(
         from.scale / (reduce_kind(op) == REDUCE_PRODUCT ? pow(to, 1.0 / (double)length) : to));
     if (reduce_kind(op) == REDUCE_MEAN) {
-        int shift = integer_min(63 - __builtin_clzll((uint64_t)length), 31 + by.shift);
+        int shift =
+            integer_min(integer_min(63 - __builtin_clzll((uint64_t)length), 32), 31 + by.shift);
         by = (Multiplier){(int32_t)(((int64_t)by.value << shift) / length), by.shift - shift};
     }
     IntegerSumParams params = {(int32_t)x->dims[1], (int32_t)x->dims[2],

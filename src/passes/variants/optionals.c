@@ -74,16 +74,16 @@ static Value *add_optionals(Builder *b, const Op *x, const Op *y) {
 // What an op on an optional that is made in plain sight comes to; else NULL.
 static Value *see_through(Builder *b, const Op *op, const Op *optional) {
     Value *has_value = op_operand(optional, 0);
-    int64_t index = op_int(op, "index", 0) + 1;
+    int64_t index = op_int(op, "index", 0);
     switch (op_code(op)) {
     case OP_OPTIONAL_HAS:
         return optional->operand_count > 1 ? has_value : build_zero(b, DT_BOOL);
     case OP_OPTIONAL_GET:
-        if (index < 1 || index >= optional->operand_count) {
+        if (index < 0 || index >= optional->operand_count - 1) {
             return NULL;
         }
         build_assert(b, has_value, NO_VALUES, "the optional has no value");
-        return op_operand(optional, (int)index);
+        return op_operand(optional, (int)index + 1);
     case OP_VARIANT_ZEROS: {
         Value **zeros = NEW_ARRAY(b->arena, Value *, optional->operand_count);
         for (int i = 1; i < optional->operand_count; i++) {
