@@ -256,24 +256,25 @@ static void gather(Server *server, Call *first) {
     for (int count = 1;
          rows > 0 && rows < server->settings.max_batch_size && count < MAX_BATCH_CALLS; count++) {
         pthread_mutex_lock(&server->lock);
-        first->version->is_gathering = true;
         while (!(last->next = fair_queues_pop(server->queues, first->version)) &&
                server->settings.batch_timeout_micros &&
                pthread_cond_clockwait(&server->has_work, &server->lock, CLOCK_MONOTONIC, &until) ==
                    0) {
         }
         server->waiting -= last->next != NULL;
-        first->version->is_gathering = false;
-        if (server->waiting) {
-            pthread_cond_broadcast(&server->has_work);
-        }
         pthread_mutex_unlock(&server->lock);
         if (!last->next) {
-            return;
+            break;
         }
         prepare(last = last->next);
         rows += int_max(call_batch_rows(last), 1);
     }
+    pthread_mutex_lock(&server->lock);
+    first->version->is_gathering = false;
+    if (server->waiting) {
+        pthread_cond_broadcast(&server->has_work);
+    }
+    pthread_mutex_unlock(&server->lock);
 }
 
 static void *work(void *context) {
@@ -288,6 +289,9 @@ static void *work(void *context) {
         server->waiting--;
         Version *version = calls->version;
         rn_session *session = take_replica(server, version);
+        // Two batches that waited at once would split the calls, and neither would fill.
+        version->is_gathering =
+            server->settings.enable_batching && server->settings.batch_timeout_micros;
         pthread_mutex_unlock(&server->lock);
 
         int64_t start_ns = clock_now_ns(), count = 0;

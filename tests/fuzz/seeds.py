@@ -35,8 +35,8 @@ def keep_model(data):
         keep("text", str(tf.compat.v1.GraphDef.FromString(data)).encode())
 
 
-def keeping_load(model, **options):
-    loaded = load(model, **options)
+def keeping_load(model, *arguments, **options):
+    loaded = load(model, *arguments, **options)
     if isinstance(model, bytes):
         keep_model(model)
     elif isinstance(model, os.PathLike):
