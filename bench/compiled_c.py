@@ -20,7 +20,7 @@ import numpy as np
 import runnel
 
 sys.path.append(str(pathlib.Path(__file__).parents[1] / "tests/python"))
-from compiled import CROSS, Program, Toolchain  # type: ignore[import-not-found]
+from compiled import CROSS, Program, Toolchain
 
 MAX_SIZE = 64  # for a size that the model leaves without a bound
 ROUNDS, ROUND_SECONDS = 3, 0.02
