@@ -29,7 +29,7 @@ SEEDS = 6
 ONLY_SMALL = {"SparseCrossHashed"}
 
 
-class SizedDraw(drawing.Draw):  # type: ignore[name-defined,misc]
+class SizedDraw(drawing.Draw):  # type: ignore[name-defined]
     """Valid operands of one type, whose free sizes are a little over `side`."""
 
     def __init__(self, op: str, seed: int, wanted: Any, side: int) -> None:
