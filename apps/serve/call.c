@@ -158,6 +158,8 @@ bool call_is_over(Call *call) {
         call_fail(call, fail(RN_DEADLINE_EXCEEDED, "the deadline has passed"));
     } else if (call->is_abandoned && call->is_abandoned(call)) {
         call_fail(call, fail(RN_CANCELLED, "the caller has gone"));
+    } else if (call->server->is_stopping) {
+        call_fail(call, fail(RN_IO_ERROR, "the server is stopping"));
     }
     return call->fault;
 }

@@ -97,7 +97,8 @@ void call_fail(Call *call, Status fault);
 void call_expect(Call *call, uint64_t size);
 // Appends to the body within the limits.
 void call_receive(Call *call, const void *data, size_t size);
-// Fails a call whose deadline has passed or whose caller has gone, and tells whether it has failed.
+// Fails a call whose deadline has passed, whose caller has gone or whose server is stopping, and
+// tells whether it has failed.
 bool call_is_over(Call *call);
 // Takes a fault of the library's, and gives it this code and a message without the model's path.
 MUST_CHECK Status call_own_fault(const Call *call, Status status, rn_code code);

@@ -58,7 +58,7 @@ Call *fair_queues_pop(FairQueues *queues, const Version *version) {
         const Version *wanted = queue->length ? queue->first->version : NULL;
         if (wanted &&
             (version ? wanted == version
-                     : wanted->servable->idle_count > 0 && !wanted->is_gathering) &&
+                     : version_has_free_replica(wanted) && !wanted->is_gathering) &&
             (!best || queue->served_ns < best->served_ns)) {
             best = queue;
         }

@@ -6,14 +6,16 @@
 #include "serve/tls.h"
 
 #include <errno.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { TICK_MS = 200 };
+enum { TICK_MS = 200, LINGER_NS = 1000000000 };
 
 typedef struct Grpc {
     Server *server;
@@ -33,8 +35,17 @@ typedef struct Connection {
     int socket;
     TlsSession *tls; // or NULL
     int64_t active_ns;
-    bool is_blocked, has_said_goodbye;
+    int64_t linger_until_ns; // 0 until its session has ended
+    bool is_blocked, has_said_goodbye, has_hung_up;
 } Connection;
+
+static void set_blocked(Connection *c, bool is_blocked) {
+    if (c->is_blocked != is_blocked) {
+        c->is_blocked = is_blocked;
+        epoll_ctl(c->grpc->epoll, EPOLL_CTL_MOD, c->socket,
+                  &(struct epoll_event){is_blocked ? EPOLLIN | EPOLLOUT : EPOLLIN, {c}});
+    }
+}
 
 static void flush(Connection *c) {
     GrpcSession *session = &c->session;
@@ -48,12 +59,7 @@ static void flush(Connection *c) {
         memmove(session->out, session->out + sent, session->pending -= (size_t)sent);
         c->active_ns = clock_now_ns();
     }
-    bool is_blocked = session->pending > 0 && (!c->tls || tls_wants_to_write(c->tls));
-    if (c->is_blocked != is_blocked) {
-        c->is_blocked = is_blocked;
-        epoll_ctl(c->grpc->epoll, EPOLL_CTL_MOD, c->socket,
-                  &(struct epoll_event){c->is_blocked ? EPOLLIN | EPOLLOUT : EPOLLIN, {c}});
-    }
+    set_blocked(c, session->pending > 0 && (!c->tls || tls_wants_to_write(c->tls)));
     c->grpc->needs_sweep |= session->is_broken;
 }
 
@@ -61,12 +67,17 @@ static void receive(Connection *c) {
     uint8_t bytes[GRPC_BUFFER_BYTES];
     ssize_t size =
         c->tls ? tls_receive(c->tls, bytes, sizeof bytes) : recv(c->socket, bytes, sizeof bytes, 0);
+    bool is_over = size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR);
+    if (c->linger_until_ns) {
+        c->has_hung_up = is_over;
+        c->grpc->needs_sweep |= is_over;
+        return;
+    }
     if (size > 0) {
         c->active_ns = clock_now_ns();
         grpc_session_receive(&c->session, bytes, (size_t)size);
-    } else {
-        c->session.is_broken |= size == 0 || (errno != EAGAIN && errno != EINTR);
     }
+    c->session.is_broken |= is_over;
     flush(c);
 }
 
@@ -77,9 +88,8 @@ static void accept_connection(Grpc *grpc) {
     if (socket < 0) {
         return;
     }
-    Connection *c = grpc->connection_count < grpc->server->settings.max_connections
-                        ? calloc(1, sizeof *c)
-                        : NULL;
+    bool has_room = grpc->connection_count < grpc->server->settings.max_connections;
+    Connection *c = has_room && !grpc->server->is_closing ? calloc(1, sizeof *c) : NULL;
     if (!c) {
         close(socket);
         return;
@@ -93,12 +103,29 @@ static void accept_connection(Grpc *grpc) {
     c->active_ns = clock_now_ns();
     grpc->connections = c;
     grpc->connection_count++;
+    grpc->server->grpc_connections++;
     setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     c->tls = grpc->server->tls ? tls_accept(grpc->server->tls, socket) : NULL;
     c->session.is_broken =
         !grpc_session_start(&c->session) || (grpc->server->tls && !c->tls) ||
         epoll_ctl(grpc->epoll, EPOLL_CTL_ADD, socket, &(struct epoll_event){EPOLLIN, {c}}) != 0;
     flush(c);
+}
+
+// Closing a socket to which the caller still writes resets it, and loses the end of the replies.
+// So an ended connection only reads, until the caller hangs up or has had time for all of them.
+static void linger(Connection *c) {
+    int unsent = 0;
+    if (!c->linger_until_ns) {
+        grpc_session_end(&c->session);
+        tls_end(c->tls);
+        c->tls = NULL;
+        set_blocked(c, false);
+        shutdown(c->socket, SHUT_WR);
+    } else if (ioctl(c->socket, SIOCOUTQNSD, &unsent) != 0 || unsent == 0) {
+        return;
+    }
+    c->linger_until_ns = clock_now_ns() + LINGER_NS;
 }
 
 // Says goodbye to idle connections, and to all in a drain, and frees those that have ended.
@@ -113,15 +140,18 @@ static void sweep(Grpc *grpc, bool closes_all) {
             grpc_session_say_goodbye(&c->session);
             flush(c);
         }
-        if (!c->session.is_broken && !is_idle && !closes_all) {
+        bool ends_now = is_idle || closes_all || c->has_hung_up;
+        if (c->session.is_broken || ends_now) {
+            linger(c);
+        }
+        if (!ends_now && (!c->linger_until_ns || clock_now_ns() < c->linger_until_ns)) {
             link = &c->next;
             continue;
         }
-        grpc_session_end(&c->session);
-        tls_end(c->tls);
         close(c->socket);
         *link = c->next;
         grpc->connection_count--;
+        grpc->server->grpc_connections--;
         free(c);
     }
     grpc->needs_sweep = false;

@@ -143,7 +143,8 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame,
     (void)context;
     const char *name = (const char *)name_bytes, *value = (const char *)value_bytes;
     Stream *s = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
-    if (!s || s->is_submitted) {
+    // A trailer must not change the caller, to whom the body has been charged.
+    if (!s || frame->headers.cat != NGHTTP2_HCAT_REQUEST) {
         return 0;
     }
     Call *call = s->call;

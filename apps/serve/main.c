@@ -1,6 +1,7 @@
 // `runnel serve`: starts the threads, polls for versions, and drains on a signal.
 #include "base/cpu.h"
 #include "base/wire.h"
+#include "serve/config.h"
 #include "serve/fair_queues.h"
 #include "serve/scheduler.h"
 #include "serve/tls.h"
@@ -92,27 +93,35 @@ static void answer_reloads(Server *server) {
     }
 }
 
+// Waits a second at most. Returns whether SIGHUP has come.
+static bool wait_for_news(Program *p) {
+    Server *server = &p->server;
+    int64_t until = clock_now_ns() + SECOND;
+    pthread_mutex_lock(&server->lock);
+    if (!p->is_asked_to_poll && !server->reloads && !server->has_unused && !server->is_draining) {
+        pthread_cond_clockwait(&server->has_news, &server->lock, CLOCK_MONOTONIC,
+                               &(struct timespec){until / SECOND, until % SECOND});
+    }
+    bool is_asked = p->is_asked_to_poll;
+    p->is_asked_to_poll = server->has_unused = false;
+    pthread_mutex_unlock(&server->lock);
+    return is_asked;
+}
+
 static void poll_until_signal(Program *p) {
     const Settings *s = &p->server.settings;
     const int64_t waits[] = {s->model_config_file ? s->model_config_file_poll_wait_seconds : 0,
                              s->file_system_poll_wait_seconds};
     int64_t polled[] = {clock_now_ns(), clock_now_ns()};
     while (!p->server.is_draining) {
-        int64_t until = clock_now_ns() + SECOND;
-        pthread_mutex_lock(&p->server.lock);
-        if (!p->is_asked_to_poll && !p->server.reloads && !p->server.is_draining) {
-            pthread_cond_clockwait(&p->server.has_news, &p->server.lock, CLOCK_MONOTONIC,
-                                   &(struct timespec){until / SECOND, until % SECOND});
-        }
-        bool due[] = {p->is_asked_to_poll && s->model_config_file, p->is_asked_to_poll};
-        p->is_asked_to_poll = false;
-        pthread_mutex_unlock(&p->server.lock);
+        bool is_asked = wait_for_news(p);
+        bool due[] = {is_asked && s->model_config_file, is_asked};
         for (int i = 0; i < 2; i++) {
             due[i] |= waits[i] > 0 && clock_now_ns() - polled[i] >= waits[i] * SECOND;
             polled[i] = due[i] ? clock_now_ns() : polled[i];
         }
         answer_reloads(&p->server);
-        Status status = due[0] ? versions_configure(&p->server) : OK;
+        Status status = due[0] ? config_update(&p->server, NULL) : OK;
         if (status) {
             serve_log("the configuration stays as it was: %s", rn_status_message(status));
             rn_status_free(status);
@@ -120,6 +129,7 @@ static void poll_until_signal(Program *p) {
         if (due[0] || due[1]) {
             versions_update(&p->server);
         }
+        versions_collect(&p->server);
     }
 }
 
@@ -130,7 +140,7 @@ static void drain(Server *server) {
     nanosleep(&(struct timespec){s->drain_delay_seconds}, NULL);
     server->is_closing = true;
     for (int64_t until = clock_now_ns() + s->drain_timeout_seconds * SECOND;
-         server->open_calls > 0 && clock_now_ns() < until;) {
+         (server->open_calls > 0 || server->grpc_connections > 0) && clock_now_ns() < until;) {
         nanosleep(&(struct timespec){.tv_nsec = TICK / 10}, NULL);
     }
 }
@@ -156,7 +166,7 @@ static Status run(void *context) {
     if (server->tls && s->rest_api_port) {
         serve_log("TLS covers gRPC alone; for REST, end it at a proxy in front of the server");
     }
-    TRY(versions_configure(server));
+    TRY(config_update(server, NULL));
     server->queues = fair_queues_create(p->arena, s);
     p->transports = arena_create(p->arena);
     p->workers = arena_create(p->arena);

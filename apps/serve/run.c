@@ -19,7 +19,7 @@ static bool should_stop(void *context) {
     for (int i = 0; i < batch->count; i++) {
         over &= call_is_over(batch->calls[i]);
     }
-    return over || batch->calls[0]->server->is_stopping;
+    return over;
 }
 
 static Tensor join_inputs(const Batch *batch, size_t input) {

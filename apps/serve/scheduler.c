@@ -1,6 +1,7 @@
 // Finding a call's version, and the workers that run queued calls.
 #include "serve/scheduler.h"
 
+#include "api/model.h"
 #include "base/checked.h"
 #include "base/cpu.h"
 #include "serve/fair_queues.h"
@@ -88,8 +89,11 @@ static void release(Call *call) {
         metrics_count(&call->version->model->metrics, code_of(call->fault),
                       clock_now_ns() - call->start_ns);
     }
-    call->version->users--;
     call->config->users--;
+    if (--call->version->users == 0 && call->version->state == VERSION_UNLOADING) {
+        call->server->has_unused = true;
+        pthread_cond_signal(&call->server->has_news);
+    }
 }
 
 static void note_service(Version *version, int64_t taken_ns) {
@@ -138,6 +142,13 @@ static void enqueue_reload(Call *call) {
     }
 }
 
+// Such a call may wait for another, and what it writes cannot be taken back after the budget.
+static bool takes_turns_at_state(const rn_signature *signature) {
+    return signature->model->has_writers &&
+           (!signature->routine ||
+            signature->routine->effects & (OP_READS_STATE | OP_WRITES_STATE));
+}
+
 bool scheduler_answer(Call *call) {
     Server *server = call->server;
     if (call->method > METHOD_STATUS) { // it is about no one model
@@ -153,7 +164,7 @@ bool scheduler_answer(Call *call) {
                       code_of(call->fault), clock_now_ns() - call->start_ns);
     }
     bool runs = version && call->method != METHOD_METADATA;
-    bool quick = runs && !server->waiting && version->servable->idle_count &&
+    bool quick = runs && !server->waiting && version_has_free_replica(version) &&
                  version->service_ns < QUICK_NS && call->body.size < QUICK_BODY_BYTES &&
                  !call->is_zipped && !call->tasks.count && !server->settings.batch_timeout_micros;
     rn_session *session = quick ? take_replica(server, version) : NULL;
@@ -166,7 +177,7 @@ bool scheduler_answer(Call *call) {
     call_try(call, runs ? call_decode : call->codec->encode);
     bool done =
         !runs || call->fault ||
-        (!rn_signature_writes_state(call->signature) && call_run(call, session, QUICK_BUDGET_NS));
+        (!takes_turns_at_state(call->signature) && call_run(call, session, QUICK_BUDGET_NS));
     pthread_mutex_lock(&server->lock);
     if (session) {
         return_replica(server, version, session);
@@ -241,9 +252,6 @@ void scheduler_tick(Server *server) {
 
 static void prepare(Call *call) {
     call_is_over(call);
-    if (call->server->is_stopping) {
-        call_fail(call, fail(RN_IO_ERROR, "the server is stopping"));
-    }
     call_try(call, call_decode);
 }
 

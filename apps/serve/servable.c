@@ -15,7 +15,7 @@
 typedef struct Loading {
     Server *server;
     const char *folder;
-    int replicas;
+    int warm_replicas;
     Arena *arena, *scratch;
     Servable *servable;
 } Loading;
@@ -117,7 +117,15 @@ static Status next_record(String *file, String *record) {
     return OK;
 }
 
-// Runs a PredictionLog's request: on every replica, unless it would write the state again.
+static bool is_draining(void *server) {
+    return ((Server *)server)->is_draining;
+}
+
+static bool is_abandoned(Call *call) {
+    return is_draining(call->server);
+}
+
+// Runs a PredictionLog's request: on each replica, unless it would write the state again.
 static Status replay(const Loading *l, String log) {
     static const uint32_t fields[] = {
         [METHOD_PREDICT] = 6, [METHOD_CLASSIFY] = 2, [METHOD_REGRESS] = 3, [METHOD_MULTI] = 4};
@@ -128,19 +136,16 @@ static Status replay(const Loading *l, String log) {
             continue;
         }
         bool writes_state = false;
-        for (int i = 0; i < l->replicas && !writes_state; i++) {
+        for (int i = 1; i <= l->warm_replicas && !writes_state; i++) {
             Arena *arena = arena_create(l->scratch);
-            Call call = {l->server,
-                         arena,
-                         &proto_codec,
-                         method,
-                         .body = {arena},
-                         .reply = {arena},
-                         .servable = l->servable};
+            Call call = {l->server,        arena,
+                         &proto_codec,     method,
+                         .body = {arena},  .is_abandoned = is_abandoned,
+                         .reply = {arena}, .servable = l->servable};
             text_append(&call.body, request.data, request.size);
             call_try(&call, proto_read_model_spec);
             call_try(&call, call_decode);
-            call_run(&call, l->servable->idle[i], 0);
+            call_run(&call, l->servable->idle[l->servable->replicas - i], 0);
             arena_free(arena);
             TRY(call.fault);
             writes_state = call.tasks.count || rn_signature_writes_state(call.signature);
@@ -173,18 +178,20 @@ static Status load(void *context) {
     Arena *arena = l->arena = arena_create(NULL);
     l->scratch = arena_create(arena);
     Servable *s = l->servable = NEW(arena, Servable);
+    int replicas = (int)settings->replicas;
     const char *path;
     TRY(find_model(l, &path));
     *s = (Servable){arena, arena_printf(arena, "%s", path),
-                    .idle = NEW_ARRAY(arena, rn_session *, (size_t)l->replicas),
-                    .idle_count = l->replicas, .replicas = l->replicas};
+                    .idle = NEW_ARRAY(arena, rn_session *, (size_t)replicas),
+                    .idle_count = replicas, .replicas = replicas};
     TRY(rn_model_load(path,
                       &(rn_options){settings->signature, settings->tags,
                                     .threads = (int)settings->threads, .isa = settings->isa,
-                                    .precision = settings->precision},
+                                    .precision = settings->precision, .should_stop = is_draining,
+                                    .stop_context = l->server},
                       &s->model));
     arena_own_model(arena, s->model);
-    for (int i = 0; i < l->replicas; i++) {
+    for (int i = 0; i < replicas; i++) {
         TRY(i ? rn_session_share(s->idle[0], &s->idle[i])
               : rn_session_create(s->model, &s->idle[0]));
         arena_own_session(arena, s->idle[i]);
@@ -215,8 +222,8 @@ static void release(Arena *arena) {
     malloc_trim(0);
 }
 
-Status servable_load(Server *server, const char *path, int replicas, Servable **servable) {
-    Loading loading = {server, path, replicas};
+Status servable_load(Server *server, const char *path, int warm_replicas, Servable **servable) {
+    Loading loading = {server, path, warm_replicas};
     Status status = status_protect(load, &loading);
     *servable = status ? NULL : loading.servable;
     release(status ? loading.arena : NULL);

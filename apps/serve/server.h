@@ -25,10 +25,10 @@ typedef struct Servable {
     Arena *arena;
     const char *path;
     rn_model *model;
-    String signature_defs; // an encoded SignatureDefMap
-    bool *batchable;       // for each signature
-    rn_session **idle;     // the replicas that no call has; under the server's lock
-    int idle_count, replicas;
+    String signature_defs;    // an encoded SignatureDefMap
+    bool *batchable;          // for each signature
+    rn_session **idle;        // the replicas that no call has; under the server's lock
+    int idle_count, replicas; // as many as any model may have, so that its share can change
 } Servable;
 
 enum { LATENCY_BUCKETS = 16, CODE_COUNT = 17 };
@@ -54,11 +54,16 @@ typedef struct Version {
 } Version;
 
 static inline int version_ready_replicas(const Version *version) {
-    return version->state == VERSION_AVAILABLE ? version->servable->replicas : 0;
+    return version->state == VERSION_AVAILABLE ? version->wanted_replicas : 0;
+}
+
+static inline bool version_has_free_replica(const Version *version) {
+    return version->servable->replicas - version->servable->idle_count < version->wanted_replicas;
 }
 
 // One reading of the configuration. It lasts until it is replaced and no call uses its rules.
 typedef struct Config {
+    struct Config *older; // one that this replaced, and that has not been freed
     Arena *arena;
     String text;
     const Serving__ModelConfigList *list;
@@ -110,13 +115,14 @@ typedef struct Server {
     // The stages of an end: no longer ready; waiting for open calls; cancelling those that are
     // left.
     atomic_bool is_draining, is_closing, is_stopping;
-    atomic_llong buffered_bytes, open_calls;
+    atomic_llong buffered_bytes, open_calls, grpc_connections;
     atomic_llong bytes_by_caller[CALLER_BUCKETS];
     // The lock guards all below, models and versions included. Only the main thread changes which
     // of those exist, so it may read that without the lock.
     pthread_mutex_t lock;
     pthread_cond_t has_work, has_news; // for the workers, and for the main thread
     Call *reloads;                     // that wait for the main thread, oldest first
+    bool has_unused;                   // an unloading version has lost its last call
     Config *config;
     Model *models;
     FairQueues *queues;

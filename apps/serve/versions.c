@@ -5,173 +5,12 @@
 #include "base/checked.h"
 #include "base/file.h"
 #include "base/table.h"
-#include "proto/message.h"
-#include "serve/rules.h"
+#include "serve/config.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <time.h>
 
 enum { KEPT_ENDED_VERSIONS = 16, MAX_STAMP_DEPTH = 4 };
-
-static void wait_for_users(Server *server, const int *users) {
-    for (bool in_use = true; in_use;) {
-        pthread_mutex_lock(&server->lock);
-        in_use = *users > 0;
-        pthread_mutex_unlock(&server->lock);
-        if (in_use) {
-            nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-        }
-    }
-}
-
-// ---- The configuration ----
-
-static Status check_model(const Serving__ModelConfig *model) {
-    const Serving__VersionPolicy *policy = model->model_version_policy;
-    REQUIRE(*model->name && *model->base_path, RN_INVALID_ARGUMENT,
-            "it needs a name and a base_path");
-    REQUIRE(
-        !strstr(model->base_path, "://"), RN_UNSUPPORTED,
-        "%s is remote: copy or mount it to a local folder, with an init container or a CSI driver",
-        model->base_path);
-    REQUIRE(!*model->model_platform || !strcmp(model->model_platform, "tensorflow"), RN_UNSUPPORTED,
-            "model_platform must be \"tensorflow\"");
-    REQUIRE(!policy || !!policy->latest + !!policy->all + !!policy->specific <= 1,
-            RN_INVALID_ARGUMENT, "it has more than one version policy");
-    REQUIRE(path_kind(model->base_path) != PATH_MISSING, RN_NOT_FOUND, "%s does not exist",
-            model->base_path);
-    REQUIRE(!model->base.n_unknown_fields, RN_UNSUPPORTED,
-            "it has a field that is not supported, such as logging_config");
-    REQUIRE(model->replicas <= 256, RN_INVALID_ARGUMENT, "replicas must be at most 256");
-    for (size_t i = 0; i < model->n_version_labels; i++) {
-        REQUIRE(model->version_labels[i]->value >= 0, RN_INVALID_ARGUMENT,
-                "label \"%s\" has a negative version", model->version_labels[i]->key);
-    }
-    return OK;
-}
-
-static const Serving__ModelConfigList *list_from_flags(Arena *arena, const Settings *settings) {
-    Serving__ModelConfigList *list = NEW(arena, Serving__ModelConfigList);
-    list->config = NEW(arena, Serving__ModelConfig *);
-    serving__model_config__init(list->config[list->n_config++] = NEW(arena, Serving__ModelConfig));
-    list->config[0]->name = (char *)settings->model_name;
-    list->config[0]->base_path = (char *)settings->model_base_path;
-    return list;
-}
-
-typedef struct Reading {
-    Server *server;
-    const String *encoded; // in place of the file or the flags
-    Arena *arena;
-    Config *config;
-    Model *added;
-} Reading;
-
-static Model *model_named(Model *models, const char *name) {
-    while (models && strcmp(models->name, name) != 0) {
-        models = models->next;
-    }
-    return models;
-}
-
-// Leaves `config` NULL where the file is as it was.
-static Status read_config(void *context) {
-    Reading *r = context;
-    const char *path = r->server->settings.model_config_file;
-    Config *config = NEW(r->arena = arena_create(NULL), Config);
-    config->arena = r->arena;
-    const Serving__ModelServerConfig *whole;
-    if (r->encoded) {
-        TRY(message_decode(r->arena, &serving__model_server_config__descriptor, *r->encoded,
-                           &whole));
-        REQUIRE(whole->model_config_list, RN_INVALID_ARGUMENT, "it has no model_config_list");
-        config->list = whole->model_config_list;
-    } else if (path) {
-        TRY(file_load(r->arena, path, &config->text));
-        if (r->server->config && config->text.size &&
-            string_equal(config->text, r->server->config->text)) {
-            return OK;
-        }
-        TRY(config_parse(r->arena, config->text, &serving__model_server_config__descriptor, &whole),
-            "%s", path);
-        REQUIRE(whole->model_config_list, RN_INVALID_ARGUMENT, "%s has no model_config_list", path);
-        config->list = whole->model_config_list;
-    } else {
-        config->list = list_from_flags(r->arena, &r->server->settings);
-    }
-    config->rules = NEW_ARRAY(r->arena, const Rules *, config->list->n_config);
-    Table names = {.arena = r->arena};
-    for (size_t i = 0; i < config->list->n_config; i++) {
-        Serving__ModelConfig *entry = config->list->config[i];
-        entry->base_path += strncmp(entry->base_path, "file:///", 8) == 0 ? strlen("file://") : 0;
-        TRY(check_model(entry), "model \"%s\"", entry->name);
-        TRY(rules_compile(r->arena, entry, &config->rules[i]), "model \"%s\"", entry->name);
-        REQUIRE(!table_get(&names, string_from(entry->name)), RN_INVALID_ARGUMENT,
-                "model \"%s\" is listed twice", entry->name);
-        table_set(&names, string_from(entry->name), entry);
-        if (!model_named(r->server->models, entry->name)) {
-            Model *model = calloc(1, sizeof *model + strlen(entry->name) + 1);
-            TRY(model ? OK : status_out_of_memory());
-            memcpy(model->name, entry->name, strlen(entry->name) + 1);
-            model->next = r->added;
-            r->added = model;
-        }
-    }
-    r->config = config;
-    return OK;
-}
-
-static Status configure(Server *server, const String *encoded) {
-    Reading r = {server, encoded};
-    Status status = status_protect(read_config, &r);
-    Config *old = server->config;
-    pthread_mutex_lock(&server->lock);
-    for (Model *next; r.added; r.added = next) {
-        next = r.added->next;
-        if (r.config) {
-            r.added->next = server->models;
-            server->models = r.added;
-        } else {
-            free(r.added);
-        }
-    }
-    for (Model *model = server->models; model && r.config; model = model->next) {
-        model->config = NULL;
-        for (size_t i = 0; i < r.config->list->n_config; i++) {
-            if (!strcmp(r.config->list->config[i]->name, model->name)) {
-                model->config = r.config->list->config[i];
-                model->rules = r.config->rules[i];
-            }
-        }
-    }
-    server->config = r.config ? r.config : old;
-    pthread_mutex_unlock(&server->lock);
-    if (r.config && old) {
-        wait_for_users(server, &old->users);
-        serve_log("the configuration has changed");
-    }
-    arena_free(!r.config ? r.arena : old ? old->arena : NULL);
-    return status;
-}
-
-Status versions_configure(Server *server) {
-    return configure(server, NULL);
-}
-
-Status versions_reload(Server *server, String encoded) {
-    TRY(configure(server, &encoded));
-    versions_update(server);
-    for (const Model *model = server->models; model; model = model->next) {
-        Status cause = model->versions ? model->versions->fault : OK;
-        REQUIRE(model_available_version(model, -1), RN_IO_ERROR,
-                "model \"%s\" has no version to serve%s%s", model->name, cause ? ": " : "",
-                cause ? rn_status_message(cause) : "");
-    }
-    return OK;
-}
-
-// ---- Versions ----
 
 typedef struct Candidate {
     int64_t number;
@@ -230,7 +69,7 @@ static Version *version_for(Server *server, Model *model, Candidate candidate) {
         link = &(*link)->next;
     }
     for (Version *same = *link; same && same->number == number; same = same->next) {
-        if (same->place == place) {
+        if (same->place == place && same->state != VERSION_UNLOADING) {
             return same;
         }
     }
@@ -253,18 +92,42 @@ static void set_state(Server *server, Version *version, VersionState state, Stat
     pthread_mutex_unlock(&server->lock);
 }
 
+// Never waits for a call, which may take for ever.
+static void unload_unused(Server *server) {
+    for (Model *model = server->models; model; model = model->next) {
+        for (Version *version = model->versions; version; version = version->next) {
+            if (version->state != VERSION_UNLOADING) {
+                continue;
+            }
+            pthread_mutex_lock(&server->lock);
+            bool is_used = version->users > 0;
+            pthread_mutex_unlock(&server->lock);
+            if (!is_used) {
+                servable_free(version->servable);
+                version->servable = NULL;
+                set_state(server, version, VERSION_END, OK);
+                serve_log("%s version %jd is unloaded", model->name, (intmax_t)version->number);
+            }
+        }
+    }
+}
+
+static int wanted_replicas(const Server *server, const Model *model) {
+    int64_t most = server->settings.replicas;
+    return (int)(model->config->replicas ? int_min(model->config->replicas, most) : most);
+}
+
 static void load(Server *server, Arena *arena, Version *version, const char *path) {
     enum { FIRST_GUESS_NS = 1000000 };
     uint64_t stamp = stamp_files(arena, path, 0);
     if (version->fault && stamp == version->stamp) {
         return;
     }
-    uint32_t replicas = version->model->config->replicas;
+    unload_unused(server); // to make room
     pthread_mutex_lock(&server->lock);
     version->stamp = stamp;
     version->service_ns = FIRST_GUESS_NS;
-    version->wanted_replicas =
-        (int)(replicas ? int_min(replicas, server->settings.replicas) : server->settings.replicas);
+    version->wanted_replicas = wanted_replicas(server, version->model);
     pthread_mutex_unlock(&server->lock);
     set_state(server, version, VERSION_LOADING, OK);
     Status fault = servable_load(server, path, version->wanted_replicas, &version->servable);
@@ -276,15 +139,6 @@ static void load(Server *server, Arena *arena, Version *version, const char *pat
     serve_log("%s version %jd %s%s", version->model->name, (intmax_t)version->number,
               fault ? "did not load: " : "is available", fault ? rn_status_message(fault) : "");
     set_state(server, version, fault ? VERSION_END : VERSION_AVAILABLE, fault);
-}
-
-static void unload(Server *server, Version *version) {
-    set_state(server, version, VERSION_UNLOADING, OK);
-    wait_for_users(server, &version->users);
-    servable_free(version->servable);
-    version->servable = NULL;
-    set_state(server, version, VERSION_END, OK);
-    serve_log("%s version %jd is unloaded", version->model->name, (intmax_t)version->number);
 }
 
 static bool policy_admits(const Serving__VersionPolicy *policy, int64_t number, int64_t available) {
@@ -345,6 +199,77 @@ static void settle_labels(Server *server, Model *model) {
     pthread_mutex_unlock(&server->lock);
 }
 
+// Whether a label rests on this version until the one that it now names is available.
+static bool holds_label(const Version *version) {
+    const Model *model = version->model;
+    for (size_t i = 0; model->config && i < model->config->n_version_labels; i++) {
+        const Serving__Label *label = model->config->version_labels[i];
+        const SettledLabel *settled = model_settled_label(model, label->key);
+        if (settled && settled->number == version->number && label->value != version->number) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// Gives each version its share of the replicas. With `retires`, those that are not wanted take no
+// more calls.
+static void settle_versions(Server *server, Model *model, bool retires) {
+    pthread_mutex_lock(&server->lock);
+    for (Version *version = model->versions; version; version = version->next) {
+        if (retires && version->servable && !version->is_wanted && !holds_label(version)) {
+            version->state = VERSION_UNLOADING;
+        }
+        if (model->config) {
+            version->wanted_replicas = wanted_replicas(server, model);
+        }
+    }
+    if (server->waiting) {
+        pthread_cond_broadcast(&server->has_work);
+    }
+    pthread_mutex_unlock(&server->lock);
+}
+
+static void update_model(Server *server, Model *model) {
+    Update u = {server, model};
+    for (Version *version = model->versions; version; version = version->next) {
+        version->is_wanted = false;
+    }
+    if (!model->config) {
+        settle_versions(server, model, true);
+        return;
+    }
+    Status status = status_protect(load_wanted, &u);
+    arena_free(u.arena);
+    if (status && !model->is_missing) {
+        serve_log("%s: %s", model->name, rn_status_message(status));
+    }
+    model->is_missing = status;
+    settle_labels(server, model);
+    // With nothing to take their place, the old versions stay.
+    settle_versions(server, model, !status && u.available > 0 && !server->is_draining);
+    rn_status_free(status);
+}
+
+void versions_update(Server *server) {
+    for (Model *model = server->models; model; model = model->next) {
+        update_model(server, model);
+    }
+    versions_collect(server);
+}
+
+Status versions_reload(Server *server, String encoded) {
+    TRY(config_update(server, &encoded));
+    versions_update(server);
+    for (const Model *model = server->models; model; model = model->next) {
+        Status cause = model->versions ? model->versions->fault : OK;
+        REQUIRE(!model->config || model_available_version(model, -1), RN_IO_ERROR,
+                "model \"%s\" has no version to serve%s%s", model->name, cause ? ": " : "",
+                cause ? rn_status_message(cause) : "");
+    }
+    return OK;
+}
+
 static bool has_namesake(const Version *version) {
     const Version *other = version->model->versions;
     while (other && (other == version || other->number != version->number)) {
@@ -353,14 +278,12 @@ static bool has_namesake(const Version *version) {
     return other;
 }
 
-// Unloads what is not wanted, and forgets all but the last few of those.
-static void retire(Server *server, Model *model, int kept) {
+// The status goes on showing the last few versions that have ended.
+static void forget_ended(Server *server, Model *model) {
+    int kept = model->config ? KEPT_ENDED_VERSIONS : 0;
     for (Version **link = &model->versions; *link;) {
         Version *version = *link;
-        if (!version->is_wanted && version->servable) {
-            unload(server, version);
-        }
-        if (version->is_wanted || (!has_namesake(version) && kept-- > 0)) {
+        if (version->is_wanted || version->servable || (!has_namesake(version) && kept-- > 0)) {
             link = &version->next;
             continue;
         }
@@ -372,32 +295,12 @@ static void retire(Server *server, Model *model, int kept) {
     }
 }
 
-static void update_model(Server *server, Model *model) {
-    Update u = {server, model};
-    for (Version *version = model->versions; version; version = version->next) {
-        version->is_wanted = false;
-    }
-    Status status = model->config ? status_protect(load_wanted, &u) : OK;
-    arena_free(u.arena);
-    if (status && !model->is_missing) {
-        serve_log("%s: %s", model->name, rn_status_message(status));
-    }
-    model->is_missing = status;
-    if (model->config) {
-        settle_labels(server, model);
-    }
-    // With nothing to take their place, the old versions stay.
-    if (!model->config || (!status && u.available > 0 && !server->is_draining)) {
-        retire(server, model, model->config ? KEPT_ENDED_VERSIONS : 0);
-    }
-    rn_status_free(status);
-}
-
-void versions_update(Server *server) {
+void versions_collect(Server *server) {
+    unload_unused(server);
     for (Model **link = &server->models; *link;) {
         Model *model = *link;
-        update_model(server, model);
-        if (model->config) {
+        forget_ended(server, model);
+        if (model->config || model->versions) {
             link = &model->next;
             continue;
         }
@@ -410,6 +313,7 @@ void versions_update(Server *server) {
         }
         free(model);
     }
+    config_collect(server);
 }
 
 void versions_close(Server *server) {

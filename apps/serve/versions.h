@@ -3,17 +3,18 @@
 
 #include "serve/server.h"
 
-// Reads the configuration, and adopts it if it is valid and has changed.
-MUST_CHECK Status versions_configure(Server *server);
 // Adopts an encoded ModelServerConfig and loads its models. Fails where one cannot be served.
 MUST_CHECK Status versions_reload(Server *server, String encoded);
-// Loads the versions that policies want, then unloads those that they no longer do.
+// Loads the versions that policies want, and retires those that they no longer do.
 void versions_update(Server *server);
+// Frees the retired versions, models and configurations whose last call has ended.
+void versions_collect(Server *server);
 // Once no call is left.
 void versions_close(Server *server);
 
-// Loads and warms the model at `path`: a SavedModel, a model file, or a folder that holds one.
-MUST_CHECK Status servable_load(Server *server, const char *path, int replicas,
+// Loads the model at `path`: a SavedModel, a model file, or a folder that holds one. It warms the
+// replicas that calls will take first. A drain cancels it.
+MUST_CHECK Status servable_load(Server *server, const char *path, int warm_replicas,
                                 Servable **servable);
 // Returns its memory to the system.
 void servable_free(Servable *servable);

@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "serve/cel.h"
+#include "serve/config.h"
 #include "serve/fair_queues.h"
 #include "serve/grpc_session.h"
 #include "serve/scheduler.h"
@@ -24,7 +25,7 @@ static Status start_server(void) {
         sem_init(&finished, 0, 0);
         returns.wake = eventfd(0, EFD_CLOEXEC);
         TRY(settings_parse(arena, words, &server.settings));
-        TRY(versions_configure(&server));
+        TRY(config_update(&server, NULL));
         server.queues = fair_queues_create(arena, &server.settings);
         TRY(scheduler_start(arena, &server));
         versions_update(&server);

@@ -51,6 +51,10 @@ class Model(tf.Module):
             "regress": traced(lambda inputs: {"outputs": feature(inputs) * 2}, [None], tf.string),
             "text": traced(text, [None], tf.string),
             "spin": traced(spin, [], tf.int32),
+            "spin_on_state": traced(
+                lambda count: spin(count + 0 * self.total.assign_add(0)), [], tf.int32
+            ),
+            "total": traced(lambda more: self.total + more, [], tf.int32),
             "count": traced(lambda step: self.total.assign_add(step), [], tf.int32),
             "pick": traced(lambda ids: tf.gather([10.0, 20.0, 30.0], ids), [None], tf.int32),
             "centre": traced(lambda x: x - tf.reduce_mean(x), [None]),
@@ -140,14 +144,14 @@ class Server:
         return int(status.split("VmRSS:")[1].split()[0])
 
     @contextlib.contextmanager
-    def spinning(self):
+    def spinning(self, signature=b"spin"):
         """Keeps a replica busy, by a call whose caller leaves with the block."""
-        body = b'{"signature_name": "spin", "inputs": 2147483647}'
+        body = b'{"signature_name": "%s", "inputs": 2147483647}' % signature
         head = b"POST /v1/models/m:predict HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n"
         with socket.create_connection(("127.0.0.1", self.rest_port)) as connection:
             connection.sendall(head % len(body) + body)
             self.wait_for(lambda: self.metric("runnel_replicas_busy") == 1)
-            yield
+            yield connection
 
 
 def predict_request(signature="", **inputs):

@@ -309,6 +309,19 @@ def test_deadlines_and_departures_free_the_replica(build, models):
         assert server.predict(instances=[[1, 2]]).ok
 
 
+def test_a_call_that_waits_for_the_state_holds_up_no_probe(build, models):
+    with (
+        Server(build, models, "--rest_api_num_threads=1", "--rest_api_timeout_in_ms=0") as server,
+        concurrent.futures.ThreadPoolExecutor(1) as pool,
+    ):
+        for _ in range(40):  # so that calls are known to be short
+            server.predict(instances=[[1, 2]])
+        with server.spinning(b"spin_on_state"):
+            reading = pool.submit(server.predict, signature_name="total", inputs=5)
+            server.wait_for(lambda: server.metric("runnel_replicas_busy") == 2)
+        assert reading.result().json() == {"outputs": 5}
+
+
 def test_a_flood_does_not_crowd_out_a_quiet_caller(build, models):
     flags = "--replicas=1", "--caller_header=Caller", "--hand_size=2", "--queue_length_limit=5"
     with Server(build, models, *flags) as server, concurrent.futures.ThreadPoolExecutor(11) as pool:
@@ -418,12 +431,43 @@ def test_a_thousand_swaps_leave_memory_flat(build, models, tmp_path):
     assert max(resident[-50:]) < max(resident[50:100]) + 2048
 
 
+def test_an_endless_call_holds_up_neither_swaps_nor_the_end(build, models, tmp_path):
+    shutil.copytree(models / "1", tmp_path / "1")
+    flags = "--rest_api_timeout_in_ms=0", "--drain_timeout_seconds=0"
+    with Server(build, tmp_path, *flags) as server, server.spinning() as connection:
+
+        def swap_to(version):
+            server.process.send_signal(signal.SIGHUP)
+            server.wait_for(
+                lambda: server.predict(inputs=[[1, 0]]).json() == {"outputs": [[version, 0]]}
+            )
+
+        shutil.copytree(models / "2", tmp_path / "2")
+        swap_to(2)
+        server.wait_for(lambda: server.states()[1] == "UNLOADING")
+        (tmp_path / "2").rename(tmp_path / "withdrawn")
+        swap_to(1)
+        server.wait_for(lambda: server.states()[2] == "END")
+        server.process.terminate()
+        assert server.process.wait(60) == 0
+        assert connection.recv(12) in (b"HTTP/1.1 503", b"")
+
+
 def write_warmup(version, request):
     (version / "assets.extra").mkdir(exist_ok=True)
     with tf.io.TFRecordWriter(str(version / "assets.extra/tf_serving_warmup_requests")) as writer:
         writer.write(
             prediction_log_pb2.PredictionLog(predict_log={"request": request}).SerializeToString()
         )
+
+
+def test_a_signal_ends_an_endless_warm_up(build, models, tmp_path):
+    shutil.copytree(models / "1", tmp_path / "1")
+    shutil.copytree(models / "2", tmp_path / "new")
+    write_warmup(tmp_path / "new", predict_request("spin", count=2**31 - 1))
+    with Server(build, tmp_path) as server:
+        (tmp_path / "new").rename(tmp_path / "2")
+        server.wait_for(lambda: server.states().get(2) == "LOADING")
 
 
 def test_a_broken_version_leaves_the_old_one_and_is_tried_again(build, models, tmp_path):
@@ -486,6 +530,45 @@ def test_labels_and_paths_move_only_to_what_can_serve(build, models, tmp_path):
         configure("b", 1)
         server.process.send_signal(signal.SIGHUP)
         server.wait_for(lambda: factor() == 2 and server.states()[1] == "AVAILABLE")
+
+
+def test_a_label_keeps_its_version_and_replicas_follow_the_configuration(build, models, tmp_path):
+    config = tmp_path / "models.config"
+
+    def configure(labelled, replicas):
+        more = f"model_version_policy {{specific {{versions: [1, {labelled}]}}}}"
+        more += f'version_labels {{key: "new" value: {labelled}}} replicas: {replicas}'
+        config.write_text(config_text("m", tmp_path / "m", more))
+
+    shutil.copytree(models, tmp_path / "m")
+    (tmp_path / "m/3").mkdir()
+    configure(2, 1)
+    with Server(build, f"--model_config_file={config}") as server:
+
+        def replicas():
+            return server.get("/v1/models/m/versions/1").json()["model_version_status"][0][
+                "replicas"
+            ]
+
+        assert replicas() == {"wanted": 1, "ready": 1}
+        configure(3, 2)
+        server.process.send_signal(signal.SIGHUP)
+        server.wait_for(lambda: replicas() == {"wanted": 2, "ready": 2})
+        with server.spinning():
+            assert server.predict("m/labels/new", inputs=[[1, 0]]).json() == {"outputs": [[2, 0]]}
+        shutil.copytree(models / "1", tmp_path / "m/3", dirs_exist_ok=True)
+        server.wait_for(lambda: server.states() == {3: "AVAILABLE", 2: "END", 1: "AVAILABLE"})
+
+
+@pytest.mark.parametrize("attempt", range(3))  # a reset would race with the reply
+def test_a_drain_delivers_a_large_grpc_reply(build, models, attempt):
+    with Server(build, models, "--replicas=1") as server:
+        with server.spinning():
+            waiting = stub(server).Predict.future(predict_request(x=np.ones([1 << 21, 2], "f")), 60)
+            server.wait_for(lambda: server.metric("runnel_requests_waiting") == 1)
+            server.process.terminate()
+            server.wait_for(lambda: server.get("/readyz").status_code == 503)
+        assert len(waiting.result().outputs["y"].float_val) == 1 << 22
 
 
 def test_a_drain_finishes_open_calls(build, models):
