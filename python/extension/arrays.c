@@ -5,7 +5,16 @@
 
 _Static_assert(sizeof(npy_intp) == sizeof(int64_t), "dimensions are shared, not copied");
 
-int numpy_type(rn_dtype dtype) {
+rn_dtype dtype_named(const char *name) {
+    rn_dtype dtype = RN_STRING;
+    while (dtype > RN_NO_DTYPE && strcmp(rn_dtype_name(dtype), name) != 0) {
+        dtype--;
+    }
+    return dtype;
+}
+
+// -1 for bfloat16, which NumPy lacks.
+static int numpy_type(rn_dtype dtype) {
     static const int types[] = {
         [RN_NO_DTYPE] = -1,
         [RN_BOOL] = NPY_BOOL,

@@ -35,11 +35,9 @@ static bool read_calibration(PyObject *entries, const char **names, rn_tensor *t
         if (!PyArg_ParseTuple(PyTuple_GET_ITEM(entries, i), "ssO", &names[i], &type_name, &array)) {
             return false;
         }
-        rn_dtype dtype = RN_BOOL;
-        while (dtype < RN_STRING && strcmp(rn_dtype_name(dtype), type_name) != 0) {
-            dtype++;
-        }
-        PyObject *owner = dtype < RN_STRING ? tensor_from_array(array, dtype, &tensors[i]) : NULL;
+        rn_dtype dtype = dtype_named(type_name);
+        PyObject *owner =
+            dtype && dtype != RN_STRING ? tensor_from_array(array, dtype, &tensors[i]) : NULL;
         if (!owner && !PyErr_Occurred()) {
             PyErr_Format(error_type, "the calibration data for \"%s\" must be numbers", names[i]);
         }
@@ -71,10 +69,10 @@ PyObject *convert_model(PyObject *module, PyObject *arguments) {
         conversion.calibration_names = (rn_names){names, count};
         conversion.calibration = tensors;
         conversion.context = calls;
-        PyThreadState *thread = PyEval_SaveThread();
+        loading_leave_python(&loading);
         rn_status *status =
             rn_convert(PyBytes_AS_STRING(loading.source), &loading.options, &conversion);
-        PyEval_RestoreThread(thread);
+        loading_reenter_python(&loading);
         if (status) {
             raise_fault(status);
         }

@@ -11,15 +11,6 @@ static PyObject *attribute_at(const void *attributes, size_t index) {
                          array_from_tensor(&attribute->value));
 }
 
-// RN_NO_DTYPE for an unknown name.
-static rn_dtype dtype_named(const char *name) {
-    rn_dtype dtype = RN_STRING;
-    while (dtype > RN_NO_DTYPE && strcmp(rn_dtype_name(dtype), name) != 0) {
-        dtype--;
-    }
-    return dtype;
-}
-
 static bool set_output(rn_call *call, size_t index, PyObject *array) {
     rn_tensor tensor;
     PyObject *holder = NULL;

@@ -45,10 +45,10 @@ PyObject *export_model_to_c(PyObject *module, PyObject *arguments) {
         return PyErr_NoMemory();
     }
     if (read_bounds(entries, bounds) && loading_read(load_arguments, &loading)) {
-        PyThreadState *thread = PyEval_SaveThread();
+        loading_leave_python(&loading);
         rn_status *status =
             rn_export_c(PyBytes_AS_STRING(loading.source), &loading.options, &request);
-        PyEval_RestoreThread(thread);
+        loading_reenter_python(&loading);
         if (status) {
             raise_fault(status);
         }

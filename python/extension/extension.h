@@ -44,6 +44,9 @@ typedef struct Loading {
 
 // False with an error set.
 bool loading_read(PyObject *arguments, Loading *loading);
+// Between these two the interpreter is let go, and Ctrl-C stops whatever has the options.
+void loading_leave_python(Loading *loading);
+void loading_reenter_python(const Loading *loading);
 // A fault leaves a Python error.
 void custom_ops_read(Arena *arena, PyObject *tuple, rn_options *options);
 PyObject *export_model_to_c(PyObject *module, PyObject *arguments);
@@ -58,8 +61,8 @@ PyObject *raise_fault(rn_status *status);
 // An idle session on the state, now busy; NULL with an error set.
 Caller *state_take_caller(StateObject *state);
 
-// NumPy's number for the type; -1 for bfloat16, which NumPy lacks.
-int numpy_type(rn_dtype dtype);
+// RN_NO_DTYPE for an unknown name.
+rn_dtype dtype_named(const char *name);
 // Points a tensor at an array of exactly this type, if the value is one that can be read in place.
 // Returns a new reference to what must outlive the tensor; else NULL, perhaps with an error set.
 PyObject *tensor_from_array(PyObject *value, rn_dtype dtype, rn_tensor *tensor);

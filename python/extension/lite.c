@@ -85,8 +85,6 @@ PyObject *outline_of_tflite(PyObject *module, PyObject *arguments) {
                      "NNN", tuple_from(outline->graphs.count, graph_item, outline->graphs.at),
                      tuple_from(outline->signatures.count, signature_item, outline->signatures.at),
                      PyBool_FromLong(outline->has_state));
-    if (request.arena) {
-        arena_free(request.arena);
-    }
+    arena_free(request.arena);
     return result;
 }

@@ -1,4 +1,4 @@
-// The module runnel._runnel.
+// The module runnel._runnel, and the helpers of all its files.
 #define EXTENSION_MAIN
 #include "extension.h"
 
@@ -13,6 +13,24 @@ PyObject *raise_fault(rn_status *status) {
     }
     rn_status_free(status);
     return NULL;
+}
+
+PyObject *text_from_model(const char *text) {
+    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace");
+}
+
+PyObject *tuple_from(size_t count, PyObject *(*item)(const void *context, size_t index),
+                     const void *context) {
+    PyObject *tuple = PyTuple_New((Py_ssize_t)count);
+    for (size_t i = 0; tuple && i < count; i++) {
+        PyObject *element = item(context, i);
+        if (!element) {
+            Py_DECREF(tuple);
+            return NULL;
+        }
+        PyTuple_SET_ITEM(tuple, i, element);
+    }
+    return tuple;
 }
 
 static PyMethodDef functions[] = {

@@ -208,7 +208,10 @@ static PyObject *runner_run(RunnerObject *self, PyObject *const *arguments, Py_s
                             "run() takes the inputs, and optionally timeout=seconds");
     }
     double timeout = keyword_count && arguments[1] != Py_None ? PyFloat_AsDouble(arguments[1]) : 0;
-    return timeout == -1 && PyErr_Occurred() ? NULL : run(self, arguments[0], timeout);
+    if (timeout >= 0) {
+        return run(self, arguments[0], timeout);
+    }
+    return PyErr_Occurred() ? NULL : PyErr_Format(error_type, "timeout cannot be %R", arguments[1]);
 }
 
 static PyObject *runner_call(RunnerObject *self, PyObject *arguments, PyObject *keywords) {

@@ -1,75 +1,6 @@
 // _runnel.Weights: a loaded model, and the description of its signatures.
 #include "extension.h"
 
-// The arguments are tuples of str, made by runnel.load(); a fault leaves a Python error.
-static rn_names read_names(Arena *arena, PyObject *tuple) {
-    size_t count = (size_t)PyTuple_GET_SIZE(tuple);
-    const char **names = NEW_ARRAY(arena, const char *, count);
-    for (size_t i = 0; i < count && !PyErr_Occurred(); i++) {
-        names[i] = PyUnicode_AsUTF8(PyTuple_GET_ITEM(tuple, i));
-    }
-    return (rn_names){names, count};
-}
-
-static Status read_options(void *context) {
-    Loading *loading = context;
-    rn_options *options = &loading->options;
-    Arena *arena = loading->arena = arena_create(NULL);
-    options->tags = read_names(arena, loading->tags);
-    options->inputs = read_names(arena, loading->inputs);
-    options->outputs = read_names(arena, loading->outputs);
-    options->composites = read_names(arena, loading->composites);
-    custom_ops_read(arena, loading->custom_ops, options);
-    options->shape_count = (size_t)PyTuple_GET_SIZE(loading->shapes);
-    rn_shape *shapes = NEW_ARRAY(arena, rn_shape, options->shape_count);
-    options->shapes = shapes;
-    for (size_t i = 0; i < options->shape_count && !PyErr_Occurred(); i++) {
-        PyObject *sizes = NULL;
-        if (PyArg_ParseTuple(PyTuple_GET_ITEM(loading->shapes, i), "zO!", &shapes[i].name,
-                             &PyTuple_Type, &sizes)) {
-            shapes[i].rank = (int)PyTuple_GET_SIZE(sizes);
-            int64_t *dims = NEW_ARRAY(arena, int64_t, shapes[i].rank);
-            for (int axis = 0; axis < shapes[i].rank && !PyErr_Occurred(); axis++) {
-                dims[axis] = PyLong_AsLongLong(PyTuple_GET_ITEM(sizes, axis));
-            }
-            shapes[i].dims = dims;
-        }
-    }
-    return OK;
-}
-
-bool loading_read(PyObject *arguments, Loading *loading) {
-    rn_options *options = &loading->options;
-    int plain = 0;
-    Py_ssize_t max_memory = 0;
-    if (!PyArg_ParseTuple(arguments, "SpzO!O!O!O!izzO!pO!nd", &loading->source, &loading->is_path,
-                          &options->signature, &PyTuple_Type, &loading->tags, &PyTuple_Type,
-                          &loading->inputs, &PyTuple_Type, &loading->outputs, &PyTuple_Type,
-                          &loading->shapes, &options->threads, &options->isa, &options->precision,
-                          &PyTuple_Type, &loading->composites, &plain, &PyTuple_Type,
-                          &loading->custom_ops, &max_memory, &options->load_timeout)) {
-        return false;
-    }
-    if (max_memory < 0) {
-        PyErr_Format(error_type, "max_memory cannot be %zd", max_memory);
-        return false;
-    }
-    options->plain = plain;
-    options->max_memory = (size_t)max_memory;
-    Status status = status_protect(read_options, loading);
-    if (status) {
-        raise_fault(status);
-    }
-    return !PyErr_Occurred();
-}
-
-static bool was_interrupted(void *thread) {
-    PyEval_RestoreThread(thread);
-    bool interrupted = PyErr_CheckSignals() < 0;
-    PyEval_SaveThread();
-    return interrupted;
-}
-
 static PyObject *weights_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     (void)keywords;
     Loading loading = {0};
@@ -78,12 +9,10 @@ static PyObject *weights_new(PyTypeObject *type, PyObject *arguments, PyObject *
     if (loading_read(arguments, &loading)) {
         const char *bytes = PyBytes_AS_STRING(loading.source);
         size_t size = (size_t)PyBytes_GET_SIZE(loading.source);
-        PyThreadState *thread = PyEval_SaveThread();
-        loading.options.should_stop = was_interrupted;
-        loading.options.stop_context = thread;
+        loading_leave_python(&loading);
         status = loading.is_path ? rn_model_load(bytes, &loading.options, &model)
                                  : rn_model_load_memory(bytes, size, &loading.options, &model);
-        PyEval_RestoreThread(thread);
+        loading_reenter_python(&loading);
     }
     arena_free(loading.arena);
     WeightsObject *self = model ? (WeightsObject *)type->tp_alloc(type, 0) : NULL;
@@ -100,24 +29,6 @@ static void weights_dealloc(WeightsObject *self) {
     rn_model_free(self->model);
     Py_DECREF(self->custom_ops);
     Py_TYPE(self)->tp_free(self);
-}
-
-PyObject *text_from_model(const char *text) {
-    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace");
-}
-
-PyObject *tuple_from(size_t count, PyObject *(*item)(const void *context, size_t index),
-                     const void *context) {
-    PyObject *tuple = PyTuple_New((Py_ssize_t)count);
-    for (size_t i = 0; tuple && i < count; i++) {
-        PyObject *element = item(context, i);
-        if (!element) {
-            Py_DECREF(tuple);
-            return NULL;
-        }
-        PyTuple_SET_ITEM(tuple, i, element);
-    }
-    return tuple;
 }
 
 static PyObject *integer_at(const void *integers, size_t index) {

@@ -18,7 +18,7 @@ def compile(
     inputs: Iterable[str] | None = None,
     outputs: Iterable[str] | None = None,
     shapes: Mapping[str, Sequence[int | range]] | None = None,
-    composites: Iterable[Path] = (),
+    composites: Path | Iterable[Path] = (),
     max_size: int = 0,
 ) -> dict[str, str]:
     """Write the model as NAME.h and NAME.c in `folder`.

@@ -56,7 +56,7 @@ def convert(
     inputs: Iterable[str] | None = None,
     outputs: Iterable[str] | None = None,
     shapes: Mapping[str, Sequence[int | None]] | None = None,
-    composites: Iterable[Path] = (),
+    composites: Path | Iterable[Path] = (),
     progress: Callable[[str, int, int], None] | None = None,
 ) -> Conversion:
     """Write the model as the .tflite, .pb, .pbtxt or .mlir file that `output` names.

@@ -23,6 +23,10 @@ def _names(names: str | Iterable[str] | None) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names or ())
 
 
+def _paths(paths: Path | Iterable[Path]) -> tuple[str, ...]:
+    return tuple(map(os.fspath, [paths] if isinstance(paths, (str, os.PathLike)) else paths))
+
+
 def _quoted(names: Iterable[Any]) -> str:
     return ", ".join(f'"{name}"' for name in names) or "none"
 
@@ -230,7 +234,7 @@ def load_arguments(
     threads: int | None = None,
     isa: str | None = None,
     precision: str = "f32",
-    composites: Iterable[Path] = (),
+    composites: Path | Iterable[Path] = (),
     plain: bool = False,
     custom_ops: Mapping[str, Callable[..., Any] | CustomOp] | None = None,
     max_memory: int | None = None,
@@ -254,7 +258,7 @@ def load_arguments(
         threads or 0,
         isa,
         precision,
-        tuple(map(os.fspath, composites)),
+        _paths(composites),
         plain,
         custom_op_arguments(custom_ops or {}),
         max_memory or 0,
@@ -272,7 +276,7 @@ def load(
     threads: int | None = None,
     isa: str | None = None,
     precision: str = "f32",
-    composites: Iterable[Path] = (),
+    composites: Path | Iterable[Path] = (),
     *,
     plain: bool = False,
     custom_ops: Mapping[str, Callable[..., Any] | CustomOp] | None = None,
@@ -296,7 +300,7 @@ def load(
         "threads": threads,
         "isa": isa,
         "precision": precision,
-        "composites": tuple(composites),
+        "composites": _paths(composites),
         "plain": plain,
         "custom_ops": custom_ops,
         "max_memory": max_memory,

@@ -6,11 +6,14 @@ import shutil
 import tempfile
 import time
 import weakref
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from runnel._live import export, is_live
 from runnel._runnel import Error
+
+SAVED_MODEL_FILES = "saved_model.pb", "saved_model.pbtxt"
 
 
 class Folder:
@@ -26,6 +29,45 @@ class Folder:
             shutil.rmtree(name, ignore_errors=True)
 
 
+class Place:
+    """A file or folder, as it is when a load begins."""
+
+    def __init__(self, given: str | os.PathLike[str]) -> None:
+        path = pathlib.Path(given).absolute()
+        self._path = path.parent if path.name in SAVED_MODEL_FILES else path
+        self._identity, self._since_ns = self._identify(), time.time_ns()
+
+    def _identify(self) -> tuple[int, int] | None:
+        try:
+            status = self._path.stat()
+        except OSError:  # the load says why
+            return None
+        return status.st_dev, status.st_ino
+
+    def _check(self, is_unchanged: bool) -> None:
+        if not is_unchanged:
+            raise Error(
+                f"{self._path} has changed since it was loaded, so the model cannot be pickled"
+            )
+
+    def _read(self, path: pathlib.Path, name: str, contents: dict[str, bytes]) -> None:
+        if path.is_file():
+            contents[name] = path.read_bytes()
+        elif path.is_dir():
+            for entry in path.iterdir():
+                self._read(entry, f"{name}/{entry.name}", contents)
+        else:
+            return
+        self._check(path.stat().st_ctime_ns <= self._since_ns)
+
+    def pack(self, stem: str, contents: dict[str, bytes]) -> str:
+        """Adds the files, which must not have changed, under a name that it returns."""
+        self._check(self._identify() == self._identity)
+        name = stem + self._path.suffix
+        self._read(self._path, name, contents)
+        return name
+
+
 @dataclass
 class Origin:
     """What load() was given. A pickle holds the model's files, so it works on any machine."""
@@ -36,35 +78,39 @@ class Origin:
     folder: Folder | None = None
     name: str | None = None  # for messages, in place of that folder's
     input_order: tuple[str, ...] = ()  # where the inputs may come as a list
-    loaded_ns: int = field(default_factory=time.time_ns)
-    working_folder: str = field(default_factory=os.getcwd)
+
+    def __post_init__(self) -> None:
+        self._place = Place(self.source) if isinstance(self.source, (str, os.PathLike)) else None
+        self._composites = [Place(path) for path in self.options["composites"]]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if not isinstance(self.source, (str, os.PathLike)):
-            return Origin, (bytes(self.source), self.options)
-        path = pathlib.Path(self.working_folder, self.source)
-        path = path.parent if path.name in ("saved_model.pb", "saved_model.pbtxt") else path
-        files = [file for file in path.rglob("*") if file.is_file()] if path.is_dir() else [path]
-        if not path.exists() or any(file.stat().st_ctime_ns > self.loaded_ns for file in files):
-            raise Error(f"{path} has changed since it was loaded, so the model cannot be pickled")
-        contents = {str(file.relative_to(path.parent)): file.read_bytes() for file in files}
-        name = self.name or os.fspath(self.source)
-        return _unpack, (path.name, contents, self.options, name, self.input_order)
+        contents: dict[str, bytes] = {}
+        source = self._place.pack("model", contents) if self._place else bytes(self.source)
+        composites = [place.pack(f"op{i}", contents) for i, place in enumerate(self._composites)]
+        name = self.name or (os.fspath(self.source) if self._place else None)
+        return _unpack, (source, contents, self.options, name, self.input_order, composites)
 
 
 def _unpack(
-    entry: str,
+    source: str | bytes,
     contents: dict[str, bytes],
     options: dict[str, Any],
     name: str | None = None,
     input_order: tuple[str, ...] = (),
+    composites: Sequence[str] = (),
 ) -> Origin:
+    if not contents:
+        return Origin(source, options)
     folder = Folder()
     for relative, data in contents.items():
         file = pathlib.Path(folder.name, relative)
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(data)
-    return Origin(os.path.join(folder.name, entry), options, folder, name, input_order)
+    if isinstance(source, str):
+        source = os.path.join(folder.name, source)
+    if composites:
+        options = options | {"composites": [os.path.join(folder.name, x) for x in composites]}
+    return Origin(source, options, folder, name, input_order)
 
 
 def origin_of(source: Any, options: dict[str, Any]) -> Origin:

@@ -42,6 +42,16 @@ def _fit(rows: Array, info: TensorInfo, size: int) -> Array:
     return rows[np.minimum(np.arange(size), len(rows) - 1)] if 0 < len(rows) < size else rows
 
 
+def _join(name: str, batches: list[Array]) -> Array:
+    for batch in batches:
+        if batch.shape[1:] != batches[0].shape[1:]:
+            raise Error(
+                f'output "{name}" has rows of shapes {list(batches[0].shape[1:])} and '
+                f"{list(batch.shape[1:])} in two batches; run() takes all rows as one"
+            )
+    return np.concatenate(batches)
+
+
 def predict(
     run: Callable[[Batch], Batch],
     infos: Mapping[str, TensorInfo],
@@ -72,4 +82,4 @@ def predict(
         print(file=sys.stderr)
     if not parts:
         raise Error("predict() was given no batches")
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return {name: _join(name, [part[name] for part in parts]) for name in parts[0]}

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from runnel._arrays import Array, TensorInfo, convert
+from runnel._origin import SAVED_MODEL_FILES
 from runnel._runnel import Error
 
 Tensors = dict[str, Array]
@@ -40,6 +41,19 @@ def _choose_signature(keys: Iterable[str], wanted: str | None) -> str:
     if key not in keys:
         raise Error(f'there is no signature "{key}"; the model has {", ".join(keys) or "none"}')
     return key
+
+
+def _find_model(path: Path) -> Path:
+    """A SavedModel's folder, of the highest version where there are several; or a model file."""
+    if not path.exists():
+        raise Error(f"{path}: there is no such file or folder")
+    if path.is_file():
+        return path.parent if path.name in SAVED_MODEL_FILES else path
+    versions = [entry for entry in path.iterdir() if entry.name.isdecimal()]
+    for folder in path, *sorted(versions, key=lambda entry: -int(entry.name)):
+        if any((folder / name).is_file() for name in SAVED_MODEL_FILES):
+            return folder
+    raise Error(f"{path}: the folder has no saved_model.pb, nor numbered versions with one")
 
 
 def _open_session(model: Path, case: dict[str, Any]) -> Oracle:
@@ -143,10 +157,7 @@ def record(
     outputs: Sequence[str] = (),
 ) -> None:
     """Run the calls in order in TensorFlow, and save their inputs and outputs in a new folder."""
-    model, folder = Path(model), Path(folder)
-    model = model.parent if model.stem == "saved_model" else model
-    if not model.exists():
-        raise Error(f"{model}: there is no such file or folder")
+    model, folder = _find_model(Path(model)), Path(folder)
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise Error(f"{folder} is in the way; remove it, or name another folder")
     case: dict[str, Any] = {"signature": signature, "tags": tags, "feed": inputs, "fetch": outputs}
@@ -157,6 +168,7 @@ def record(
     else:
         infos, run = _open_session(model, case)
 
+    folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as temporary:
         staged = Path(temporary, "record")
         staged.mkdir()

@@ -5,6 +5,7 @@ import os
 import pickle
 import shutil
 import signal
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -91,6 +92,8 @@ def test_many_threads_and_shapes_get_the_same_bits(digits, pictures):
 def test_a_call_can_be_stopped_and_the_model_stays_usable(endless):
     with pytest.raises(runnel.Error, match="longer than its limit"):
         endless.run(9, timeout=0.05)
+    with pytest.raises(runnel.Error, match="timeout cannot be -1"):
+        endless.run(3, timeout=-1)
     threading.Timer(0.2, endless.cancel).start()
     with pytest.raises(runnel.Error, match="cancelled"):
         endless.run(9, timeout=60)
@@ -110,6 +113,42 @@ def test_a_pickle_carries_the_model(root, digits, pictures, tmp_path):
     np.testing.assert_array_equal(pickle.loads(stored).predict(pictures), digits.predict(pictures))
     with pytest.raises(runnel.Error, match="has changed"):
         pickle.dumps(model)
+
+
+def test_a_pickle_holds_the_files_that_were_loaded(root, digits, pictures, tmp_path, monkeypatch):
+    for name in ("model", "next"):
+        shutil.copytree(root / "examples/digits/model", tmp_path / name)
+    (tmp_path / "model/variables").rename(tmp_path / "weights")
+    (tmp_path / "model/variables").symlink_to(tmp_path / "weights")
+    (tmp_path / "model/inner").mkdir()
+    monkeypatch.chdir(tmp_path / "model/inner")
+    (tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
+    copy = pickle.loads(pickle.dumps(runnel.load("..")))
+    np.testing.assert_array_equal(copy.predict(pictures), digits.predict(pictures))
+    del copy
+    assert not any((tmp_path / "temporary").iterdir())
+
+    (tmp_path / "current").symlink_to("model")
+    model = runnel.load(tmp_path / "current")
+    (tmp_path / "current").unlink()
+    (tmp_path / "current").symlink_to("next")
+    with pytest.raises(runnel.Error, match="has changed"):
+        pickle.dumps(model)
+
+
+def test_a_pickle_carries_a_composite(tmp_path):
+    (tmp_path / "twice.mlir").write_text("""
+        func.func @twice(%x: tensor<f32>) -> tensor<f32> attributes {rn.composite = "Twice"} {
+          %y = "tf.AddV2"(%x, %x) : (tensor<f32>, tensor<f32>) -> tensor<f32>
+          return %y : tensor<f32>
+        }""")
+    graph = b"""
+        node {name: 'x' op: 'Placeholder' attr {key: 'dtype' value {type: DT_FLOAT}}}
+        node {name: 'y' op: 'Twice' input: 'x' attr {key: 'T' value {type: DT_FLOAT}}}"""
+    stored = pickle.dumps(runnel.load(graph, composites=str(tmp_path / "twice.mlir")))
+    (tmp_path / "twice.mlir").unlink()
+    assert pickle.loads(pickle.dumps(pickle.loads(stored)))(4.0)["y:0"] == 8
 
 
 def test_a_model_with_workers_survives_fork(digits, pictures):
@@ -163,6 +202,12 @@ def test_predict_takes_rows_in_any_form(root, digits, pictures):
         root / "examples/digits/model", shapes={next(iter(digits.inputs)): [4, 8, 8, 1]}
     )
     np.testing.assert_allclose(fixed.predict(pictures), want, atol=2e-4)
+
+
+def test_predict_names_an_output_whose_batches_do_not_join():
+    model = runnel.load(function(lambda n: {"mask": tf.sequence_mask(n)}, n=([None], tf.int32)))
+    with pytest.raises(runnel.Error, match=r'"mask" has rows of shapes \[2\] and \[3\]'):
+        model.predict([1, 2, 3], batch_size=2)
 
 
 def test_a_data_frame_gives_inputs_by_name():

@@ -82,6 +82,14 @@ def test_a_record_replays_calls_in_order(cli, tmp_path, monkeypatch):
         run_record(monkeypatch, model, *inputs, "-o", tmp_path / "record")
 
 
+@pytest.mark.parametrize("given", ["", "7/saved_model.pb"])
+def test_record_finds_a_saved_model_as_verify_does(cli, tmp_path, given):
+    write_counter(tmp_path / "saved_model/7")
+    model, folder = tmp_path / "saved_model" / given, tmp_path / "records/first"
+    record.record(model, folder, [{"x": [1, 2], "word": "a"}])
+    cli("verify", model, "--expect", folder)
+
+
 def test_records_of_a_graph_and_its_conversion_serve_for_both(cli, tmp_path):
     models = write_graph(tmp_path / "a.pb"), tmp_path / "b.tflite"
     cli("convert", models[0], "-o", models[1])
