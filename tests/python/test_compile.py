@@ -72,6 +72,13 @@ def test_the_same_model_gives_the_same_bytes(saved, tmp_path, cli):
     assert (tmp_path / "a/net.c").read_bytes() == (tmp_path / "b/net.c").read_bytes()
 
 
+@pytest.mark.parametrize("name", ["map", "plan"])
+def test_a_name_that_the_kernels_use_too(saved, tmp_path, name):
+    runnel.compile(saved, tmp_path, name, "portable", shapes={"x": [2, 2, 3]})
+    command = ["cc", "-fsyntax-only", "-Wall", "-Wextra", "-Werror", f"{name}.c"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+
+
 @pytest.mark.parametrize(
     ("words", "status", "message"),
     [

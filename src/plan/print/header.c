@@ -48,14 +48,16 @@ static const char *c_type(rn_dtype dtype) {
     return names[dtype];
 }
 
+const char *function_name(const Printout *printout, const PrintedEntry *entry, bool lengths) {
+    return arena_printf(printout->arena, "%s_%s%s%s", printout->name,
+                        lengths ? "output_length" : "run", entry->is_default ? "" : "_",
+                        entry->is_default ? "" : entry->suffix);
+}
+
 void print_prototype(Text *text, const Printout *printout, const PrintedEntry *entry,
                      bool lengths) {
-    text_printf(text, lengths ? "size_t %s_output_length" : "int %s_run", printout->name);
-    if (!entry->is_default) {
-        text_putc(text, '_');
-        text_puts(text, entry->suffix);
-    }
-    text_puts(text, lengths ? "(size_t output" : "(void *workspace");
+    text_printf(text, lengths ? "size_t %s(size_t output" : "int %s(void *workspace",
+                function_name(printout, entry, lengths));
     size_t tensors = entry->input_count + entry->output_count;
     size_t given = tensors + entry->sizes.count;
     for (size_t i = lengths ? tensors : 0; i < given + (lengths ? 0 : entry->found.count); i++) {

@@ -8,6 +8,18 @@ enum {
     INLINE_DATA_BYTES = 1 << 16, // more goes into a file of its own
 };
 
+// A model that is called "map" has a map_run, and so have the kernels. Theirs gives way.
+static void print_renamings(Text *text, const Printout *printout, bool ends) {
+    for (size_t i = 0; i < printout->entries.count; i++) {
+        const char *name = function_name(printout, &printout->entries.at[i], false);
+        if (ends) {
+            text_printf(text, "#undef %s\n", name);
+        } else {
+            text_printf(text, "#define %s kernels_own_%s\n", name, name);
+        }
+    }
+}
+
 static void print_kernels(Text *text, const Printout *printout) {
     const Listing *listing = printout->listing;
     text_printf(text, "#define KERNEL_ISA %s\n#define VEC_", isa_name(printout->isa));
@@ -17,6 +29,7 @@ static void print_kernels(Text *text, const Printout *printout) {
     text_puts(text, "\n#define KERNEL_LINKAGE static __attribute__((unused))\n"
                     "#pragma GCC diagnostic ignored \"-Wunused-function\"\n"
                     "#pragma GCC diagnostic ignored \"-Wmissing-field-initializers\"\n\n");
+    print_renamings(text, printout, false);
     KernelSources sources = kernel_sources_open(printout->arena);
     print_kernel_source(text, &sources, "kernels/plan.h");
     for (size_t i = 0; i < listing->kernels.count; i++) {
@@ -27,6 +40,7 @@ static void print_kernels(Text *text, const Printout *printout) {
         text_printf(text, "    KERNEL_NAME(%s),\n", kernel_name(listing->kernels.at[i]));
     }
     text_puts(text, "    NULL,\n};\n");
+    print_renamings(text, printout, true);
 }
 
 static void print_parameters(Text *text, const Printout *printout) {
@@ -66,7 +80,7 @@ static void print_common_functions(Text *text, const Printout *printout) {
     const char *name = printout->name;
     text_printf(
         text,
-        "\nstatic int %s_walk(uint32_t start, void *workspace, char **bases) {\n"
+        "\nstatic int %s_follow_plan(uint32_t start, void *workspace, char **bases) {\n"
         "    void *buffers[%d];\n"
         "    bases[PLAN_BASE_WORKSPACE] = workspace;\n"
         "    bases[PLAN_BASE_DATA] = (char *)%s_data;\n"
@@ -82,7 +96,7 @@ static void print_common_functions(Text *text, const Printout *printout) {
                 "\nsize_t %s_workspace_size(void) {\n    return %zu;\n}\n"
                 "\nvoid %s_init(void *workspace) {\n"
                 "    char *bases[PLAN_BASE_FIRST_FREE];\n"
-                "    %s_walk(%u, workspace, bases);\n}\n",
+                "    %s_follow_plan(%u, workspace, bases);\n}\n",
                 name, listing_workspace_bytes(printout->listing), name, name,
                 printout->listing->init_start);
 }
@@ -138,7 +152,8 @@ static void print_walking(Text *text, const Printout *printout, const PrintedEnt
         text_printf(text, "    found[%d][%d] = choice[%zu];\n", entry->result_of[size->output],
                     size->axis, 1 + entry->output_count + i);
     }
-    text_printf(text, "    int fault = %s_walk(choice[0], workspace, bases);\n", printout->name);
+    text_printf(text, "    int fault = %s_follow_plan(choice[0], workspace, bases);\n",
+                printout->name);
     for (size_t i = 0; i < entry->found.count; i++) {
         const FoundSize *size = &entry->found.at[i];
         text_printf(text, "    *%s = fault ? 0 : (size_t)found[%d][%d];\n",

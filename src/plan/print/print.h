@@ -59,7 +59,9 @@ void print_kernel_source(Text *text, KernelSources *sources, const char *path);
 const char *kernel_source_path(KernelId kernel);
 // Text from the model, made harmless within any comment.
 void print_commented(Text *text, const char *string);
-// The name and parameters of an entry's function, or of the one that gives its outputs' lengths.
+// The name of an entry's function, or of the one that gives its outputs' lengths.
+const char *function_name(const Printout *printout, const PrintedEntry *entry, bool lengths);
+// The same with its result and parameters.
 void print_prototype(Text *text, const Printout *printout, const PrintedEntry *entry, bool lengths);
 // What the entry's parameter is called: inputs, outputs, free sizes, then found ones.
 const char *parameter_name(Arena *arena, const PrintedEntry *entry, size_t index);
