@@ -3,6 +3,7 @@
 #pragma once
 
 #include "formats/tensorflow/read.h"
+#include "proto/tensor.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -61,8 +62,7 @@ TF_Tensor *tensor_share(const TF_Tensor *tensor);
 TF_Tensor *tensor_copy_out(const rn_tensor *tensor, int data_type);
 // For strings, `*owned` is then memory for the caller to free.
 MUST_CHECK Status tensor_view(const TF_Tensor *tensor, rn_tensor *view, void **owned);
-// Writes the fields of a TensorShapeProto, and of a TensorProto. Faults unwind.
-void shape_encode(Text *out, const int64_t *dims, int rank);
+// Writes the fields of a TensorProto. Faults unwind.
 void tensor_encode(Text *out, const TF_Tensor *tensor);
 
 // ---- Graphs ----

@@ -147,13 +147,13 @@ static void put_input_node(Text *out, const char *name, const TF_Tensor *tensor)
     entry = wire_open(out, NODE_ATTR);
     wire_put_bytes(out, MAP_KEY, string_from(constant ? "value" : "shape"));
     value = wire_open(out, MAP_VALUE);
-    size_t inner = wire_open(out, constant ? VALUE_TENSOR : VALUE_SHAPE);
     if (constant) {
+        size_t inner = wire_open(out, VALUE_TENSOR);
         tensor_encode(out, tensor);
+        wire_close(out, inner);
     } else {
-        shape_encode(out, tensor->dims, tensor->rank);
+        shape_to_proto(out, VALUE_SHAPE, tensor->rank, tensor->dims);
     }
-    wire_close(out, inner);
     wire_close(out, value);
     wire_close(out, entry);
     wire_close(out, node);

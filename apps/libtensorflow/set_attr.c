@@ -32,12 +32,12 @@ static void put_value(Text *out, const Setting *s, int i) {
                         s->field == INT    ? ((const int64_t *)s->values)[i]
                         : s->field == TYPE ? ((const int *)s->values)[i]
                                            : ((const uint8_t *)s->values)[i] != 0);
+    } else if (s->ranks) {
+        shape_to_proto(out, SHAPE, s->ranks[i] < 0 ? RANK_UNKNOWN : s->ranks[i], pointers[i]);
     } else {
         size_t opened = wire_open(out, s->field);
         if (s->lengths) {
             wire_put_bytes(out, 1, (String){pointers[i], s->lengths[i]});
-        } else if (s->ranks) {
-            shape_encode(out, pointers[i], s->ranks[i]);
         } else {
             tensor_encode(out, pointers[i]);
         }

@@ -210,34 +210,17 @@ Status tensor_view(const TF_Tensor *tensor, rn_tensor *view, void **owned) {
     return OK;
 }
 
-void shape_encode(Text *out, const int64_t *dims, int rank) {
-    enum { DIM_SIZE = 1, SHAPE_DIM, SHAPE_UNKNOWN_RANK };
-    if (rank < 0) {
-        wire_put_number(out, SHAPE_UNKNOWN_RANK, WIRE_VARINT, 1);
-    }
-    for (int i = 0; i < rank; i++) {
-        size_t dim = wire_open(out, SHAPE_DIM);
-        wire_put_number(out, DIM_SIZE, WIRE_VARINT, dims[i]);
-        wire_close(out, dim);
-    }
-}
-
 void tensor_encode(Text *out, const TF_Tensor *tensor) {
-    enum { TENSOR_DTYPE = 1, TENSOR_SHAPE, TENSOR_CONTENT = 4, TENSOR_STRING = 8 };
+    enum { TENSOR_DTYPE = 1 };
     rn_tensor view = {0};
     void *owned = NULL;
     status_unwind_if(tensor_view(tensor, &view, &owned));
     arena_defer(out->arena, free, owned);
-    wire_put_number(out, TENSOR_DTYPE, WIRE_VARINT, tensor->data_type);
-    size_t shape = wire_open(out, TENSOR_SHAPE);
-    shape_encode(out, tensor->dims, tensor->rank);
-    wire_close(out, shape);
-    for (int64_t i = 0; owned && i < TF_TensorElementCount(tensor); i++) {
-        wire_put_bytes(out, TENSOR_STRING, ((const String *)owned)[i]);
-    }
-    if (!owned) {
-        wire_put_bytes(out, TENSOR_CONTENT,
-                       (String){view.data, needed_bytes(tensor->data_type, view.dims, view.rank)});
+    Tensor value = {(DType)view.dtype, {view.rank}, (void *)view.data};
+    memcpy(value.shape.dims, tensor->dims, sizeof tensor->dims);
+    tensor_to_proto(out, &value, true);
+    if (tensor->data_type != dtype_to_proto(value.dtype)) { // a quantised type; the last one counts
+        wire_put_number(out, TENSOR_DTYPE, WIRE_VARINT, tensor->data_type);
     }
 }
 
