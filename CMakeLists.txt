@@ -47,7 +47,8 @@ find_package(Threads REQUIRED)
 
 # All of the library, with its inner symbols visible: what our own programs and tests link.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER library_sources EXCLUDE REGEX "^${CMAKE_SOURCE_DIR}/src/kernels/")
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/kernels/*.c)
+list(REMOVE_ITEM library_sources ${kernel_sources})
 add_library(runnel_internal STATIC ${library_sources})
 target_link_libraries(runnel_internal PUBLIC m Threads::Threads)
 

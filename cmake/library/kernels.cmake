@@ -15,7 +15,6 @@ if(NOT isas)
   set(isas ${default_isas})
 endif()
 
-file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/kernels/*.c)
 # The files of a folder compile as one, so that the functions of their headers exist once. Builds for
 # development keep them apart, to be quick after an edit.
 foreach(source ${kernel_sources})

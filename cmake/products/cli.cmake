@@ -18,3 +18,7 @@ endif()
 set_property(SOURCE apps/cli/version.c APPEND PROPERTY COMPILE_DEFINITIONS
              RUNNEL_COMMIT="${commit}"
              RUNNEL_COMPILER="${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}")
+
+if(SKBUILD)
+  install(TARGETS runnel RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
+endif()

@@ -24,7 +24,3 @@ add_custom_command(
   DEPENDS runnel_internal
   VERBATIM)
 add_custom_target(runnel_static ALL DEPENDS librunnel.a)
-
-if(SKBUILD)
-  install(TARGETS runnel RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
-endif()
