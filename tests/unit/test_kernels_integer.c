@@ -240,7 +240,7 @@ static void binary(Trial *t) {
         *size = PICK(0, 1) ? 1 : *size;
     }
     DType dtype = any_narrow(t);
-    const Type *type = quantized(t, dtype);
+    const Type *type = quantized(t, dtype == DT_I16 ? any_narrow(t) : dtype);
     BinaryKind kind = (BinaryKind)PICK(BINARY_ADD, BINARY_ADD, BINARY_SUB, BINARY_MUL,
                                        BINARY_SQUARED_DIFFERENCE, BINARY_PRELU);
     Value *x = input(t, quantized(t, dtype), shapes[0]);

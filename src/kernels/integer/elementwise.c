@@ -123,7 +123,8 @@ DEFINE_KERNEL(integer_binary) {
         ptrdiff_t start = (ptrdiff_t)(task % runs) * INTEGER_RUN;
         ptrdiff_t count = p->length - start < INTEGER_RUN ? p->length - start : INTEGER_RUN;
         uint32_t row = task / runs;
-        char *out = (char *)call->buffers[2] + ((ptrdiff_t)row * p->length + start) * size;
+        char *out = (char *)call->buffers[2] +
+                    ((ptrdiff_t)row * p->length + start) * integer_size(p->recipe.range.type);
         const char *x =
             (const char *)call->buffers[0] + (p->x_period ? 0 : start * p->x_step * size);
         const char *y =

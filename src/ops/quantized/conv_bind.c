@@ -107,10 +107,11 @@ void conv_emit(Binder *binder, IntegerConvParams *p, KernelId kernel,
     } else {
         choose_dense_block(p, budget);
     }
+    int32_t tile = kernel == KERNEL_integer_winograd ? 2 : 1; // the kernel stages whole tiles
     while (staged_bytes(p, is_depthwise, lanes) > most_staged_bytes(binder->machine, p) &&
-           p->block_rows + p->block_columns > 2) {
-        int32_t *side = p->block_rows > 1 ? &p->block_rows : &p->block_columns;
-        *side = (*side + 1) / 2;
+           p->block_rows + p->block_columns > 2 * tile) {
+        int32_t *side = p->block_rows > tile ? &p->block_rows : &p->block_columns;
+        *side = (int32_t)round_up(divide_up(*side, 2), tile);
     }
     p->staged_bytes =
         (int32_t)round_up((int64_t)staged_bytes(p, is_depthwise, lanes) + INTEGER_SLACK, 64);

@@ -295,6 +295,8 @@ static void check_isa(Trial *trial, Isa isa, const Tensor *expected) {
     status_unwind_if(machine_choose(isa_name(isa), trial->precision, &run.machine));
     // Only a matter of speed, so its kernels can be checked on any maker's processor.
     run.machine.cpu.features |= isa >= ISA_AVX2 && trial->seed % 2 ? CPU_ADD_PIPES : 0;
+    // Portable C that is printed takes smaller blocks.
+    run.machine.has_fixed_memory = isa == ISA_PORTABLE && trial->seed % 2;
     status_unwind_if(bind_block(&run, block));
     const void **whole = NEW_ARRAY(run.arena, const void *, 2 * count), **pieces = whole + count;
     Status status = run_steps(&run, false, count, whole);
