@@ -43,7 +43,7 @@ VEC_INLINE bool unique_same(const UniqueParams *p, const void *x, ptrdiff_t a, p
 }
 
 VEC_INLINE uint32_t unique_hash(const UniqueParams *p, const void *x, ptrdiff_t row) {
-    uint64_t hash = 0;
+    uint64_t hash = (uintptr_t)x; // so that no input can be made of collisions
     for (ptrdiff_t i = 0; i < p->width; i++) {
         Wide value = wide_get(p->type, x, row * p->width + i);
         if (number_is_real(p->type)) { // zeros are alike, and every NaN is apart

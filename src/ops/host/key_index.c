@@ -3,7 +3,14 @@
 
 #include "ops/host/host.h"
 
+// An address, which differs between processes, so a request cannot be made of collisions. No result
+// depends on it.
+static inline uint64_t seed(void) {
+    return (uintptr_t)key_index_create * 0x9e3779b97f4a7c15u;
+}
+
 static uint32_t mix(uint64_t bits) {
+    bits += seed();
     bits = (bits ^ (bits >> 32)) * 0x9e3779b97f4a7c15u;
     return (uint32_t)(((bits ^ (bits >> 29)) * 0xbf58476d1ce4e5b9u) >> 32);
 }
@@ -16,10 +23,12 @@ static inline uint32_t hash_key(const KeyIndex *index, const void *key) {
     uint64_t hash = 0;
     if (index->dtype == DT_STRING) {
         const String *strings = key;
+        hash = seed();
         for (size_t i = 0; i < index->width; i++) {
             hash = hash_bytes(strings[i].data, strings[i].size, hash);
         }
     } else if (dtype_is_float(index->dtype)) {
+        hash = seed();
         for (size_t i = 0; i < index->width; i++) {
             double value = real_at(index, key, i) + 0.0; // -0 becomes 0
             uint64_t bits;
@@ -33,7 +42,7 @@ static inline uint32_t hash_key(const KeyIndex *index, const void *key) {
     } else if (index->key_bytes <= sizeof hash) {
         copy_bytes(&hash, key, index->key_bytes);
     } else {
-        hash = hash_bytes(key, index->key_bytes, 0);
+        hash = hash_bytes(key, index->key_bytes, seed());
     }
     return mix(hash);
 }
