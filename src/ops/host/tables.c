@@ -3,110 +3,9 @@
 #include "ops/host/tables.h"
 
 #include "ops/host/host.h"
-#include "ops/host/key_index.h"
+#include "ops/host/lookup_table.h"
 
 #include <inttypes.h>
-
-typedef struct LookupTable {
-    Arena *arena;
-    Arena *contents; // replaced when the table is cleared or compacted
-    KeyIndex index;
-    DType value_dtype;
-    size_t value_width, value_bytes;
-    char *values;
-    size_t value_capacity;
-    size_t discarded; // entries overwritten or removed, whose strings `contents` still holds
-    // Strings lie together in blocks that double, so that a large vocabulary gets huge pages.
-    char *room;
-    size_t room_left, string_bytes;
-} LookupTable;
-
-static void table_clear(LookupTable *table, DType key_dtype, size_t key_width, size_t expected) {
-    table->contents = arena_create(table->arena);
-    table->index = key_index_create(table->contents, key_dtype, key_width, expected);
-    table->values = NULL;
-    table->value_capacity = table->discarded = table->room_left = table->string_bytes = 0;
-}
-
-static void own_strings(Arena *arena, DType dtype, void *elements, size_t count) {
-    String *strings = elements;
-    for (size_t i = 0; dtype == DT_STRING && i < count; i++) {
-        strings[i].data = arena_copy(arena, strings[i].data, strings[i].size);
-    }
-}
-
-static void table_own_strings(LookupTable *table, DType dtype, void *elements, size_t count) {
-    String *strings = elements;
-    for (size_t i = 0; dtype == DT_STRING && i < count; i++) {
-        size_t size = strings[i].size;
-        if (size >= table->room_left) {
-            size_t bytes = table->string_bytes + size + 1;
-            table->room = arena_buffer(table->contents, bytes);
-            table->room_left = bytes;
-        }
-        copy_bytes(table->room, strings[i].data, size);
-        table->room[size] = '\0';
-        strings[i].data = table->room;
-        table->room += size + 1;
-        table->room_left -= size + 1;
-        table->string_bytes += size + 1;
-    }
-}
-
-static void *value_at(const LookupTable *table, int64_t number) {
-    return table->values + (size_t)number * table->value_bytes;
-}
-
-static void table_put(LookupTable *table, const void *key, const void *value) {
-    KeyIndex *index = &table->index;
-    size_t before = index->count;
-    int64_t number = key_index_add(index, key);
-    if (index->capacity > table->value_capacity) {
-        char *values = arena_buffer(table->contents, index->capacity * table->value_bytes);
-        copy_bytes(values, table->values, before * table->value_bytes);
-        table->values = values;
-        table->value_capacity = index->capacity;
-    }
-    if (index->count > before) {
-        table_own_strings(table, index->dtype, key_index_at(index, number), index->width);
-    } else {
-        table->discarded++;
-    }
-    copy_bytes(value_at(table, number), value, table->value_bytes);
-    table_own_strings(table, table->value_dtype, value_at(table, number), table->value_width);
-}
-
-static void table_refill(LookupTable *table, const LookupTable *from) {
-    table_clear(table, from->index.dtype, from->index.width, from->index.count);
-    for (int64_t i = 0; i < (int64_t)from->index.count; i++) {
-        table_put(table, key_index_at(&from->index, i), value_at(from, i));
-    }
-}
-
-// Keeps memory in proportion to the entries, however often they change.
-static void table_compact(LookupTable *table) {
-    enum { SLACK = 1024 };
-    if ((table->index.dtype == DT_STRING || table->value_dtype == DT_STRING) &&
-        table->discarded > table->index.count + SLACK) {
-        LookupTable old = *table;
-        table_refill(table, &old);
-        arena_free(old.contents);
-    }
-}
-
-static void *create_table(Arena *arena, const void *original) {
-    LookupTable *table = NEW(arena, LookupTable);
-    if (original) {
-        *table = *(const LookupTable *)original;
-    }
-    table->arena = arena;
-    if (table->contents) {
-        table_refill(table, original);
-    }
-    return table;
-}
-
-static const StateKind table_kind = {"table", create_table};
 
 // What an op's attributes say of its table.
 typedef struct Layout {
@@ -150,11 +49,13 @@ static void check_layout(const LookupTable *table, const Layout *layout) {
                    (int64_t)table->index.width == shape_count(&layout->key_shape) &&
                    (int64_t)table->value_width == shape_count(&layout->value_shape),
                "table \"%s\" holds keys or values of another type", layout->name.data);
+    host_check(table->is_mutable == layout->is_mutable,
+               "table \"%s\" is used as a static and as a mutable table", layout->name.data);
 }
 
 // NULL for a table that nothing has written.
-static const LookupTable *read_table(Evaluation *e, const Layout *layout) {
-    const LookupTable *table = state_read(e->state, layout->name, &table_kind);
+static const LookupTable *read_table(const State *state, const Layout *layout) {
+    const LookupTable *table = state_read(state, layout->name, &lookup_table_kind);
     if (!table || !table->contents) {
         return NULL;
     }
@@ -164,7 +65,7 @@ static const LookupTable *read_table(Evaluation *e, const Layout *layout) {
 
 bool table_entries(const State *state, const Op *op, Tensor *keys, Tensor *values) {
     Layout layout = layout_of(op);
-    const LookupTable *table = read_table(&(Evaluation){.state = (State *)state}, &layout);
+    const LookupTable *table = read_table(state, &layout);
     if (!table || layout.key_shape.rank || layout.value_shape.rank) {
         return false;
     }
@@ -174,13 +75,14 @@ bool table_entries(const State *state, const Op *op, Tensor *keys, Tensor *value
 }
 
 static LookupTable *write_table(Evaluation *e, const Layout *layout, int64_t expected) {
-    LookupTable *table = state_write(e->state, layout->name, &table_kind);
+    LookupTable *table = state_write(e->state, layout->name, &lookup_table_kind);
     if (!table->contents) {
         table->value_dtype = layout->value_dtype;
         table->value_width = (size_t)shape_count(&layout->value_shape);
         table->value_bytes = table->value_width * dtype_size(layout->value_dtype);
-        table_clear(table, layout->key_dtype, (size_t)shape_count(&layout->key_shape),
-                    (size_t)expected);
+        table->is_mutable = layout->is_mutable;
+        lookup_table_reset(table, layout->key_dtype, (size_t)shape_count(&layout->key_shape),
+                           (size_t)expected);
     }
     check_layout(table, layout);
     return table;
@@ -244,6 +146,15 @@ static Shape infer_entries(Inference *in, const Layout *layout) {
     return shape_join(key_batch(layout, host_shape(in, 0)), &layout->value_shape, 0);
 }
 
+// A later change to the table may free the strings that a result names.
+static void keep_strings(Evaluation *e, const Tensor *result) {
+    String *strings = result->data;
+    for (int64_t i = 0, count = tensor_count(result); result->dtype == DT_STRING && i < count;
+         i++) {
+        strings[i] = host_keep(e, strings[i].data, strings[i].size);
+    }
+}
+
 static Status infer_table_find(Inference *in) {
     Layout layout = layout_of(in->op);
     Shape shape = infer_entries(in, &layout);
@@ -256,7 +167,7 @@ static Status infer_table_find(Inference *in) {
 
 static Status eval_table_find(Evaluation *e) {
     Layout layout = layout_of(e->op);
-    const LookupTable *table = read_table(e, &layout);
+    const LookupTable *table = read_table(e->state, &layout);
     REQUIRE(table || layout.is_mutable, RN_INVALID_MODEL, "table \"%s\" is not initialised",
             layout.name.data);
     check_not_reserved(e, &layout);
@@ -276,7 +187,7 @@ static Status eval_table_find(Evaluation *e) {
         copy_bytes(out + i * size, sources[is_absent] + offsets[is_absent], size);
     }
     if (layout.is_mutable) {
-        own_strings(e->lasting, layout.value_dtype, out, (size_t)tensor_count(&e->results[0]));
+        keep_strings(e, &e->results[0]);
     }
     return OK;
 }
@@ -288,9 +199,9 @@ static void table_define(LookupTable *table, const void *key, const void *value,
     KeyIndex values = {
         .dtype = table->value_dtype, .width = table->value_width, .key_bytes = table->value_bytes};
     if (number < 0) {
-        table_put(table, key, value);
+        lookup_table_put(table, key, value);
     } else {
-        host_check(key_index_equal(&values, value_at(table, number), value),
+        host_check(key_index_equal(&values, lookup_table_value(table, number), value),
                    "%s %" PRId64 " repeats a key with another value", unit, place);
     }
 }
@@ -310,10 +221,10 @@ static Status eval_table_insert(Evaluation *e) {
     int64_t count = key_count(e, &layout);
     LookupTable *table = write_table(e, &layout, 0);
     for (int64_t i = 0; i < count; i++) {
-        table_put(table, key_of(e, &layout, i),
-                  element_at(&e->operands[1], i * (int64_t)table->value_width));
+        lookup_table_put(table, key_of(e, &layout, i),
+                         element_at(&e->operands[1], i * (int64_t)table->value_width));
     }
-    table_compact(table);
+    lookup_table_compact(table);
     return OK;
 }
 
@@ -326,15 +237,9 @@ static Status eval_table_remove(Evaluation *e) {
     check_not_reserved(e, &layout);
     LookupTable *table = write_table(e, &layout, 0);
     for (int64_t i = 0, count = key_count(e, &layout); i < count; i++) {
-        int64_t number = key_index_find(&table->index, key_of(e, &layout, i));
-        if (number >= 0) {
-            key_index_remove(&table->index, number);
-            memmove(value_at(table, number), value_at(table, (int64_t)table->index.count),
-                    table->value_bytes);
-            table->discarded++;
-        }
+        lookup_table_remove(table, key_of(e, &layout, i));
     }
-    table_compact(table);
+    lookup_table_compact(table);
     return OK;
 }
 
@@ -352,9 +257,7 @@ static Status eval_table_import(Evaluation *e) {
                "there must be one value for each key");
     LookupTable *table = write_table(e, &layout, count);
     if (layout.is_mutable) {
-        Arena *old = table->contents;
-        table_clear(table, table->index.dtype, table->index.width, (size_t)count);
-        arena_free(old);
+        lookup_table_reset(table, table->index.dtype, table->index.width, (size_t)count);
     }
     for (int64_t i = 0; i < count; i++) {
         if (i % KEY_GROUP == 0) {
@@ -365,7 +268,7 @@ static Status eval_table_import(Evaluation *e) {
         if (!layout.is_mutable) {
             table_define(table, key, value, "entry", i);
         } else if (!is_reserved(&layout, key)) {
-            table_put(table, key, value);
+            lookup_table_put(table, key, value);
         }
     }
     return OK;
@@ -373,7 +276,7 @@ static Status eval_table_import(Evaluation *e) {
 
 static Status eval_table_size(Evaluation *e) {
     Layout layout = layout_of(e->op);
-    const LookupTable *table = read_table(e, &layout);
+    const LookupTable *table = read_table(e->state, &layout);
     *(int64_t *)e->results[0].data = table ? (int64_t)table->index.count : 0;
     return OK;
 }
@@ -389,14 +292,12 @@ static Status infer_table_export(Inference *in) {
 
 static Status eval_table_export(Evaluation *e) {
     Layout layout = layout_of(e->op);
-    const LookupTable *table = read_table(e, &layout);
+    const LookupTable *table = read_table(e->state, &layout);
     Shape rows = SHAPE(table ? (Size)table->index.count : 0);
     result_copy(e, 0, rows, table ? table->index.keys : "");
     result_copy(e, 1, shape_join(rows, &layout.value_shape, 0), table ? table->values : "");
-    for (int i = 0; i < 2; i++) {
-        own_strings(e->lasting, e->results[i].dtype, e->results[i].data,
-                    (size_t)tensor_count(&e->results[i]));
-    }
+    keep_strings(e, &e->results[0]);
+    keep_strings(e, &e->results[1]);
     return OK;
 }
 
