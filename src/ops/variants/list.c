@@ -1,6 +1,9 @@
 // The persistent tree behind lists.
 #include "ops/variants/list.h"
 
+#include "base/checked.h"
+#include "ops/elementwise/scalar.h"
+
 // Small nodes keep a path cheap to copy: 10,000 elements are five levels of 64 bytes.
 enum { LIST_BITS = 3, LIST_FANOUT = 1 << LIST_BITS };
 
@@ -64,6 +67,24 @@ static void note_shape(List *list, const Shape *shape) {
     }
 }
 
+static bool is_nested(const Tensor *item) {
+    return item->dtype == DT_VARIANT && item->shape.rank == 0;
+}
+
+static void note_item(List *list, const Tensor *item) {
+    note_shape(list, &item->shape);
+    if (is_nested(item)) {
+        list->nesting =
+            (int)int_max(list->nesting, int_min(list_of(item)->nesting, MAX_NESTING) + 1);
+    }
+}
+
+static void check_nesting(const List *list) {
+    if (list->nesting > MAX_NESTING) {
+        status_unwind(fail(RN_EXHAUSTED, "lists are nested more than %d deep", MAX_NESTING));
+    }
+}
+
 void list_put(Arena *arena, List *list, int64_t index, const Tensor *item) {
     while (list->height == 0 || index >= capacity_at(list->height)) {
         raise_to(arena, list, list->height + 1);
@@ -76,7 +97,7 @@ void list_put(Arena *arena, List *list, int64_t index, const Tensor *item) {
     }
     node->slots[slot_at(index, 1)] = item;
     if (item) {
-        note_shape(list, &item->shape);
+        note_item(list, item);
     }
 }
 
@@ -114,7 +135,7 @@ void list_fill(Arena *arena, List *list, const Tensor *item) {
         tree = node;
     }
     list->root = (ListNode *)truncated(arena, tree, list->height, list->length);
-    note_shape(list, &item->shape);
+    note_item(list, item);
 }
 
 static Tensor *create_item(Arena *arena, DType dtype, const Shape *shape) {
@@ -138,44 +159,27 @@ Shape list_element_shape(const List *list) {
     return shape;
 }
 
-static void add_numbers(const Tensor *x, const Tensor *y, Tensor *sum) {
-    DType dtype = x->dtype;
-    size_t count = (size_t)tensor_count(x);
-    if (dtype_is_complex(dtype)) {
-        dtype = dtype == DT_C64 ? DT_F32 : DT_F64;
-        count *= 2;
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (dtype == DT_F32) {
-            ((float *)sum->data)[i] = ((const float *)x->data)[i] + ((const float *)y->data)[i];
-        } else if (dtype_is_float(dtype)) {
-            element_set(dtype, sum->data, i,
-                        element_get(dtype, x->data, i) + element_get(dtype, y->data, i));
-        } else {
-            uint64_t bits = (uint64_t)element_get_int(dtype, x->data, i) +
-                            (uint64_t)element_get_int(dtype, y->data, i);
-            element_set_int(dtype, sum->data, i, (int64_t)bits);
-        }
-    }
-}
-
 Status list_add_items(Arena *arena, const Tensor *x, const Tensor *y, const Tensor **sum) {
     if (!x || !y) {
         *sum = x ? x : y;
         return OK;
     }
-    bool is_nested = x->dtype == DT_VARIANT && x->shape.rank == 0;
     REQUIRE(x->dtype == y->dtype && shape_equal(&x->shape, &y->shape) &&
-                (is_nested || dtype_is_plain(x->dtype)),
+                (is_nested(x) || dtype_is_plain(x->dtype)),
             RN_INVALID_ARGUMENT, "cannot add the elements %s and %s",
             describe(x->dtype, &x->shape).text, describe(y->dtype, &y->shape).text);
     Tensor *item = create_item(arena, x->dtype, &x->shape);
-    if (is_nested) {
+    if (is_nested(x)) {
         List inner;
         TRY(list_add(arena, list_of(x), list_of(y), &inner));
         list_store(arena, &inner, item);
     } else {
-        add_numbers(x, y, item);
+        TRY(scalar_apply(&(ScalarCall){SCALAR_ADD,
+                                       x->dtype,
+                                       x->dtype,
+                                       {x->data, y->data},
+                                       item->data,
+                                       (size_t)tensor_count(x)}));
     }
     *sum = item;
     return OK;
@@ -212,6 +216,8 @@ Status list_add(Arena *arena, const List *x, const List *y, List *sum) {
             dtype_name(x->dtype), (long long)y->length, dtype_name(y->dtype));
     List other = *y;
     *sum = *x;
+    sum->nesting = (int)int_max(x->nesting, y->nesting);
+    check_nesting(sum);
     REQUIRE(shape_refine(&sum->declared, &y->declared), RN_INVALID_ARGUMENT,
             "cannot add lists of %s and of %s", describe(x->dtype, &x->declared).text,
             describe(y->dtype, &y->declared).text);
@@ -233,7 +239,7 @@ static const void *zero_tree(Arena *arena, const void *tree, int height) {
     if (height == 0) {
         const Tensor *item = tree;
         Tensor *zeros = create_item(arena, item->dtype, &item->shape);
-        if (item->dtype == DT_VARIANT && item->shape.rank == 0) {
+        if (is_nested(item)) {
             List inner = list_zeros(arena, list_of(item));
             list_store(arena, &inner, zeros);
         }
@@ -247,6 +253,7 @@ static const void *zero_tree(Arena *arena, const void *tree, int height) {
 }
 
 List list_zeros(Arena *arena, const List *list) {
+    check_nesting(list);
     List zeros = *list;
     Shape shape = list_element_shape(list);
     bool unset_will_do = !list->is_optional && list->dtype != DT_VARIANT && shape_is_static(&shape);

@@ -14,7 +14,8 @@ typedef struct List {
     Shape declared; // every element must fit it
     Shape seen;     // what all elements ever set have in common
     bool has_seen;
-    int height; // of the tree
+    int nesting; // at least the levels of lists within its elements
+    int height;  // of the tree
     ListNode *root;
 } List;
 
@@ -36,7 +37,8 @@ const Tensor *list_copy_item(Arena *arena, DType dtype, const Shape *shape, cons
 // The declared shape, with its gaps filled from the elements.
 Shape list_element_shape(const List *list);
 
-// These recurse into nested variants. An element that is not set counts as zeros.
+// These recurse into nested variants, and unwind past MAX_NESTING. An element that is not set
+// counts as zeros.
 MUST_CHECK Status list_add(Arena *arena, const List *x, const List *y, List *sum);
 MUST_CHECK Status list_add_items(Arena *arena, const Tensor *x, const Tensor *y,
                                  const Tensor **sum);

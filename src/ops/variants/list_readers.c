@@ -122,10 +122,15 @@ static Status eval_get(Evaluation *e) {
     return OK;
 }
 
-// Refines `shape` by every element that is set, in all axes from `first_axis` on.
+// Refines `shape` by every element that is set, in all axes from `first_axis` on, and checks the
+// type of each.
 static Status common_shape(const List *list, int first_axis, Shape *shape) {
     for (int64_t i = 0; i < list->length && list->root; i++) {
         const Tensor *item = list_item(list, i);
+        // A list may have begun as an optional, whose components differ in type.
+        REQUIRE(!item || item->dtype == list->dtype, RN_INVALID_ARGUMENT,
+                "element %lld is %s, in a list of %s", (long long)i, dtype_name(item->dtype),
+                dtype_name(list->dtype));
         Shape own = item ? item->shape : UNKNOWN_SHAPE;
         if (first_axis > 0 && own.rank > 0) {
             own.dims[0] = SIZE_UNKNOWN;

@@ -16,10 +16,7 @@ Status infer_integer_operand(const Inference *in, int operand, int rank) {
 }
 
 static Size as_dimension(const Inference *in, Size size) {
-    bool is_dimension = size_is_known(size) ? size >= 0
-                                            : size_is_symbol(size) && in->symbols &&
-                                                  size_is_nonnegative(in->symbols, size);
-    return is_dimension ? size : SIZE_UNKNOWN;
+    return size_is_nonnegative(in->symbols, size) ? size : SIZE_UNKNOWN;
 }
 
 Status infer_declared_shape(const Inference *in, int operand, Shape *shape) {

@@ -1,10 +1,25 @@
 // The types of lists and optionals, and the joining of types.
 #include "ops/variants/variant.h"
 
+// Types are compared and copied by recursion, so a variant forgets subtypes past these limits.
+enum { MAX_SUBTYPES = 1 << 16, MAX_SUBTYPE_DEPTH = MAX_NESTING };
+
+// Counts the type's subtypes, and theirs, off `*room`.
+static bool subtypes_fit(const Type *type, int depth, int *room) {
+    *room -= type->part_count;
+    bool fit = *room >= 0 && depth <= MAX_SUBTYPE_DEPTH;
+    for (int i = 0; fit && i < type->part_count; i++) {
+        fit = subtypes_fit(type->parts[i], depth + 1, room);
+    }
+    return fit;
+}
+
 static const Type *variant_with_parts(Arena *arena, const Type *const *parts, int count) {
-    return type_copy(
-        arena,
-        &(Type){.kind = TYPE_TENSOR, .dtype = DT_VARIANT, .parts = parts, .part_count = count});
+    Type type = {.kind = TYPE_TENSOR, .dtype = DT_VARIANT, .parts = parts, .part_count = count};
+    if (!subtypes_fit(&type, 0, &(int){MAX_SUBTYPES})) {
+        type = (Type){.kind = TYPE_TENSOR, .dtype = DT_VARIANT};
+    }
+    return type_copy(arena, &type);
 }
 
 static const Shape *slots_of(const Type *variant) {
