@@ -8,6 +8,8 @@ _Static_assert((int)WHERE_MAX_RANK == MAX_RANK, "the kernel takes every rank");
 // padded_where(condition, room): the places, and their count.
 static Status infer_padded_where(Inference *in) {
     host_match(in, "condition:bool[*] -> i64[] i64[]");
+    host_check(!size_differs(infer_size(in, 1), shape_count(host_shape(in, 0))),
+               "there must be room for every element");
     in->results[0].shape = SHAPE(infer_size(in, 1), host_shape(in, 0)->rank);
     return OK;
 }
@@ -23,8 +25,12 @@ static bool bind_padded_where(Binder *binder) {
 
 // padded_unique(x) {out_idx}: as unique, and then the count.
 static Status infer_padded_unique(Inference *in) {
-    host_match(in, "x:T[n,...] -> T[n,...] _[n] _[n] i64[]");
-    in->results[1].dtype = in->results[2].dtype = op_dtype(in->op, "out_idx", DT_I32);
+    TRY(unique_op.infer(in));
+    host_check(dtype_is_number(in->operands[0]->dtype), "x cannot be %s",
+               dtype_name(in->operands[0]->dtype));
+    in->results[0].shape = *host_shape(in, 0);
+    in->results[2].shape = in->results[1].shape;
+    host_set_result(in, 3, DT_I64, SCALAR_SHAPE);
     return OK;
 }
 
@@ -41,6 +47,8 @@ static bool bind_padded_unique(Binder *binder) {
 
 // padded_nms(the operands of nms in float32, room) {overlaps}
 static Status infer_padded_nms(Inference *in) {
+    host_match(in, "boxes:f32[*] scores:f32[*] max_output_size:i32[] iou_threshold:f32[] "
+                   "score_threshold:f32[] soft_nms_sigma:f32[]");
     TRY(nms_op.infer(in));
     in->results[0].shape = in->results[1].shape = SHAPE(infer_size(in, 6));
     return OK;

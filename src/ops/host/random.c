@@ -14,13 +14,8 @@ static Status infer_random(Inference *in) {
                    ? dtype_is_integer(dtype)
                    : dtype_is_float(dtype),
                "this distribution does not give %s", dtype_name(dtype));
-    host_set_result(in, 0, dtype, SCALAR_SHAPE);
-    for (int i = 4; i < in->op->operand_count; i++) {
-        host_check(!size_is_known(infer_size(in, i)) || infer_size(in, i) >= 0,
-                   "a size is negative");
-        shape_push(&in->results[0].shape, infer_size(in, i));
-    }
-    return OK;
+    in->results[0].dtype = dtype;
+    return infer_sizes(in, 4, in->op->operand_count - 4, &in->results[0].shape);
 }
 
 static RandomParams random_params(const Op *op, DType dtype, const Shape *shape, DType bounds) {
@@ -48,7 +43,9 @@ static bool bind_random(Binder *binder) {
     RandomParams params =
         random_params(binder->op, out->dtype, &out->shape, binder->types->operands[2]->dtype);
     StepSpec spec = {KERNEL_random, STEP_PARAMS(params), .cycles = 8.0 * params.count};
+    bool reads_bounds = params.distribution >= RANDOM_RANGE;
     return dtype_is_number(out->dtype) &&
+           (!reads_bounds || dtype_is_integer(binder->types->operands[2]->dtype)) &&
            (params.distribution == RANDOM_RANGE ? host_bind : host_bind_always)(binder, spec);
 }
 

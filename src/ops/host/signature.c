@@ -83,8 +83,6 @@ static const char *type_objection(Bindings *bindings, String name, DType dtype) 
     DType wanted = DT_NONE;
     if (name.size > 1) {
         wanted = named_type(name);
-    } else if (name.data[0] == '_') {
-        return letter_objection('T', dtype);
     } else {
         DType *bound = &bindings->types[name.data[0] - 'A'];
         if (*bound == DT_NONE) {
@@ -206,10 +204,7 @@ Shape host_shape_operand(const Inference *in, int operand) {
     Shape shape = SCALAR_SHAPE;
     for (int64_t i = 0; i < rank; i++) {
         Size size = in->facts[operand] && rank <= MAX_FACTS ? in->facts[operand][i] : SIZE_UNKNOWN;
-        bool is_size = size_is_known(size) ? size >= 0
-                                           : size_is_symbol(size) && in->symbols &&
-                                                 size_is_nonnegative(in->symbols, size);
-        shape_push(&shape, is_size ? size : SIZE_UNKNOWN);
+        shape_push(&shape, size_is_nonnegative(in->symbols, size) ? size : SIZE_UNKNOWN);
     }
     return shape;
 }

@@ -38,8 +38,10 @@ static void suppress(Evaluation *e, KernelId kernel, int64_t room, void *const *
 static Status infer_nms(Inference *in) {
     host_match(in, op_bool(in->op, "overlaps", false) ? "overlaps:F[n,n] scores:F[n]"
                                                       : "boxes:F[n,4] scores:F[n]");
-    host_match(in, "boxes:F[*] scores:F[*] max_output_size:i32[] iou_threshold:R[] "
-                   "score_threshold:_[] soft_nms_sigma:_[] -> i32[?] F[?] i32[]");
+    host_match(
+        in, "boxes:F[*] scores:F[*] max_output_size:i32[] iou_threshold:R[] -> i32[?] F[?] i32[]");
+    host_match_operand(in, 4, "score_threshold:R[]");
+    host_match_operand(in, 5, "soft_nms_sigma:R[]");
     if (op_bool(in->op, "pad_to_max_output_size", false)) {
         in->results[0].shape = in->results[1].shape = host_shape_operand(in, 2);
     }
