@@ -210,3 +210,99 @@ def test_a_timeout_stops_a_single_long_op(options):
     text = f.text(f.MaxPool(picture, ksize=[1, 100, 100, 1], strides=[1] * 4, padding="SAME"))
     with pytest.raises(runnel.Error, match="longer than its limit"):
         runnel.load(text.encode(), **options).run(np.float32([[[[1]]]]), timeout=0.2)
+
+
+def long_special_function(f):
+    wide = f.BroadcastTo(f.input(), [4_000_000])
+    return f.Igamma(wide, wide)
+
+
+def long_scaling(f):
+    line = f.BroadcastTo(f.input(), [1, 1, 500_000, 1])
+    return f.ScaleAndTranslate(line, [500_000, 1], [500_000.0, 1.0], [0.0, 0.0])
+
+
+def long_beam_search(f):
+    logits = f.BroadcastTo(f.input(), [2, 1, 1500])
+    logits = f.Cumsum(f.Mul(logits, 1e-12), 2)
+    results = ["i64", "i64", "i64", "f32"]
+    options = {"beam_width": 10**8, "top_paths": 1}
+    return f.op("CTCBeamSearchDecoder", logits, [2], element="i64", results=results, **options)
+
+
+@pytest.mark.parametrize("build_op", [long_special_function, long_scaling, long_beam_search])
+def test_a_timeout_stops_an_op_without_a_kernel(build_op):
+    f = Function()
+    model = runnel.load(f.text(build_op(f)).encode())
+    start = time.thread_time()
+    with pytest.raises(runnel.Error, match="longer than its limit"):
+        model.run(np.float32(1e9), timeout=0.2)
+    assert time.thread_time() - start < 20, "the op ran to its end"
+
+
+def test_keys_made_to_collide(cli, tmp_path):
+    """Without its seed, the hash of ops/host/key_index.c is zero for each of these."""
+
+    def inverse(factor):
+        return np.uint64(pow(factor, -1, 1 << 64))
+
+    keys = np.arange(400_000, dtype=np.uint64) * inverse(0xBF58476D1CE4E5B9)
+    keys = (keys ^ keys >> np.uint64(29) ^ keys >> np.uint64(58)) * inverse(0x9E3779B97F4A7C15)
+    keys = (keys ^ keys >> np.uint64(32)).view(np.int64)
+    np.save(tmp_path / "x.npy", keys)
+    f = Function()
+    unique = f.Unique(f.input(None, element="i64"), results=["i64", "i32"])
+    (tmp_path / "m.mlir").write_text(f.text(unique))
+    files = ["-i", tmp_path / "x.npy", "-o", tmp_path / "y.npz"]
+    cli("run", tmp_path / "m.mlir", *files, preexec_fn=caps)
+    np.testing.assert_array_equal(np.load(tmp_path / "y.npz")["output_0"], keys)
+
+
+def test_the_coefficients_of_a_jpeg_file_count_as_memory():
+    """A progressive file is held whole, however small the picture that is asked of it."""
+
+    def segment(marker, body):
+        return bytes([0xFF, marker, 0, len(body) + 2]) + body
+
+    file = (
+        b"\xff\xd8"
+        + segment(0xDB, b"\0" + b"\1" * 64)
+        + segment(0xC2, b"\x08" + (8000).to_bytes(2, "big") * 2 + b"\1\1\x11\0")
+        + segment(0xC4, b"\0\1" + bytes(16))
+        + segment(0xDA, b"\1\1\0\0\0\0")
+        + b"\xff\xd9"
+    )
+    f = Function()
+    picture = f.DecodeJpeg(f.input(element="!tf_type.string"), ratio=8, element="ui8")
+    text, contents = f.text(picture).encode(), np.array(file, object)
+    assert runnel.load(text)(contents)["output_0"].shape == (1000, 1000, 1)
+    with pytest.raises(runnel.Error, match="past the limit of 50.0 MiB"):
+        runnel.load(text, max_memory=50 << 20)(contents)
+
+
+def test_strings_in_another_case_count_as_memory():
+    f = Function()
+    texts = f.BroadcastTo(f.input(element="!tf_type.string"), [1000])
+    lengths = f.StringLength(f.StringUpper(texts, encoding="utf-8"), element="i32")
+    model = runnel.load(f.text(lengths).encode(), max_memory=4 << 20)
+    assert model(np.array("é".encode(), object))["output_0"][-1] == 2
+    with pytest.raises(runnel.Error, match="past the limit of 4.0 MiB"):
+        model(np.array("é".encode() * 5000, object))
+
+
+def test_a_table_outlives_an_insertion_that_is_refused():
+    table = 'name = "t", key_dtype = !tf_type.string, value_dtype = i64, mutable = true'
+    keys, values = "tensor<?x!tf_type.string>", "tensor<?xi64>"
+    text = f"""func.func @main(%new: {keys}, %values: {values}, %old: {keys})
+        -> (tensor<i64>, {values}) {{
+      "rn.table_insert"(%new, %values) {{{table}}} : ({keys}, {values}) -> ()
+      %none = "tf.Const"() {{value = dense<-1> : tensor<i64>}} : () -> tensor<i64>
+      %size = "rn.table_size"() {{{table}}} : () -> tensor<i64>
+      %found = "rn.table_find"(%old, %none) {{{table}}} : ({keys}, tensor<i64>) -> {values}
+      return %size, %found : tensor<i64>, {values} }}"""
+    model = runnel.load(text.encode(), max_memory=4 << 20)
+    both = np.array([b"a", b"b" * (5 << 20)], object)
+    with pytest.raises(runnel.Error, match="past the limit of 4.0 MiB"):
+        model(arg0=both, arg1=np.int64([1, 2]), arg2=both[:0])
+    size, found = model(arg0=both[:0], arg1=np.int64([]), arg2=both).values()
+    assert (size, found.tolist()) == (1, [1, -1])

@@ -145,6 +145,7 @@ static Status eval_map(Evaluation *e) {
     int64_t count = tensor_count(&e->results[0]);
     Register *registers = create_registers(e, program, int_min(count, BLOCK));
     for (int64_t at = 0; at < count; at += BLOCK) {
+        TRY(at > 0 ? e->poll(e) : OK);
         TRY(eval_block(e, program, registers, at, int_min(count - at, BLOCK)));
     }
     return OK;

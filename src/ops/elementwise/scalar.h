@@ -6,6 +6,11 @@
 // The result's type, or DT_NONE where the op does not take these. A cast gives `target`.
 DType scalar_result_type(ScalarOp op, const DType *operands, DType target);
 
+// The type of either part of a complex number; any other type itself.
+static inline DType dtype_real_part(DType dtype) {
+    return dtype == DT_C64 ? DT_F32 : dtype == DT_C128 ? DT_F64 : dtype;
+}
+
 typedef struct ScalarCall {
     ScalarOp op;
     DType from, to; // `from` is the type of the last operand

@@ -1,10 +1,6 @@
 // Which types each scalar op takes and gives.
 #include "ops/elementwise/scalar.h"
 
-static DType real_part_type(DType dtype) {
-    return dtype == DT_C64 ? DT_F32 : dtype == DT_C128 ? DT_F64 : dtype;
-}
-
 static bool takes(ScalarOp op, DType dtype) {
     bool real = dtype_is_integer(dtype) || dtype_is_float(dtype);
     switch (op) {
@@ -78,7 +74,7 @@ DType scalar_result_type(ScalarOp op, const DType *operands, DType target) {
     case SCALAR_ABS:
     case SCALAR_REAL:
     case SCALAR_IMAG:
-        return real_part_type(dtype);
+        return dtype_real_part(dtype);
     case SCALAR_COMPLEX:
         return dtype == DT_F32 ? DT_C64 : DT_C128;
     default:

@@ -14,6 +14,10 @@ static const double BERNOULLI[] = {1.0 / 6,  -1.0 / 30,     1.0 / 42, -1.0 / 30,
                                    5.0 / 66, -691.0 / 2730, 7.0 / 6,  -3617.0 / 510};
 enum { BERNOULLI_COUNT = sizeof BERNOULLI / sizeof *BERNOULLI };
 
+double special_log_add(double x, double y) {
+    return x == y ? x + M_LN2 : fmax(x, y) + log1p(exp(-fabs(x - y)));
+}
+
 double special_lgamma(double x) {
     int sign;
     return lgamma_r(x, &sign);

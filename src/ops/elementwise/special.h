@@ -9,6 +9,8 @@ static inline double special_precision(bool is_wide) {
     return is_wide ? DBL_EPSILON : 1e-9;
 }
 
+// The logarithm of a sum, from those of its terms.
+double special_log_add(double x, double y);
 double special_digamma(double x);
 // The regularised incomplete gamma functions, lower and upper.
 double special_igamma(double a, double x, double precision);

@@ -1,6 +1,8 @@
 // Decoding the output of a network that was trained with connectionist temporal classification.
 #include "ops/host/ctc.h"
 
+#include "ops/elementwise/special.h"
+
 #include <math.h>
 
 // One of the best paths of each sequence, as a sparse tensor.
@@ -21,15 +23,11 @@ static double logit(const Evaluation *e, int64_t time, int64_t sequence, int64_t
                        (time * operand_dim(e, 0, 1) + sequence) * operand_dim(e, 0, 2) + label);
 }
 
-double log_add(double a, double b) {
-    return fmax(a, b) == -INFINITY ? -INFINITY : fmax(a, b) + log1p(exp(-fabs(a - b)));
-}
-
 void ctc_likelihoods(const Evaluation *e, int64_t time, int64_t sequence, double *likelihoods) {
     int64_t classes = operand_dim(e, 0, 2);
     double sum = -INFINITY;
     for (int64_t label = 0; label < classes; label++) {
-        sum = log_add(sum, logit(e, time, sequence, label));
+        sum = special_log_add(sum, logit(e, time, sequence, label));
     }
     for (int64_t label = 0; label < classes; label++) {
         likelihoods[label] = logit(e, time, sequence, label) - sum;
@@ -121,7 +119,9 @@ static void extend(Beam *beam, Prefix *parent, int64_t label, double likelihood)
     admit(beam, child);
 }
 
-static void advance(Beam *beam, const double *likelihoods, int64_t blank, Arena *scratch) {
+static void advance(Evaluation *e, Beam *beam, const double *likelihoods, int64_t blank,
+                    Arena *scratch) {
+    enum { PREFIXES_PER_POLL = 16 };
     size_t count = beam->alive.count;
     Prefix **prefixes = (Prefix **)arena_copy(scratch, beam->alive.at, count * sizeof(Prefix *));
     beam->alive.count = 0;
@@ -131,14 +131,20 @@ static void advance(Beam *beam, const double *likelihoods, int64_t blank, Arena 
     for (size_t i = 0; i < count; i++) {
         Prefix *p = prefixes[i];
         if (p->parent && p->parent->now.total > -INFINITY) {
-            p->now.label = log_add(p->now.label, mass_before(p->parent, p->label));
+            p->now.label = special_log_add(p->now.label, mass_before(p->parent, p->label));
         }
         p->now.label += p->parent ? likelihoods[p->label] : 0;
         p->now.blank = p->before.total + likelihoods[blank];
-        p->now.total = log_add(p->now.blank, p->now.label);
+        p->now.total = special_log_add(p->now.blank, p->now.label);
         admit(beam, p);
+        if (i % PREFIXES_PER_POLL == PREFIXES_PER_POLL - 1) {
+            host_poll(e);
+        }
     }
     for (size_t i = 0; i < count; i++) {
+        if (i % PREFIXES_PER_POLL == 0) {
+            host_poll(e);
+        }
         bool can_grow = has_room_for(beam, prefixes[i]->before.total);
         for (int64_t label = 0; can_grow && label < blank; label++) {
             extend(beam, prefixes[i], label, likelihoods[label]);
@@ -171,9 +177,8 @@ static void search(Evaluation *e, int64_t sequence, int64_t length, Paths *paths
     admit(&beam, &root);
     for (int64_t time = 0; time < length; time++) {
         ctc_likelihoods(e, time, sequence, likelihoods);
-        advance(&beam, likelihoods, classes - 1, step);
+        advance(e, &beam, likelihoods, classes - 1, step);
         arena_reset(step);
-        host_poll(e);
     }
     host_check(beam.alive.count >= (size_t)count, "there are fewer paths than top_paths");
     for (int i = 0; i < count; i++) {

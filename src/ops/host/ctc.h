@@ -3,7 +3,5 @@
 
 #include "ops/host/host.h"
 
-// The logarithm of a sum, from those of its terms.
-double log_add(double a, double b);
 // One time step of one sequence of operand 0, logits[time, batch, class], as log probabilities.
 void ctc_likelihoods(const Evaluation *e, int64_t time, int64_t sequence, double *likelihoods);

@@ -2,6 +2,8 @@
 // recursions. The last class is the blank, and probabilities are logarithms.
 #include "ops/host/ctc.h"
 
+#include "ops/elementwise/special.h"
+
 #include <math.h>
 
 // The states that a path goes through: the labels, with a blank before, between and after them.
@@ -33,10 +35,10 @@ static double arriving(const States *s, const double *row, int64_t u, int64_t di
     double mass = s->merges || is_blank ? row[u] : -INFINITY;
     int64_t near = u - direction, far = near - direction;
     if (near >= 0 && near < s->count) {
-        mass = log_add(mass, row[near]);
+        mass = special_log_add(mass, row[near]);
     }
     if (far >= 0 && far < s->count && !is_blank && !(s->merges && s->labels[far] == s->labels[u])) {
-        mass = log_add(mass, row[far]);
+        mass = special_log_add(mass, row[far]);
     }
     return mass;
 }
@@ -57,7 +59,7 @@ static double score(Evaluation *e, int64_t sequence, int64_t length, const State
         host_poll(e);
     }
     const double *end = forward + length * n;
-    double total = log_add(end[-1], n > 1 ? end[-2] : -INFINITY);
+    double total = special_log_add(end[-1], n > 1 ? end[-2] : -INFINITY);
     for (int64_t t = length - 1; t >= 0; t--) {
         ctc_likelihoods(e, t, sequence, y);
         memset(share, 0, (size_t)classes * sizeof *share);

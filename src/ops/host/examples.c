@@ -3,8 +3,8 @@
 
 #include "base/wire.h"
 #include "ops/bind.h"
-#include "ops/host/host.h"
 #include "ops/host/key_index.h"
+#include "ops/host/splits.h"
 
 #include <endian.h>
 #include <inttypes.h>
@@ -238,11 +238,7 @@ static void read_feature_list(Evaluation *e, const Feature *f, Column *column, S
 }
 
 static int64_t widest(const IntList *splits) {
-    int64_t width = 0;
-    for (size_t i = 1; i < splits->count; i++) {
-        width = int_max(width, splits->at[i] - splits->at[i - 1]);
-    }
-    return width;
+    return splits_widest(splits->at, (int64_t)splits->count);
 }
 
 static void emit_sparse(Evaluation *e, const Feature *f, const Column *column, bool sequence) {

@@ -2,6 +2,7 @@
 #include "kernels/signal/fft.h"
 #include "ops/bind.h"
 #include "ops/build.h"
+#include "ops/elementwise/scalar.h"
 #include "ops/host/fourier.h"
 #include "ops/host/host.h"
 
@@ -29,17 +30,14 @@ static Status infer_fft(Inference *in) {
                "this transform does not take %s", describe_type(in->operands[0]).text);
     host_check(!size_is_known(length) || (length >= 0 && length <= MAX_LENGTH),
                "the length must be from 0 to %d", MAX_LENGTH);
-    bool wide = dtype == DT_F64 || dtype == DT_C128;
-    shape.dims[shape.rank - 1] =
-        kind == FFT_REAL_FORWARD && length != 0
-            ? size_add(in->symbols, size_floor_div(in->symbols, length, 2), 1)
-            : length;
-    if (kind == FFT_REAL_FORWARD && !size_is_known(length)) {
-        shape.dims[shape.rank - 1] = SIZE_UNKNOWN;
-    }
+    bool halves = kind == FFT_REAL_FORWARD && length != 0;
+    shape.dims[shape.rank - 1] = !halves                 ? length
+                                 : size_is_known(length) ? length / 2 + 1
+                                                         : SIZE_UNKNOWN;
+    DType part = dtype_real_part(dtype);
     host_set_result(in, 0,
-                    kind == FFT_REAL_INVERSE ? (wide ? DT_F64 : DT_F32)
-                    : wide                   ? DT_C128
+                    kind == FFT_REAL_INVERSE ? part
+                    : part == DT_F64         ? DT_C128
                                              : DT_C64,
                     shape);
     return OK;
@@ -51,7 +49,7 @@ static Status eval_fft(Evaluation *e) {
         return OK;
     }
     FftKind kind = kind_of(e->op);
-    DType part = x->dtype == DT_F64 || x->dtype == DT_C128 ? DT_F64 : DT_F32;
+    DType part = dtype_real_part(x->dtype);
     int64_t length = operand_int(e, 1), width = operand_dim(e, 0, -1),
             out_width = y->shape.dims[y->shape.rank - 1];
     int in_parts = kind == FFT_REAL_FORWARD ? 1 : 2, out_parts = kind == FFT_REAL_INVERSE ? 1 : 2;

@@ -191,9 +191,7 @@ char *host_new_string(Evaluation *e, size_t size, String *string) {
 }
 
 void host_poll(Evaluation *e) {
-    if (e->poll) {
-        status_unwind_if(e->poll(e));
-    }
+    status_unwind_if(e->poll(e));
 }
 
 int64_t *host_sorted_indices(Evaluation *e, int64_t count, IndexOrder *compare,

@@ -1,6 +1,8 @@
 // The row operations, copies and reflections that the factorisations share.
 #include "ops/host/matrix.h"
 
+#include "ops/elementwise/scalar.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -138,12 +140,8 @@ Matrix matrix_like(Evaluation *e, int operand, int64_t *batch) {
     return matrix_create(e, operand_dim(e, operand, -2), operand_dim(e, operand, -1));
 }
 
-static DType part_type(DType dtype) {
-    return dtype == DT_C64 ? DT_F32 : dtype == DT_C128 ? DT_F64 : dtype;
-}
-
 void matrix_read(const Tensor *tensor, int64_t index, Matrix m) {
-    DType part = part_type(tensor->dtype);
+    DType part = dtype_real_part(tensor->dtype);
     int64_t count = m.rows * m.columns;
     for (int64_t i = 0, at = index * count; i < count; i++, at++) {
         if (m.at.im) {
@@ -160,8 +158,8 @@ static inline void put(Tensor *tensor, int64_t index, Number value) {
     if (tensor->dtype == DT_F32) {
         ((float *)tensor->data)[index] = (float)creal(value);
     } else if (dtype_is_complex(tensor->dtype)) {
-        element_set(part_type(tensor->dtype), tensor->data, 2 * index, creal(value));
-        element_set(part_type(tensor->dtype), tensor->data, 2 * index + 1, cimag(value));
+        element_set(dtype_real_part(tensor->dtype), tensor->data, 2 * index, creal(value));
+        element_set(dtype_real_part(tensor->dtype), tensor->data, 2 * index + 1, cimag(value));
     } else {
         element_set(tensor->dtype, tensor->data, index, creal(value));
     }

@@ -1,4 +1,5 @@
 // Numbers to text, and text to numbers.
+#include "ops/elementwise/scalar.h"
 #include "ops/host/host.h"
 
 #include <inttypes.h>
@@ -158,9 +159,9 @@ static String format_element(Evaluation *e, const Format *f, const Tensor *x, si
     } else {
         for (size_t part = 0; part < 2; part++) {
             text[size++] = part ? ',' : '(';
-            size += snprintf(
-                text + size, sizeof text - (size_t)size, f->conversion, f->width, f->precision,
-                element_get(x->dtype == DT_C64 ? DT_F32 : DT_F64, x->data, 2 * index + part));
+            size += snprintf(text + size, sizeof text - (size_t)size, f->conversion, f->width,
+                             f->precision,
+                             element_get(dtype_real_part(x->dtype), x->data, 2 * index + part));
         }
         text[size++] = ')';
     }

@@ -3,6 +3,7 @@
 // channels]. With `frames` an axis of them comes first; without, an animation gives its first.
 // Given a crop window as a second operand, only its columns of a JPEG file need hold pixels.
 // picture_shape(contents) {output_type} reads only a JPEG file's header.
+#include "base/budget.h"
 #include "base/bytes.h"
 #include "ops/host/picture.h"
 
@@ -91,6 +92,15 @@ static int64_t jpeg_narrow(j_decompress_ptr info, const int32_t *window) {
     return first;
 }
 
+// For a file of several scans libjpeg holds every coefficient, at full size and outside any arena.
+static void jpeg_check_room(Evaluation *e, j_decompress_ptr info) {
+    size_t blocks = 0;
+    for (int i = 0; jpeg_has_multiple_scans(info) && i < info->num_components; i++) {
+        blocks += (size_t)info->comp_info[i].width_in_blocks * info->comp_info[i].height_in_blocks;
+    }
+    budget_check(arena_budget(e->scratch), blocks * sizeof(JBLOCK));
+}
+
 static Picture decode_jpeg(Evaluation *e, String file, int64_t channels) {
     static const char *const methods[] = {"", "INTEGER_FAST", "INTEGER_ACCURATE", NULL};
     const Op *op = e->op;
@@ -109,6 +119,7 @@ static Picture decode_jpeg(Evaluation *e, String file, int64_t channels) {
     jpeg_calc_output_dimensions(info);
     Picture p = {info->output_height, info->output_width, channels, DT_U8};
     picture_allocate(e, &p);
+    jpeg_check_room(e, info);
     bool recover = op_bool(op, "try_recover_truncated", false);
     jpeg_start_decompress(info);
     int64_t first = 0;

@@ -1,5 +1,5 @@
 // Ragged tensors: ranges, gathers, and dense and sparse forms.
-#include "ops/host/host.h"
+#include "ops/host/splits.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -95,14 +95,6 @@ static void match_nested(Inference *in, int levels) {
     host_match_operand(in, levels, "values:T[?,*]");
 }
 
-static const int64_t **nested_splits(Evaluation *e, int levels) {
-    const int64_t **splits = NEW_ARRAY(e->scratch, const int64_t *, (size_t)levels);
-    for (int i = 0; i < levels; i++) {
-        splits[i] = operand_splits(e, i, operand_dim(e, i + 1, 0) - (i + 1 < levels));
-    }
-    return splits;
-}
-
 static Status infer_ragged_gather(Inference *in) {
     int levels = in->op->operand_count - 2, last = in->op->result_count - 1;
     match_nested(in, levels);
@@ -119,7 +111,7 @@ static Status infer_ragged_gather(Inference *in) {
 
 static Status eval_ragged_gather(Evaluation *e) {
     int levels = e->op->operand_count - 2, result = 0;
-    const int64_t **splits = nested_splits(e, levels), *rows = operand_ints(e, levels + 1);
+    const int64_t **splits = operand_nested_splits(e, levels), *rows = operand_ints(e, levels + 1);
     const Shape *shape = &e->operands[levels + 1].shape;
     int64_t count = shape_count(shape), limit = operand_count(e, 0) - 1;
     for (int64_t i = 0; i < count; i++) {
@@ -173,14 +165,10 @@ static Status infer_ragged_tensor_to_sparse(Inference *in) {
 static Status eval_ragged_tensor_to_sparse(Evaluation *e) {
     int levels = e->op->operand_count - 1;
     const Tensor *values = &e->operands[levels];
-    const int64_t **splits = nested_splits(e, levels);
+    const int64_t **splits = operand_nested_splits(e, levels);
     Shape shape = SHAPE(operand_count(e, 0) - 1);
     for (int level = 0; level < levels; level++) {
-        int64_t widest = 0;
-        for (int64_t i = 1, count = operand_count(e, level); i < count; i++) {
-            widest = int_max(widest, splits[level][i] - splits[level][i - 1]);
-        }
-        shape_push(&shape, widest);
+        shape_push(&shape, splits_widest(splits[level], operand_count(e, level)));
     }
     shape = shape_join(shape, &values->shape, 1);
     int64_t count = tensor_count(values), width = shape_tail_count(&values->shape, 1),
@@ -259,10 +247,7 @@ static Status eval_ragged_to_dense(Evaluation *e) {
         const int64_t *splits = d.splits[level] = operand_splits(
             e, 3 + level,
             level + 1 < d.levels ? operand_count(e, 4 + level) - 1 : operand_dim(e, 1, 0));
-        int64_t widest = 0;
-        for (int64_t i = 1, count = operand_count(e, 3 + level); i < count; i++) {
-            widest = int_max(widest, splits[i] - splits[i - 1]);
-        }
+        int64_t widest = splits_widest(splits, operand_count(e, 3 + level));
         shape_push(&d.shape, wanted[level + 1] < 0 ? widest : wanted[level + 1]);
     }
     d.out = eval_result(e, 0, shape_join(d.shape, &e->operands[1].shape, 1));

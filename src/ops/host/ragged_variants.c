@@ -1,6 +1,6 @@
 // Ragged tensors inside variants, as tf.map_fn passes their rows. Such a variant is an optional
 // whose components are the int64 splits of each level, then the values.
-#include "ops/host/host.h"
+#include "ops/host/splits.h"
 #include "ops/variants/list.h"
 
 static Status infer_ragged_to_variant(Inference *in) {
@@ -46,10 +46,7 @@ static void store_rows(Evaluation *e, const int64_t *const *splits, int first, i
 
 static Status eval_ragged_to_variant(Evaluation *e) {
     int levels = e->op->operand_count - 1;
-    const int64_t **splits = NEW_ARRAY(e->scratch, const int64_t *, (size_t)levels);
-    for (int i = 0; i < levels; i++) {
-        splits[i] = operand_splits(e, i, operand_dim(e, i + 1, 0) - (i + 1 < levels));
-    }
+    const int64_t **splits = operand_nested_splits(e, levels);
     const Tensor *out = &e->results[0];
     if (out->shape.rank == 0) {
         store_rows(e, splits, 0, 0,

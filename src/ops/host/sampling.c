@@ -164,6 +164,7 @@ static Status eval_scale_and_translate(Evaluation *e) {
     float *out = e->results[0].data, *line = host_scratch(e, in[2] * in[3], sizeof *line);
     for (int64_t b = 0; b < dims[0]; b++) {
         for (int64_t y = 0; y < dims[1]; y++) {
+            host_poll(e);
             weigh_rows(line, images + b * in[1] * in[2] * in[3], &rows[y], in[2] * in[3]);
             for (int64_t x = 0; x < dims[2]; x++, out += in[3]) {
                 weigh_rows(out, line, &columns[x], in[3]);
@@ -235,11 +236,8 @@ static Status infer_projective_transform(Inference *in) {
 }
 
 static Status eval_projective_transform(Evaluation *e) {
-    static const char *const interpolations[] = {"NEAREST", "BILINEAR", NULL}, *const modes[] = {
-                                                                                   "CONSTANT",
-                                                                                   "NEAREST",
-                                                                                   "REFLECT",
-                                                                                   "WRAP", NULL};
+    static const char *const interpolations[] = {"NEAREST", "BILINEAR", NULL};
+    static const char *const modes[] = {"CONSTANT", "NEAREST", "REFLECT", "WRAP", NULL};
     bool bilinear = op_choice(e->op, "interpolation", interpolations, 0);
     int mode = op_choice(e->op, "fill_mode", modes, FILL_CONSTANT);
     const Tensor *images = &e->operands[0], *out = &e->results[0];

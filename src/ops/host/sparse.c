@@ -156,7 +156,7 @@ static Status eval_sparse_reshape(Evaluation *e) {
     return OK;
 }
 
-// Writes results `rows_result` (which rows were empty) and after it where each entry went. Returns
+// Writes result 2, which rows were empty, and result 3, where each entry went. Returns
 // where each row starts, with one more for the total.
 static int64_t *place_rows(Evaluation *e, const int64_t *ids, int64_t step, int64_t count,
                            int64_t rows) {
@@ -185,7 +185,7 @@ static int64_t *place_rows(Evaluation *e, const int64_t *ids, int64_t step, int6
 }
 
 // Serves the ragged op too, whose indices are a vector of row ids.
-static Status fill_empty_rows(Evaluation *e) {
+static Status eval_sparse_fill_empty_rows(Evaluation *e) {
     int64_t count = operand_dim(e, 0, 0), rank = shape_tail_count(&e->operands[0].shape, 1);
     host_check(rank > 0, "dense_shape must not be empty");
     const int64_t *indices = operand_ints(e, 0);
@@ -212,17 +212,8 @@ static Status fill_empty_rows(Evaluation *e) {
     return OK;
 }
 
-static Status eval_sparse_fill_empty_rows(Evaluation *e) {
-    return fill_empty_rows(e);
-}
-
 static Status eval_ragged_fill_empty_rows(Evaluation *e) {
-    return fill_empty_rows(e);
-}
-
-static Status infer_sparse_fill_empty_rows(Inference *in) {
-    host_match(in, SPARSE_OPERANDS "default_value:T[] -> i64[?,r] T[?] bool[?] i64[n]");
-    return OK;
+    return eval_sparse_fill_empty_rows(e);
 }
 
 static Status eval_sparse_reorder(Evaluation *e) {
@@ -331,7 +322,8 @@ static Status eval_sparse_group(Evaluation *e) {
 HOST_OP(sparse_to_dense, OP_DYNAMIC, 4, 1);
 SIGNED_OP(sparse_reshape, 0, 3, 2,
           "input_indices:i64[n,r] input_shape:i64[r] new_shape:i64[s] -> i64[n,s] i64[s]");
-HOST_OP(sparse_fill_empty_rows, OP_DYNAMIC, 4, 4);
+SIGNED_OP(sparse_fill_empty_rows, OP_DYNAMIC, 4, 4,
+          SPARSE_OPERANDS "default_value:T[] -> i64[?,r] T[?] bool[?] i64[n]");
 SIGNED_OP(
     ragged_fill_empty_rows, OP_DYNAMIC, 4, 4,
     "value_rowids:i64[n] values:T[n] nrows:i64[] default_value:T[] -> i64[?] T[?] bool[?] i64[n]");

@@ -94,11 +94,9 @@ static Status eval_substr(Evaluation *e) {
         if (!characters) {
             from += (size_t)position;
             to = length >= 0 && (size_t)length < to - from ? from + (size_t)length : to;
-        } else if (length >= 0 || position >= 0) {
-            to = from;
-            move_characters(string, &to, int_max(length, 0));
         } else {
             to = from;
+            move_characters(string, &to, int_max(length, 0));
         }
         out[i] = string_part(string, from, to);
     }

@@ -121,8 +121,8 @@ String utf8_change_case(Evaluation *e, String string, bool upper) {
     if (!changed) {
         status_unwind(status_out_of_memory());
     }
-    arena_defer(e->lasting, free, changed);
-    return (String){(const char *)changed, size};
+    arena_defer(e->scratch, free, changed);
+    return host_keep(e, changed, size); // where it counts against the limit on memory
 }
 
 typedef struct Policy {

@@ -69,7 +69,7 @@ static Status eval_pool(Evaluation *e) {
         const char *image = (const char *)x->data + pixel / pixels * window_volume(g.input) * bytes;
         char *to = (char *)out->data + pixel * bytes;
         int64_t count = list_sources(&g, pixel % pixels, sources);
-        TRY(e->poll ? e->poll(e) : OK);
+        TRY(e->poll(e));
         reduction_fill(REDUCE_MAX, x->dtype, true, to, channels);
         for (int64_t i = 0; i < count; i++) {
             const char *from = image + sources[i] * bytes;

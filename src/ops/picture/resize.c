@@ -117,7 +117,7 @@ static Status eval_resize(Evaluation *e) {
         const ResizeTap *row = rows.at + pixel / to[2] % to[1] * rows.count;
         const ResizeTap *column = columns.at + pixel % to[2] * columns.count;
         float sum = 0;
-        TRY(at % (to[2] * channels) == 0 && e->poll ? e->poll(e) : OK);
+        TRY(at % (to[2] * channels) == 0 ? e->poll(e) : OK);
         for (int64_t r = 0; r < rows.count && row[r].index >= 0; r++) {
             float line = 0;
             for (int64_t c = 0; c < columns.count && column[c].index >= 0; c++) {

@@ -1,4 +1,6 @@
 // Arithmetic on two quantised tensors.
+#include "ops/elementwise/map.h"
+#include "ops/movement/strided.h"
 #include "ops/quantized/common.h"
 
 #include <math.h>
@@ -135,25 +137,11 @@ int32_t binary_apply(const BinaryRecipe *recipe, int32_t x, int32_t y) {
 
 // ---- The op ----
 
-// The size of an operand along an axis of the result.
-static Size aligned_size(const Shape *shape, int axis, int rank) {
-    return axis < rank - shape->rank ? 1 : shape->dims[axis - rank + shape->rank];
-}
-
 static Status infer_binary(Inference *in) {
     const Type *x = in->operands[0];
     const Type *y = in->operands[1];
-    Shape shape = {.rank = (int)int_max(x->shape.rank, y->shape.rank)};
-    bool fits = true;
-    for (int axis = 0; axis < shape.rank; axis++) {
-        Size a = aligned_size(&x->shape, axis, shape.rank);
-        Size b = aligned_size(&y->shape, axis, shape.rank);
-        fits &= a == 1 || b == 1 || !size_differs(a, b);
-        shape.dims[axis] = b == 1 || size_same(a, b)    ? a
-                           : a == 1 || size_is_known(b) ? b
-                           : size_is_known(a)           ? a
-                                                        : SIZE_UNKNOWN;
-    }
+    Shape shape = x->shape;
+    bool fits = shape_broadcast(&shape, &y->shape);
     infer_typed(in, shape);
     binary_recipe(in->op->attrs);
     REQUIRE(fits && x->dtype == y->dtype &&
@@ -164,29 +152,22 @@ static Status infer_binary(Inference *in) {
     return OK;
 }
 
-static int64_t broadcast_index(const Shape *shape, const Shape *result, int64_t index) {
-    int64_t place = 0;
-    int64_t stride = 1;
-    for (int axis = result->rank - 1; axis >= 0; axis--) {
-        int64_t size = aligned_size(shape, axis, result->rank);
-        place += index % size * stride;
-        stride *= size;
-        index /= result->dims[axis];
-    }
-    return place;
-}
-
 static Status eval_binary(Evaluation *e) {
     BinaryRecipe recipe = binary_recipe(e->op->attrs);
     const Tensor *out = &e->results[0];
+    Strided x_layout = strided_broadcast(&e->operands[0].shape, &out->shape);
+    Strided y_layout = strided_broadcast(&e->operands[1].shape, &out->shape);
     for (int64_t i = 0, count = tensor_count(out); i < count; i++) {
-        int32_t x =
-            stored_at(&e->operands[0], broadcast_index(&e->operands[0].shape, &out->shape, i));
-        int32_t y =
-            stored_at(&e->operands[1], broadcast_index(&e->operands[1].shape, &out->shape, i));
+        int32_t x = stored_at(&e->operands[0], strided_offset(&x_layout, i));
+        int32_t y = stored_at(&e->operands[1], strided_offset(&y_layout, i));
         store_at(out, i, binary_apply(&recipe, x, y));
     }
     return OK;
+}
+
+// The size of an operand along an axis of the result.
+static Size aligned_size(const Shape *shape, int axis, int rank) {
+    return axis < rank - shape->rank ? 1 : shape->dims[axis - rank + shape->rank];
 }
 
 // Merges neighbouring axes that broadcast alike. Fails where too many remain.

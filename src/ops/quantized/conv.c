@@ -156,7 +156,7 @@ static Status eval_qconv(Evaluation *e) {
     for (int64_t i = 0, count = tensor_count(out); i < count; i++) {
         int64_t image = i / filters / pixels;
         int64_t filter = i % filters;
-        if (filter == 0 && e->poll) {
+        if (filter == 0) {
             TRY(e->poll(e));
         }
         if (spec.is_float) {

@@ -57,7 +57,7 @@ static Status eval_qdot(Evaluation *e) {
         store_at(&e->results[0], i,
                  range_apply(&spec.range, is_long ? fixed_rescale_long(sum, narrow)
                                                   : fixed_rescale((int32_t)sum, spec.multiplier)));
-        if (i % spec.columns == 0 && e->poll) {
+        if (i % spec.columns == 0) {
             TRY(e->poll(e));
         }
     }

@@ -47,7 +47,7 @@ static Status eval_qpool(Evaluation *e) {
     for (int64_t i = 0, count = tensor_count(&e->results[0]); i < count; i++) {
         int64_t pixel = i / p.channels;
         int64_t image = pixel / p.x.output / p.y.output;
-        TRY(i % p.channels == 0 && e->poll ? e->poll(e) : OK);
+        TRY(i % p.channels == 0 ? e->poll(e) : OK);
         Bounds rows = covered(&p.y, pixel / p.x.output % p.y.output);
         Bounds columns = covered(&p.x, pixel % p.x.output);
         int64_t size = int_max((int64_t)(rows.max - rows.min) * (columns.max - columns.min), 1);

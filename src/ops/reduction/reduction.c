@@ -3,6 +3,7 @@
 
 #include "base/checked.h"
 #include "ops/elementwise/scalar.h"
+#include "ops/elementwise/special.h"
 
 #include <float.h>
 #include <math.h>
@@ -68,10 +69,6 @@ void reduction_fill(Reduction kind, DType dtype, bool finite, void *out, int64_t
     }
 }
 
-static double log_add_exp(double x, double y) {
-    return x == y ? x + M_LN2 : fmax(x, y) + log1p(exp(-fabs(x - y)));
-}
-
 void reduction_combine(Reduction kind, DType dtype, const void *x, const void *y, void *out,
                        int64_t count) {
     static const ScalarOp SCALARS[] = {SCALAR_ADD, SCALAR_MUL, SCALAR_MIN, SCALAR_MAX, SCALAR_ADD};
@@ -80,7 +77,7 @@ void reduction_combine(Reduction kind, DType dtype, const void *x, const void *y
     } else if (kind == REDUCE_LOG_SUM_EXP) {
         for (int64_t i = 0; i < count; i++) {
             element_set(dtype, out, i,
-                        log_add_exp(element_get(dtype, x, i), element_get(dtype, y, i)));
+                        special_log_add(element_get(dtype, x, i), element_get(dtype, y, i)));
         }
     } else {
         status_unwind_if(
