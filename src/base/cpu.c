@@ -1,10 +1,10 @@
 // Processor features, cores and clocks, on Linux.
 #include "base/cpu.h"
 
+#include "base/cgroup.h"
 #include "base/checked.h"
 
 #include <sched.h>
-#include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -93,33 +93,15 @@ Cpu cpu_detect(void) {
                  cache_size(_SC_LEVEL2_CACHE_SIZE, 512 << 10)};
 }
 
-// Leaves the numbers alone where the file is absent or says "max".
-static void read_numbers(const char *path, long *first, long *second) {
-    FILE *file = fopen(path, "re");
-    if (file) {
-        int matched = fscanf(file, "%ld %ld", first, second);
-        (void)matched;
-        fclose(file);
-    }
-}
-
 int cpu_core_count(void) {
     cpu_set_t allowed;
     int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-    long quota = -1;
-    long period = -1;
-    read_numbers("/sys/fs/cgroup/cpu.max", &quota, &period);
-    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", &quota, &period);
-    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", &period, &period);
-    return quota > 0 && period > 0 ? (int)int_min(cores, int_max(quota / period, 1)) : cores;
+    return cores > 1 ? (int)int_min(cores, cgroup_cores("")) : cores;
 }
 
 size_t cpu_memory_bytes(void) {
     int64_t bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    long allowed = -1;
-    read_numbers("/sys/fs/cgroup/memory.max", &allowed, &allowed);
-    read_numbers("/sys/fs/cgroup/memory/memory.limit_in_bytes", &allowed, &allowed);
-    return (size_t)(allowed > 0 ? int_min(bytes, allowed) : bytes);
+    return (size_t)int_min(bytes, cgroup_memory_bytes(""));
 }
 
 static int64_t read_clock(clockid_t clock) {
