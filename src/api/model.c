@@ -5,6 +5,7 @@
 
 #include "formats/format.h"
 
+#include <locale.h>
 #include <stdlib.h>
 
 typedef struct Load {
@@ -168,6 +169,21 @@ static Status load_model(void *context) {
     return OK;
 }
 
+// Folding must give what running would; and numbers in text have a point, in any host's locale.
+static Status load_in_own_modes(Load *load) {
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain) {
+        return status_out_of_memory();
+    }
+    locale_t host = uselocale(plain);
+    uint64_t float_mode = cpu_flush_denormals();
+    Status status = status_protect(load_model, load);
+    cpu_restore_float_mode(float_mode);
+    uselocale(host);
+    freelocale(plain);
+    return status;
+}
+
 static Status load_from(Load load, rn_model **model) {
     static const rn_options defaults = {0};
     load.source.options = load.source.options ? load.source.options : &defaults;
@@ -177,10 +193,7 @@ static Status load_from(Load load, rn_model **model) {
         return status_out_of_memory();
     }
     pthread_mutex_init(&load.model->lock, NULL);
-    // Folding must give what running would.
-    uint64_t float_mode = cpu_flush_denormals();
-    Status status = status_protect(load_model, &load);
-    cpu_restore_float_mode(float_mode);
+    Status status = load_in_own_modes(&load);
     if (status) {
         rn_model_free(load.model);
         return status;

@@ -7,6 +7,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -149,18 +151,49 @@ Status folder_list(Arena *arena, const char *path, rn_names *names) {
     return OK;
 }
 
+// The bytes go to a file without a name, so that not even a killed process leaves any behind. On
+// commit, or from the start where the file system has no such files, it is called `part`.
 struct OutputFile {
-    const char *path;
-    const char *temporary; // `path` itself for a device or a pipe, which cannot be replaced
+    const char *path;      // as given
+    const char *target;    // behind any links; NULL for what cannot be replaced, such as a pipe
+    const char *part;      // beside the target
+    const char *temporary; // a path that leads to the bytes
+    char by_descriptor[32];
     int descriptor;
-    bool committed;
+    bool has_part;
 };
 
 static void discard_output(void *handle) {
     OutputFile *output = handle;
     close(output->descriptor);
-    if (!output->committed && output->temporary != output->path) {
-        unlink(output->temporary);
+    if (output->has_part) {
+        unlink(output->part);
+    }
+}
+
+// Such a path may lead to a regular file, but whoever opened that expects the bytes in it.
+static bool names_descriptor(const char *path) {
+    return fnmatch("/dev/std*", path, FNM_PATHNAME) == 0 || fnmatch("/dev/fd/*", path, 0) == 0 ||
+           fnmatch("/proc/*/fd/*", path, 0) == 0;
+}
+
+static void open_beside_target(Arena *arena, OutputFile *output, mode_t mode) {
+    const char *slash = strrchr(output->target, '/');
+    const char *folder =
+        slash ? arena_copy(arena, output->target, slash + 1 - output->target) : "./";
+    output->part = arena_printf(arena, "%s.runnel-%d-%jx.part", folder, (int)getpid(),
+                                (intmax_t)clock_now_ns());
+    output->descriptor = access("/proc/self/fd", X_OK) == 0
+                             ? open(folder, O_WRONLY | O_CLOEXEC | O_TMPFILE, mode)
+                             : -1;
+    if (output->descriptor >= 0) {
+        snprintf(output->by_descriptor, sizeof output->by_descriptor, "/proc/self/fd/%d",
+                 output->descriptor);
+        output->temporary = output->by_descriptor;
+    } else {
+        output->descriptor = open(output->part, O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, mode);
+        output->temporary = output->part;
+        output->has_part = true;
     }
 }
 
@@ -169,17 +202,21 @@ Status output_open(Arena *arena, const char *path, OutputFile **output) {
     opened->path = opened->temporary = arena_copy(arena, path, strlen(path));
     struct stat facts;
     bool exists = stat(path, &facts) == 0;
-    int flags = O_WRONLY | O_CLOEXEC;
-    if (!exists || S_ISREG(facts.st_mode)) {
-        opened->temporary =
-            arena_printf(arena, "%s.%d-%jx.part", path, (int)getpid(), (intmax_t)clock_now_ns());
-        flags |= O_CREAT | O_EXCL;
+    if (names_descriptor(path) || (exists && !S_ISREG(facts.st_mode))) {
+        opened->descriptor = open(path, O_WRONLY | O_CLOEXEC | O_APPEND);
+    } else {
+        char real[PATH_MAX];
+        bool is_resolved = exists && realpath(path, real);
+        opened->target = is_resolved ? arena_copy(arena, real, strlen(real)) : opened->path;
+        open_beside_target(arena, opened, exists ? facts.st_mode & ACCESSPERMS : DEFFILEMODE);
     }
-    opened->descriptor = open(opened->temporary, flags, exists ? facts.st_mode & 0777 : 0666);
     if (opened->descriptor < 0) {
         return system_fault(path);
     }
     arena_defer(arena, discard_output, opened);
+    if (exists && opened->target) {
+        fchmod(opened->descriptor, facts.st_mode & ACCESSPERMS); // whatever the umask
+    }
     *output = opened;
     return OK;
 }
@@ -196,11 +233,19 @@ Status output_write(OutputFile *output, const void *data, size_t size) {
 }
 
 Status output_commit(OutputFile *output) {
-    if (output->temporary != output->path &&
-        (fdatasync(output->descriptor) != 0 || rename(output->temporary, output->path) != 0)) {
+    if (!output->target) {
+        return OK;
+    }
+    if (fdatasync(output->descriptor) != 0) {
         return system_fault(output->path);
     }
-    output->committed = true;
+    // A link cannot replace a file, and a rename needs a name.
+    output->has_part = output->has_part || linkat(AT_FDCWD, output->temporary, AT_FDCWD,
+                                                  output->part, AT_SYMLINK_FOLLOW) == 0;
+    if (!output->has_part || rename(output->part, output->target) != 0) {
+        return system_fault(output->path);
+    }
+    output->has_part = false;
     return OK;
 }
 

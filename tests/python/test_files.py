@@ -3,6 +3,8 @@
 import os
 import resource
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -90,6 +92,57 @@ def test_a_full_disk_leaves_things_as_they_were(cli, versions, tmp_path, name, e
 
         assert "File too large" in cli(*words, status=1, cwd=tmp_path, preexec_fn=fill).stderr
         assert contents() == before
+
+
+def test_an_output_keeps_its_link_and_its_mode(cli, tmp_path):
+    real, link = tmp_path / ("n" * 250), tmp_path / "link.mlir"
+    real.write_text("old")
+    real.chmod(0o664)
+    link.symlink_to(real)
+    for name in (link, real):
+        cli("opt", "-", "-o", name, input="", umask=0o077)
+        assert real.read_text() == "module {\n}\n" and real.stat().st_mode & 0o777 == 0o664
+    assert link.is_symlink()
+
+
+def test_an_output_may_be_an_open_file(build, tmp_path):
+    (tmp_path / "log").write_text("old\n")
+    with open(tmp_path / "log", "a") as log:
+        words = [build / "runnel", "opt", "-", "-o", "/dev/fd/1"]
+        subprocess.run(words, input=b"", stdout=log, check=True)
+    assert (tmp_path / "log").read_text() == "old\nmodule {\n}\n"
+
+
+def test_a_killed_command_leaves_no_part_behind(build, tmp_path):
+    try:
+        os.close(os.open(tmp_path, os.O_WRONLY | os.O_TMPFILE))
+    except OSError:
+        pytest.skip("this file system has no files without a name")
+    words = [build / "runnel", "opt", "-", "-o", tmp_path / "out.mlir"]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, bufsize=0) as child:
+        child.stdin.write(b" " * 2**21)  # more than a pipe holds, so the output is open by now
+        child.kill()
+    assert not list(tmp_path.iterdir())
+
+
+def test_numbers_keep_their_point_in_any_locale(tmp_path):
+    if not shutil.which("localedef") or not os.path.exists("/usr/share/i18n/locales/de_DE"):
+        pytest.skip("there are no sources of locales")
+    subprocess.run(["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de"], check=True)
+    f = Function(is_typed=True)
+    (tmp_path / "m.mlir").write_text(f.text(f.LeakyRelu(f.input(2), alpha=0.25)))
+    program = """if True:
+        import locale, runnel
+        locale.setlocale(locale.LC_NUMERIC, "de")
+        runnel.convert("m.mlir", "out.mlir"), runnel.convert("m.mlir", "out.pbtxt")
+        assert locale.str(0.5) == "0,5"
+    """
+    paths = os.pathsep.join(map(os.path.abspath, sys.path))
+    variables = {**os.environ, "LOCPATH": str(tmp_path), "PYTHONPATH": paths}
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=variables, check=True)
+    for name in ("out.mlir", "out.pbtxt"):
+        (y,) = runnel.load(tmp_path / name)(np.float32([-4, 4])).values()
+        assert y.tolist() == [-1, 4]
 
 
 def test_a_table_cannot_name_a_file(tmp_path):

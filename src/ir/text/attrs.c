@@ -350,7 +350,7 @@ static void print_untyped(Text *out, const Attr *attr, const PrintOptions *optio
         if (attr->type && attr->type->dtype == DT_U64) {
             text_printf(out, "%" PRIu64, (uint64_t)attr->integer);
         } else {
-            print_integer(out, attr->integer);
+            text_integer(out, attr->integer);
         }
         break;
     case ATTR_FLOAT:

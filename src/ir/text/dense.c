@@ -262,7 +262,7 @@ static void print_element(Text *out, DType dtype, const void *data, size_t index
     } else if (dtype == DT_U64) {
         text_printf(out, "%" PRIu64, ((const uint64_t *)data)[index]);
     } else {
-        print_integer(out, element_get_int(dtype, data, index));
+        text_integer(out, element_get_int(dtype, data, index));
     }
 }
 

@@ -276,7 +276,7 @@ static void print_enter(Printer *p, const Op *op) {
     int64_t iterations = op_int(op, "parallel_iterations", DEFAULT_PARALLEL_ITERATIONS);
     if (iterations != DEFAULT_PARALLEL_ITERATIONS) {
         text_puts(p->out, " parallel_iterations ");
-        print_integer(p->out, iterations);
+        text_integer(p->out, iterations);
     }
     text_puts(p->out, op_bool(op, "is_constant", false) ? " constant" : "");
     print_flow_type(p, op,

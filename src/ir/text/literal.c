@@ -6,20 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-void print_integer(Text *out, int64_t value) {
-    char digits[20];
-    char *at = digits + sizeof digits;
-    uint64_t magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
-    do {
-        *--at = (char)('0' + magnitude % 10);
-        magnitude /= 10;
-    } while (magnitude > 0);
-    if (value < 0) {
-        *--at = '-';
-    }
-    text_append(out, at, digits + sizeof digits - at);
-}
-
 // One element of a float type, and its bits.
 typedef union FloatBits {
     uint16_t narrow;

@@ -2,8 +2,6 @@
 #include "ir/text/forms.h"
 #include "ir/verify.h"
 
-#include <locale.h>
-
 // Aliases may expand a text to this many times its size, or to this many bytes. Call stacks in
 // locations, the heaviest real use, come to about 20 times.
 enum { EXPANSION_FACTOR = 64, EXPANSION_FLOOR = 8 << 20 };
@@ -257,9 +255,9 @@ static Location place_of(Parser *p, const char *at) {
     char buffer[64];
     Text numbers = {p->scanner.scratch, buffer, 0, sizeof buffer};
     print_char(&numbers, ':');
-    print_integer(&numbers, p->line.number);
+    text_integer(&numbers, p->line.number);
     print_char(&numbers, ':');
-    print_integer(&numbers, at - p->line.start + 1);
+    text_integer(&numbers, at - p->line.start + 1);
     size_t size = strlen(p->scanner.source->name);
     char *name = NEW_ARRAY(p->scanner.arena, char, size + numbers.size + 1);
     memcpy(mempcpy(name, p->scanner.source->name, size), numbers.data, numbers.size);
@@ -590,14 +588,7 @@ Status ir_parse(const MlirText *source, Module *module) {
                            .types = {.arena = scratch},
                            .names = {.arena = scratch},
                            .resources = {.arena = scratch}};
-    // The host program's locale may have a decimal comma.
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    locale_t host = uselocale(plain);
     Status status = status_protect(parse_module, p);
-    uselocale(host);
-    if (plain) {
-        freelocale(plain);
-    }
     arena_free(scratch);
     return status;
 }

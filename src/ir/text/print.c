@@ -46,10 +46,10 @@ void print_value(Printer *p, const Value *value) {
         return;
     }
     text_append(p->out, "%arg", value->op ? 1 : 4);
-    print_integer(p->out, (intptr_t)value->mark);
+    text_integer(p->out, (intptr_t)value->mark);
     if (value->op && value->op->result_count > 1) {
         print_char(p->out, '#');
-        print_integer(p->out, value->index);
+        text_integer(p->out, value->index);
     }
 }
 
@@ -86,7 +86,7 @@ void print_signature(Printer *p, const Op *op) {
 
 static void print_block_name(Printer *p, const Block *block) {
     text_puts(p->out, "^bb");
-    print_integer(p->out, (intptr_t)table_get(&p->blocks, KEY_OF(block)));
+    text_integer(p->out, (intptr_t)table_get(&p->blocks, KEY_OF(block)));
 }
 
 void print_generic(Printer *p, const Op *op) {
@@ -131,10 +131,10 @@ static void print_statement(Printer *p, const Op *op) {
     print_indent(p);
     if (op->result_count > 0) {
         print_char(p->out, '%');
-        print_integer(p->out, (intptr_t)op->results[0].mark);
+        text_integer(p->out, (intptr_t)op->results[0].mark);
         if (op->result_count > 1) {
             print_char(p->out, ':');
-            print_integer(p->out, op->result_count);
+            text_integer(p->out, op->result_count);
         }
         text_append(p->out, " = ", 3);
     }

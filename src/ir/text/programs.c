@@ -92,7 +92,7 @@ const Attr *parse_program(Scanner *s) {
 static void print_register(Text *out, size_t position, int number) {
     print_comma(out, position);
     print_char(out, 'r');
-    print_integer(out, number);
+    text_integer(out, number);
 }
 
 void print_program(Text *out, const Program *program) {

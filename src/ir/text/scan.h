@@ -1,6 +1,7 @@
 // Reading MLIR text by character, since its tokens depend on context. Faults unwind.
 #pragma once
 
+#include "base/decimal.h"
 #include "ir/text/text.h"
 
 // Types and attributes nest no deeper.
@@ -29,10 +30,6 @@ void scan_spend(Scanner *s, size_t bytes);
 
 static inline void scan_leave(Scanner *s) {
     s->depth--;
-}
-
-static inline bool is_digit(char c) {
-    return c >= '0' && c <= '9';
 }
 
 static inline bool is_letter(char c) {

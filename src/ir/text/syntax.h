@@ -1,6 +1,7 @@
 // Types and attributes as text. Each file of this folder both parses and prints its part.
 #pragma once
 
+#include "base/notation.h"
 #include "ir/text/scan.h"
 
 typedef ARRAY(const Type *) TypeList;
@@ -24,7 +25,6 @@ static inline void print_comma(Text *out, size_t index) {
     }
 }
 
-void print_integer(Text *out, int64_t value);
 // The fewest digits of MLIR's two styles that give the same value of this float type.
 void print_float(Text *out, DType dtype, double value);
 void print_quoted(Text *out, String string);

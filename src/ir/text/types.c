@@ -389,7 +389,7 @@ void print_dimensions(Text *out, const Shape *shape, bool last_has_x) {
     }
     for (int axis = 0; axis < shape->rank; axis++) {
         if (shape->dims[axis] >= 0) {
-            print_integer(out, shape->dims[axis]);
+            text_integer(out, shape->dims[axis]);
         } else {
             print_char(out, '?');
         }
@@ -436,7 +436,7 @@ static void print_quantized(Text *out, DType storage, const Quant *quant) {
         print_float(out, DT_F64, quant->scales[i]);
         if (quant->zero_points[i] != 0) {
             print_char(out, ':');
-            print_integer(out, quant->zero_points[i]);
+            text_integer(out, quant->zero_points[i]);
         }
     }
     text_puts(out, quant->axis >= 0 ? "}>" : ">");
