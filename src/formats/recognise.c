@@ -4,7 +4,9 @@
 #include "base/checked.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { HEAD_BYTES = 4096 };
 
@@ -66,7 +68,8 @@ Status recognise_path(Arena *arena, const char *path, const char **main_file) {
     if (kind == PATH_MISSING) {
         REQUIRE(path_kind(arena_printf(arena, "%s.index", path)) != PATH_FILE, RN_UNSUPPORTED,
                 CHECKPOINT_ADVICE);
-        return fail(RN_NOT_FOUND, "no such file or folder");
+        // For any other cause, such as a lack of permission, opening it gives the reason.
+        REQUIRE(access(path, F_OK) == 0 || errno != ENOENT, RN_NOT_FOUND, "no such file or folder");
     }
     *main_file = path;
     return OK;
@@ -122,6 +125,10 @@ Status recognise_file(const File *file, Format *format) {
     }
     REQUIRE(!starts_with(head, "\x1f\x8b"), RN_UNSUPPORTED,
             "this is a gzip archive: unpack it, and load what it holds");
+    const char *word = head + strspn(head, " \t\r\n");
+    REQUIRE(strncasecmp(word, "<!DOCTYPE html", strlen("<!DOCTYPE html")) != 0 &&
+                strncasecmp(word, "<html", strlen("<html")) != 0,
+            RN_INVALID_MODEL, "this is a web page: download the file that it shows or links to");
     const char *shard = strstr(name, ".data-0");
     REQUIRE(!path_has_suffix(name, ".index") && !path_has_suffix(name, ".meta") &&
                 !path_has_suffix(name, ".ckpt") && !(shard && !strchr(shard, '/')) &&

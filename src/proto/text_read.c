@@ -210,6 +210,21 @@ static Status read_value(Reader *r, const ProtobufCFieldDescriptor *field, int d
     return OK;
 }
 
+// An Any may be spelled out, as `[host/package.Type] {...}`. That goes to the field of this type.
+static const ProtobufCFieldDescriptor *field_for_url(const ProtobufCMessageDescriptor *descriptor,
+                                                     String url) {
+    const char *dot = memchr(url.data, '/', url.size) ? memrchr(url.data, '.', url.size) : NULL;
+    for (unsigned i = 0; dot && descriptor && i < descriptor->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &descriptor->fields[i];
+        const ProtobufCMessageDescriptor *type = field->descriptor;
+        if (field->type == PROTOBUF_C_TYPE_MESSAGE &&
+            string_is((String){dot + 1, url.data + url.size - dot - 1}, type->short_name)) {
+            return field;
+        }
+    }
+    return NULL;
+}
+
 static Status read_field(Reader *r, const ProtobufCMessageDescriptor *descriptor, int depth) {
     const ProtobufCFieldDescriptor *field = NULL;
     if (accept(r, '[')) {
@@ -217,6 +232,7 @@ static Status read_field(Reader *r, const ProtobufCMessageDescriptor *descriptor
         if (!close) {
             return expected(r, "]");
         }
+        field = field_for_url(descriptor, (String){r->at, close - r->at});
         r->at = close + 1;
     } else if (!*read_word(r)) {
         return expected(r, "a field's name");

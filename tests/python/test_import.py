@@ -216,6 +216,21 @@ def vocabulary(tmp_path):
     return tmp_path / "m"
 
 
+def test_text_may_spell_out_an_asset(vocabulary):
+    """As `text_format` prints the collection in which TensorFlow 1 lists assets."""
+    saved = saved_model_pb2.SavedModel.FromString((vocabulary / "saved_model.pb").read_bytes())
+    (graph,) = saved.meta_graphs
+    for asset in graph.asset_file_def:
+        graph.collection_def["saved_model_assets"].any_list.value.add().Pack(asset)
+    del graph.asset_file_def[:]
+    text = text_format.MessageToString(saved)
+    assert "[type.googleapis.com/tensorflow.AssetFileDef]" in text
+    (vocabulary / "saved_model.pbtxt").write_text(text)
+    binary, spelled = (runnel.load(vocabulary / f"saved_model.{end}") for end in ("pb", "pbtxt"))
+    words = (vocabulary / "assets/words.txt").read_text().split()
+    np.testing.assert_equal(spelled(words), binary(words))
+
+
 def test_assets_stay_in_the_folder(vocabulary):
     asset = vocabulary / "assets/words.txt"
     asset.unlink()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import runnel
 import tensorflow as tf
-from text_graphs import INPUT, constant, node
+from text_graphs import INPUT, constant, function, node
 
 DATA = "variables/variables.data-00000-of-00001"
 INDEX = "variables/variables.index"
@@ -17,9 +17,9 @@ LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n"
 def original(tmp_path_factory):
     module = tf.Module()
     module.w = tf.Variable(np.arange(8192, dtype=np.float32).reshape(4, -1))
-    function = tf.function(lambda x: {"y": x @ module.w})
+    product = tf.function(lambda x: {"y": x @ module.w})
     folder = tmp_path_factory.mktemp("original")
-    signature = function.get_concrete_function(tf.TensorSpec([None, 4]))
+    signature = product.get_concrete_function(tf.TensorSpec([None, 4]))
     tf.saved_model.save(module, folder, signatures=signature)
     return folder
 
@@ -78,6 +78,13 @@ def test_checkpoints_and_missing_paths(folder):
     refused(folder.parent, 'did you mean "model"')
 
 
+def test_what_cannot_be_reached_is_not_called_missing(folder):
+    shutil.rmtree(folder / "variables")
+    (folder / "variables").symlink_to("variables")
+    refused(folder, "variables.index: Too many levels")
+    refused(folder / "variables", "Too many levels")
+
+
 @pytest.mark.parametrize(
     ("name", "contents", "cause"),
     [
@@ -85,7 +92,8 @@ def test_checkpoints_and_missing_paths(folder):
         ("m.h5", b"\x89HDF\r\n\x1a\n" + bytes(40), r"HDF5.*\.export\("),
         ("m.tflite", LFS, "git lfs pull"),
         ("m.pb", bytes(range(255, 0, -1)), "corrupt"),
-        ("m.pb", b"<!DOCTYPE html>\n<html>", "line 1"),
+        ("m.pb", b"<!DOCTYPE html>\n<html>", "web page"),
+        ("m.tflite", b"\n\n<html lang=en>", "web page"),
     ],
 )
 def test_other_files(tmp_path, name, contents, cause):
@@ -106,6 +114,8 @@ GRAPHS = {
     "ReadFile.*reads files": node("y", "ReadFile", "x"),
     "WriteFile.*writes files": node("w", "WriteFile", "x", "x") + node("y", "Neg", "x", "^w"),
     "PyFunc": node("p", "PyFunc", "x") + node("y", "Neg", "x", "^p"),
+    'order of the outputs "p" and "q" of Pair': node("y", "f", "x")
+    + function("f", ["Pair", "Sub"]).replace("['n0:b:0']", "['n0:p:0', 'n0:q:0']"),
     "may use a NextIteration": node("n", "NextIteration", "x") + node("y", "Neg", "n"),
     "fetched from inside": node("s", "Switch", "x", "x") + node("y", "Neg", "s:1"),
 }

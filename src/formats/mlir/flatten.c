@@ -1,19 +1,11 @@
 // Ops that only say where or when their region runs. On one CPU, it runs in their place.
 #include "formats/mlir/parts.h"
 
-static const char *const wrappers[] = {"tf_device.cluster", "tf_device.launch", "tfl.custom_tf",
-                                       "tfl.control_node", "tf_device.parallel_execute"};
+static const char *const wrappers[] = {
+    "tf_device.cluster", "tf_device.launch",           "tfl.custom_tf",
+    "tfl.control_node",  "tf_device.parallel_execute", NULL};
 // And those that only say where a function runs.
-static const char *const placed_calls[] = {"tf_device.cluster_func", "tf_device.launch_func"};
-
-static bool is_among(const Op *op, const char *const *names, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        if (op_is_named(op, names[i])) {
-            return true;
-        }
-    }
-    return false;
-}
+static const char *const placed_calls[] = {"tf_device.cluster_func", "tf_device.launch_func", NULL};
 
 static bool is_token(const Value *value) {
     return value->type->spelling && strcmp(value->type->spelling, "!tfl.control") == 0;
@@ -42,13 +34,13 @@ static Status inline_region(Op *op, int region, int *replaced) {
 
 static Status flatten(Op *op, void *context) {
     (void)context;
-    if (is_among(op, placed_calls, COUNT_OF(placed_calls))) {
+    if (op_is_among(op, placed_calls)) {
         const Attr *callee = op_require_attr(op, "func", ATTR_SYMBOL);
         op->name = op->module->coded[OP_TF_STATEFUL_PARTITIONED_CALL];
         op_set_attr(op, "f", callee);
         op_set_attr(op, "func", NULL);
     }
-    if (op->region_count == 0 || !is_among(op, wrappers, COUNT_OF(wrappers))) {
+    if (op->region_count == 0 || !op_is_among(op, wrappers)) {
         return OK;
     }
     int replaced = 0;

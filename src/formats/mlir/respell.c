@@ -27,19 +27,14 @@ static const char *const synonyms[][2] = {
 
 // Older text holds a type as a string such as "tfdtype$DT_FLOAT".
 static const Attr *unmangled_type(Arena *arena, const Attr *attr) {
-    static const char prefix[] = "tfdtype$DT_";
-    static const char *const names[DT_OPAQUE] = {
-        "",          "BOOL",       "INT8",   "INT16",   "INT32",    "INT64", "UINT8",
-        "UINT16",    "UINT32",     "UINT64", "HALF",    "BFLOAT16", "FLOAT", "DOUBLE",
-        "COMPLEX64", "COMPLEX128", "STRING", "VARIANT", "RESOURCE"};
-    if (attr->kind == ATTR_STRING && strncmp(attr->string.data, prefix, sizeof prefix - 1) == 0) {
-        for (DType dtype = DT_BOOL; dtype < DT_OPAQUE; dtype++) {
-            if (strcmp(attr->string.data + sizeof prefix - 1, names[dtype]) == 0) {
-                return attr_dtype(arena, dtype);
-            }
-        }
+    static const char prefix[] = "tfdtype$";
+    if (attr->kind != ATTR_STRING || strncmp(attr->string.data, prefix, sizeof prefix - 1) != 0) {
+        return attr;
     }
-    return attr;
+    const ProtobufCEnumValue *named = protobuf_c_enum_descriptor_get_value_by_name(
+        &tf__data_type__descriptor, attr->string.data + sizeof prefix - 1);
+    Type type = type_from_proto(named ? named->value : TF__DATA_TYPE__DT_INVALID, SCALAR_SHAPE);
+    return type.dtype == DT_NONE || type.spelling ? attr : attr_dtype(arena, type.dtype);
 }
 
 static String from_hex(Arena *arena, const char *digits) {

@@ -26,11 +26,15 @@ Status folder_open(Folder *folder, const char *name, const File **file) {
         return OK;
     }
     const char *path = folder->path ? arena_printf(folder->arena, "%s/%s", folder->path, name) : "";
-    REQUIRE(path_kind(path) != PATH_MISSING, RN_NOT_FOUND, "%s is missing from the model's folder",
-            name);
-    REQUIRE(strncmp(name, "assets/", strlen("assets/")) != 0 || is_within(folder->path, path),
+    bool is_asset = strncmp(name, "assets/", strlen("assets/")) == 0;
+    REQUIRE(!is_asset || path_kind(path) == PATH_MISSING || is_within(folder->path, path),
             RN_INVALID_MODEL, "%s leads out of the model's folder", name);
-    TRY(file_open(folder->arena, path, file));
+    Status status = file_open(folder->arena, path, file);
+    if (rn_status_code(status) == RN_NOT_FOUND) {
+        rn_status_free(status);
+        return fail(RN_NOT_FOUND, "%s is missing from the model's folder", name);
+    }
+    TRY(status);
     TRY(refuse_lfs_pointer(*file), "%s", name);
     table_set(&folder->files, string_from(name), *file);
     return OK;

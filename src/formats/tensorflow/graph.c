@@ -236,15 +236,27 @@ Status graph_of_function(Library *library, const LibraryFunction *function, Grap
     return OK;
 }
 
+// Without the op's definition, nothing says where each of several named outputs stands.
+static Status note_open_output(Arena *arena, Node *node, String name) {
+    String *known = &node->groups.at[0].name;
+    REQUIRE(!known->size || string_equal(*known, name), RN_UNSUPPORTED,
+            "the graph does not give the order of the outputs \"%.*s\" and \"%.*s\" of %s; "
+            "a SavedModel would",
+            STRING_ARGS(*known), STRING_ARGS(name), node->def->op);
+    *known = known->size ? *known : (String){arena_copy(arena, name.data, name.size), name.size};
+    return OK;
+}
+
 // The output that `suffix` picks, such as ":1" or ":y:0"; -1 where there is none.
-static long find_output(const Node *node, const char *suffix) {
+static Status find_output(Arena *arena, Node *node, const char *suffix, long *output) {
     long first = 0;
     long count = node->is_open ? MAX_NODE_OUTPUTS : node->output_count;
     if (*suffix && !isdigit((uint8_t)suffix[1])) {
         String name = {suffix + 1, strcspn(suffix + 1, ":")};
         suffix = name.data + name.size;
+        TRY(node->is_open ? note_open_output(arena, node, name) : OK);
         count = node->is_open ? count : 0;
-        for (size_t i = 0; i < node->groups.count; i++) {
+        for (size_t i = 0; !node->is_open && i < node->groups.count; i++) {
             if (string_equal(node->groups.at[i].name, name)) {
                 first = node->groups.at[i].first;
                 count = node->groups.at[i].count;
@@ -253,7 +265,8 @@ static long find_output(const Node *node, const char *suffix) {
     }
     char *end = (char *)suffix;
     long index = *suffix ? strtol(suffix + 1, &end, 10) : 0;
-    return !*end && index >= 0 && index < count ? first + index : -1;
+    *output = !*end && index >= 0 && index < count ? first + index : -1;
+    return OK;
 }
 
 Status graph_find(Graph *graph, const char *name, Edge *edge) {
@@ -262,7 +275,8 @@ Status graph_find(Graph *graph, const char *name, Edge *edge) {
     Node *node = table_get(&graph->nodes, stem);
     REQUIRE(node, RN_NOT_FOUND, "the graph has no node \"%.*s\"", STRING_ARGS(stem));
     TRY(node_decode(graph, node));
-    long index = control ? CONTROL_EDGE : find_output(node, stem.data + stem.size);
+    long index = CONTROL_EDGE;
+    TRY(control ? OK : find_output(graph->library->arena, node, stem.data + stem.size, &index));
     REQUIRE(control || index >= 0, RN_NOT_FOUND, "there is no tensor \"%s\": the %s has %d outputs",
             name, node->def->op, node->output_count);
     node->output_count = index < node->output_count ? node->output_count : (int)index + 1;

@@ -137,7 +137,10 @@ static Status read_collection(Arena *arena, String entry, MetaGraph *meta) {
         meta->init_ops[rank] = items->node_list->value[0];
     }
     for (size_t i = 0; !rank && items->any_list && i < items->any_list->n_value; i++) {
-        ARRAY_PUSH(arena, meta->assets, string_of_bytes(items->any_list->value[i]->value));
+        const Tf__Any *any = items->any_list->value[i];
+        ARRAY_PUSH(arena, meta->assets,
+                   any->asset ? message_encode(arena, &any->asset->base)
+                              : string_of_bytes(any->value));
     }
     return OK;
 }
