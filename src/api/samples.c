@@ -1,6 +1,7 @@
 // Calibrating and judging quantisation, by running .tflite files in memory.
 #include "api/samples.h"
 
+#include "api/owned.h"
 #include "base/checked.h"
 #include "formats/tflite/write.h"
 #include "passes/raise/tflite.h"
@@ -11,6 +12,13 @@
 
 static const char *input_name(const Op *function, size_t index) {
     return op_require_attr(function, ENTRY_INPUTS, ATTR_ARRAY)->array.at[index]->string.data;
+}
+
+// Only an input that nothing uses is still without a rank, and the file has it as a scalar.
+static Type input_type(const Op *function, size_t index) {
+    Type type = *op_body(function, 0)->arguments.at[index]->type;
+    type.shape = type.shape.rank == RANK_UNKNOWN ? SCALAR_SHAPE : type.shape;
+    return type;
 }
 
 static Samples samples_create(Arena *arena, const Op *function) {
@@ -114,8 +122,8 @@ Status samples_from_data(Arena *arena, const rn_conversion *conversion, const Op
         REQUIRE(given, RN_INVALID_ARGUMENT, "the calibration data has nothing for input \"%s\"",
                 name);
         size_t count = 0;
-        TRY(cut_data(arena, given, op_body(function, 0)->arguments.at[i]->type, &samples->inputs[i],
-                     &samples->strides[i], &count),
+        Type type = input_type(function, i);
+        TRY(cut_data(arena, given, &type, &samples->inputs[i], &samples->strides[i], &count),
             "calibrating input \"%s\"", name);
         REQUIRE(i == 0 || count == samples->count, RN_INVALID_ARGUMENT,
                 "the calibration data has %zu samples of \"%s\", but %zu of \"%s\"", count, name,
@@ -128,7 +136,7 @@ Status samples_from_data(Arena *arena, const rn_conversion *conversion, const Op
 Samples samples_make_up(Arena *arena, const Op *function) {
     Samples samples = samples_create(arena, function);
     for (size_t i = 0; i < samples.input_count; i++) {
-        Type type = *op_body(function, 0)->arguments.at[i]->type;
+        Type type = input_type(function, i);
         shape_fix_free_sizes(&type.shape);
         Tensor tensor = tensor_create(arena, type.dtype, &type.shape);
         memset(tensor.data, 0, tensor_bytes(&tensor));
@@ -145,27 +153,23 @@ Samples samples_make_up(Arena *arena, const Op *function) {
 // ---- Running ----
 
 typedef struct Runner {
-    rn_model *model;
     rn_session *session;
     const rn_signature *signature;
     const char *const *names; // of the samples' inputs, in this model
     rn_tensor *inputs, *outputs;
 } Runner;
 
-static void close_runner(void *handle) {
-    Runner *runner = handle;
-    rn_session_free(runner->session);
-    rn_model_free(runner->model);
-}
-
 static Status open_runner(Arena *arena, String file, const rn_options *options, Runner **opened) {
     Runner *runner = *opened = NEW(arena, Runner);
-    arena_defer(arena, close_runner, runner);
-    TRY(rn_model_load_memory(file.data, file.size, options, &runner->model));
-    TRY(rn_model_find_signature(runner->model, NULL, &runner->signature));
+    rn_model *model = NULL;
+    TRY(rn_model_load_memory(file.data, file.size, options, &model));
+    arena_own_model(arena, model);
+    TRY(rn_model_find_signature(model, NULL, &runner->signature));
     runner->inputs = NEW_ARRAY(arena, rn_tensor, rn_signature_input_count(runner->signature));
     runner->outputs = NEW_ARRAY(arena, rn_tensor, rn_signature_output_count(runner->signature));
-    return rn_session_create(runner->model, &runner->session);
+    TRY(rn_session_create(model, &runner->session));
+    arena_own_session(arena, runner->session);
+    return OK;
 }
 
 static Status run_sample(Runner *runner, const Samples *samples, size_t number) {

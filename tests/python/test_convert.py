@@ -285,6 +285,17 @@ def test_quantisation_shrinks_the_file(saved_classifier, tmp_path, mode, share, 
     assert_close(lite_runner(tmp_path / "out.tflite")(x0=x), expected(x), tolerance)
 
 
+@pytest.mark.parametrize("samples", [None, {"arg0": np.float32(1), "arg1": np.ones((1, 3), "f")}])
+def test_an_unused_input_needs_no_rank_to_be_quantised(tmp_path, samples):
+    (tmp_path / "m.mlir").write_text("""
+      func.func @main(%unused: tensor<*xf32>, %x: tensor<3xf32>) -> tensor<3xf32> {
+        %0 = "tf.Neg"(%x) : (tensor<3xf32>) -> tensor<3xf32>
+        return %0 : tensor<3xf32>
+      }""")
+    report = runnel.convert(tmp_path / "m.mlir", tmp_path / "m.tflite", "float16", samples)
+    assert [error.max_error for error in report.errors] == [0]
+
+
 def test_the_bias_makes_up_for_rounded_weights(tmp_path):
     weights = np.full((300, 4), 0.0137, np.float32)
     weights[0] = 1  # so the others all round up, to 2/127
