@@ -114,12 +114,26 @@ static Status match_header(Arena *arena, CsvInputs *c, const Loaded *loaded, con
     return OK;
 }
 
-static size_t count_numbers(const CsvInputs *c, const CsvRow *row) {
-    size_t count = 0;
-    for (size_t i = 0; i < row->count; i++) {
-        count += csv_is_number(c->csv, row->fields[i]);
+// As R, spreadsheets, databases and Python write a value that is not there.
+static bool is_missing(String field) {
+    static const char *const marks[] = {"", "NA", "N/A", "#N/A", "NULL", "None", "?"};
+    bool found = false;
+    for (size_t i = 0; !found && i < COUNT_OF(marks); i++) {
+        found = strcasecmp(field.data, marks[i]) == 0;
     }
-    return count;
+    return found;
+}
+
+// Whether the row has words and no numbers.
+static bool is_heading(const CsvInputs *c, const CsvRow *row) {
+    bool has_words = false;
+    for (size_t i = 0; i < row->count; i++) {
+        if (csv_is_number(c->csv, row->fields[i])) {
+            return false;
+        }
+        has_words = has_words || !is_missing(row->fields[i]);
+    }
+    return has_words;
 }
 
 // A data frame without column names is saved under the header 0, 1, 2 and so on.
@@ -167,7 +181,7 @@ static void take_all_columns(Arena *arena, CsvInputs *c, const InputFile *file, 
     size_t skipped = 0;
     bool is_numeric = file->info->dtype != RN_STRING;
     while (is_numeric && skipped + 1 < count && skipped < MAX_PREAMBLE &&
-           !count_numbers(c, &rows[skipped])) {
+           is_heading(c, &rows[skipped])) {
         skipped++;
     }
     if (is_numeric && numbers_columns(arena, rows + skipped, count - skipped)) {

@@ -72,7 +72,7 @@ static Status compile(Invocation *call) {
 const Command compile_command = {
     "compile",
     "MODEL -o DIR --name NAME [--shape NAME=1..64,10]",
-    "write a model as freestanding C",
+    "Write a model as freestanding C",
     1,
     1,
     true,

@@ -27,10 +27,8 @@ static void add_error(void *context, const rn_output_error *error) {
 static Status read_calibration(Arena *arena, const char *path, rn_conversion *conversion) {
     NamedTensors data = {0};
     if (path_has_suffix(path, ".npy")) {
-        const File *file = NULL;
         ARRAY_PUSH(arena, data, (NamedTensor){""});
-        TRY(file_open(arena, path, &file));
-        TRY(npy_read(arena, file, &data.at->tensor));
+        TRY(npy_load(arena, path, &data.at->tensor));
     } else {
         TRY(npz_read(arena, path, &data));
     }

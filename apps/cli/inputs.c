@@ -77,6 +77,13 @@ Status input_file_parse(const Invocation *call, const Loaded *loaded, const char
     return OK;
 }
 
+Status input_file_check_named(const Loaded *loaded, const InputFile *file) {
+    size_t index = 0;
+    TRY(file->info ? OK : rn_signature_find_input(loaded->signature, NULL, &index), "-i NAME=%s",
+        file->path);
+    return OK;
+}
+
 static Status read_npz(Arena *arena, const Loaded *loaded, const InputFile *file, Tensor *read) {
     NamedTensors members = {0};
     TRY(npz_read(arena, file->path, &members));
@@ -92,10 +99,8 @@ static Status read_npz(Arena *arena, const Loaded *loaded, const InputFile *file
 }
 
 static Status read_json(Arena *arena, const Loaded *loaded, const InputFile *file, Tensor *read) {
-    String text;
     json_t *value = NULL;
-    TRY(file_load(arena, file->path, &text));
-    TRY(json_parse(arena, text, &value), "%s", file->path);
+    TRY(json_parse_file(arena, file->path, &value));
     TRY(records_read_json(arena, loaded, file, value, read), "%s", file->path);
     return OK;
 }
@@ -113,6 +118,8 @@ static Status read_file(Invocation *call, const Loaded *loaded, const InputFile 
                         Tensor *read) {
     Arena *arena = call->arena;
     const char *path = file->path;
+    REQUIRE(path_kind(path) != PATH_FOLDER, RN_INVALID_ARGUMENT,
+            "%s is a folder: `runnel run --batch N` takes the pictures in one", path);
     if (path_has_suffix(path, ".npz")) {
         return read_npz(arena, loaded, file, read);
     }
@@ -122,16 +129,12 @@ static Status read_file(Invocation *call, const Loaded *loaded, const InputFile 
     if (path_is_csv(path)) {
         return read_csv(arena, loaded, file, read);
     }
-    size_t index = 0;
-    TRY(file->info ? OK : rn_signature_find_input(loaded->signature, NULL, &index), "-i NAME=%s",
-        path);
+    TRY(input_file_check_named(loaded, file));
     if (!path_has_suffix(path, ".npy")) {
         bool noted = false;
         return media_read(call, arena, file->info, path, &read[file->index], &noted);
     }
-    const File *opened = NULL;
-    TRY(file_open(arena, path, &opened));
-    return npy_read(arena, opened, &read[file->index]);
+    return npy_load(arena, path, &read[file->index]);
 }
 
 static Tensor make_up(Arena *arena, const rn_tensor_info *info) {

@@ -25,6 +25,9 @@ typedef struct InputFile {
 
 MUST_CHECK Status input_file_parse(const Invocation *call, const Loaded *loaded, const char *given,
                                    InputFile *file);
+// For a file that holds no names: fails, and lists the inputs, unless it is known which one it
+// feeds.
+MUST_CHECK Status input_file_check_named(const Loaded *loaded, const InputFile *file);
 
 // Brings what a file holds to the input's type, where no more than float precision is lost, or
 // quantises it; then checks its shape. `*noted` keeps a note from being repeated.

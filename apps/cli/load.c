@@ -3,7 +3,7 @@
 
 #include "api/owned.h"
 #include "base/threads.h"
-#include "ir/tensor.h"
+#include "ops/machine.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -69,7 +69,11 @@ Status cli_model_options(Invocation *call, rn_options *options) {
         .precision = cli_value(call, "precision"),
         .composites = cli_values(call, "composite"),
     };
-    return OK;
+    Status status = options->isa || options->precision
+                        ? machine_choose(options->isa, options->precision, &(Machine){0})
+                        : OK;
+    call->is_misuse = rn_status_code(status) == RN_INVALID_ARGUMENT;
+    return status;
 }
 
 static volatile sig_atomic_t interrupted;

@@ -65,14 +65,16 @@ Status cli_parse(Invocation *call) {
     while (words[count]) {
         count++;
     }
-    for (int code; (code = getopt_long(count, words, text_string(&shorts), longs, NULL)) != -1;) {
+    for (int code, word = optind;
+         (code = getopt_long(count, words, text_string(&shorts), longs, NULL)) != -1;
+         word = optind) {
         if (code == PLAIN_ARGUMENT) {
             ARRAY_PUSH(call->arena, call->arguments, optarg);
         } else if (option_for(command, code)) {
             ARRAY_PUSH(call->arena, call->given, (Given){option_for(command, code), optarg});
         } else {
             return cli_misuse(call, code == ':' ? "%s needs a value" : "%s is not an option here",
-                              words[optind - 1]);
+                              words[word]);
         }
     }
     for (; optind < count; optind++) {

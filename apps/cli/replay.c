@@ -1,5 +1,5 @@
-// Replaying a record of TensorFlow's answers: a folder with case.json and the tensors that it
-// names.
+// Replaying a record of TensorFlow's answers: a folder with case.json and the tensors it names.
+#include "base/notation.h"
 #include "cli/compare.h"
 #include "cli/data/json.h"
 #include "cli/data/npy.h"
@@ -15,17 +15,10 @@ typedef struct Replay {
     size_t failures;
 } Replay;
 
-static Status read_json(Arena *arena, const char *path, json_t **value) {
-    String text;
-    TRY(file_load(arena, path, &text));
-    TRY(json_parse(arena, text, value), "%s", path);
-    return OK;
-}
-
 // Strings are stored as {"shape": [...], "b64": [...]}.
 static Status read_strings(Arena *arena, const char *path, Tensor *tensor) {
     json_t *stored = NULL;
-    TRY(read_json(arena, path, &stored));
+    TRY(json_parse_file(arena, path, &stored));
     const json_t *sizes = json_object_get(stored, "shape");
     const json_t *items = json_object_get(stored, "b64");
     Shape shape = {0};
@@ -36,14 +29,30 @@ static Status read_strings(Arena *arena, const char *path, Tensor *tensor) {
             RN_INVALID_ARGUMENT, "%s: \"b64\" must list as many strings as \"shape\" says", path);
     *tensor = tensor_create(arena, DT_STRING, &shape);
     for (size_t i = 0; i < json_array_size(items); i++) {
-        json_t *wrapped = json_pack("{sO}", "b64", json_array_get(items, i));
-        Tensor one;
-        Status status =
-            wrapped ? json_to_tensor(arena, wrapped, DT_STRING, &one) : status_out_of_memory();
-        json_decref(wrapped);
-        TRY(status, "%s", path);
-        ((String *)tensor->data)[i] = *(String *)one.data;
+        const json_t *item = json_array_get(items, i);
+        String encoded = {json_string_value(item), json_string_length(item)};
+        REQUIRE(json_is_string(item) && base64_decode(arena, encoded, (String *)tensor->data + i),
+                RN_INVALID_ARGUMENT, "%s: string %zu is not Base64", path, i);
     }
+    return OK;
+}
+
+static Status shape_of_step(const char *path, int64_t step, Shape *shape) {
+    REQUIRE(shape->rank > 0 && step < shape->dims[0], RN_INVALID_ARGUMENT, "%s has too few steps",
+            path);
+    memmove(shape->dims, shape->dims + 1, --shape->rank * sizeof(Size));
+    return OK;
+}
+
+static Status read_step(Arena *arena, const char *path, int64_t step, Tensor *tensor) {
+    const File *file = NULL;
+    Npy npy;
+    TRY(file_open(arena, path, &file));
+    TRY(npy_open(arena, file, &npy));
+    Shape shape = npy.shape;
+    TRY(shape_of_step(path, step, &shape));
+    TRY(npy_read_rows(arena, &npy, step, 1, tensor));
+    tensor->shape = shape;
     return OK;
 }
 
@@ -53,18 +62,12 @@ static Status read_tensor(const Replay *r, Arena *arena, const json_t *file, int
     REQUIRE(json_is_string(file), RN_INVALID_ARGUMENT,
             "%s/case.json must name a file for each tensor", r->folder);
     const char *path = arena_printf(arena, "%s/%s", r->folder, json_string_value(file));
-    const File *opened = NULL;
-    if (path_has_suffix(path, ".json")) {
-        TRY(read_strings(arena, path, tensor));
-    } else {
-        TRY(file_open(arena, path, &opened));
-        TRY(npy_read(arena, opened, tensor));
+    if (!path_has_suffix(path, ".json")) {
+        return step < 0 ? npy_load(arena, path, tensor) : read_step(arena, path, step, tensor);
     }
+    TRY(read_strings(arena, path, tensor));
     if (step >= 0) {
-        Shape *shape = &tensor->shape;
-        REQUIRE(shape->rank > 0 && step < shape->dims[0], RN_INVALID_ARGUMENT,
-                "%s has too few steps", path);
-        memmove(shape->dims, shape->dims + 1, --shape->rank * sizeof(Size));
+        TRY(shape_of_step(path, step, &tensor->shape));
         tensor->data = (char *)tensor->data + step * tensor_bytes(tensor);
     }
     return OK;
@@ -126,7 +129,7 @@ static rn_names keys_of(Arena *arena, json_t *object) {
 Status record_replay(Invocation *call, const char *folder, Tolerance tolerance, size_t *failures) {
     Replay r = {call, folder, tolerance};
     json_t *record = NULL;
-    TRY(read_json(call->arena, arena_printf(call->arena, "%s/case.json", folder), &record));
+    TRY(json_parse_file(call->arena, arena_printf(call->arena, "%s/case.json", folder), &record));
     json_t *calls = json_object_get(record, "calls");
     json_t *sequence = json_object_get(record, "sequence");
     json_t *first = calls ? json_array_get(calls, 0) : sequence ? sequence : record;

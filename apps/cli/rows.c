@@ -138,9 +138,7 @@ Status rows_open(Invocation *call, const Loaded *loaded, const InputFile *file,
     if (path_is_csv(file->path)) {
         return csv_inputs_open(arena, loaded, file, &reader->csv);
     }
-    size_t index = 0;
-    TRY(file->info ? OK : rn_signature_find_input(loaded->signature, NULL, &index), "-i NAME=%s",
-        file->path);
+    TRY(input_file_check_named(loaded, file));
     if (path_kind(file->path) == PATH_FOLDER) {
         return open_folder(arena, reader);
     }

@@ -3,8 +3,9 @@
 #include "cli/records.h"
 #include "cli/rows.h"
 
-#include "base/file.h"
+#include "cli/data/encoding.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -25,9 +26,9 @@ static Status read_labels(Invocation *call, const Loaded *loaded, rn_names *labe
         return OK;
     }
     String text;
-    TRY(file_load(call->arena, path, &text));
+    TRY(utf8_load(call->arena, path, &text));
     ARRAY(const char *) lines = {0}, names = {0};
-    const char *at = text.data + (strncmp(text.data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0);
+    const char *at = text.data;
     while (at[strspn(at, " \t\r\n")]) {
         size_t length = strcspn(at, "\r\n"), size = length;
         while (size && strchr(" \t", at[size - 1])) {
@@ -62,7 +63,11 @@ static Status run_once(Invocation *call, const Loaded *loaded) {
         TRY(sink_add(file, call->arena, outputs, (rn_names){0}));
         TRY(sink_finish(file));
     } else if (!printed) {
-        summary_print(call->arena, loaded->signature, outputs, labels);
+        bool are_used = summary_print(call->arena, loaded->signature, outputs, labels);
+        if (!are_used && cli_flag(call, "labels")) {
+            cli_note("%s is not used: it has %zu labels, and no output shown has as many classes",
+                     cli_value(call, "labels"), labels.count);
+        }
     }
     return printed ? sink_add(printed, call->arena, outputs, (rn_names){0}) : OK;
 }
@@ -131,8 +136,10 @@ static Status run_stream(Invocation *call, const Loaded *loaded) {
         }
         arena_reset(stream.scratch);
     }
+    int cause = size < 0 && !feof(stdin) ? errno : 0;
     free(stream.line);
     TRY(cli_check_interrupt());
+    REQUIRE(!cause, RN_IO_ERROR, "standard input: %s", strerror(cause));
     REQUIRE(faults == 0, RN_INVALID_ARGUMENT, "%jd of the lines failed", (intmax_t)faults);
     return OK;
 }

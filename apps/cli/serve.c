@@ -17,4 +17,4 @@ static Status serve(Invocation *call) {
 }
 
 const Command serve_command = {
-    .name = "serve", .summary = "serve models as TensorFlow Serving does", .run = serve};
+    .name = "serve", .summary = "Serve models as TensorFlow Serving does", .run = serve};

@@ -170,12 +170,19 @@ static Status add_array(Sink *sink, Text *out, size_t output, const Tensor *tens
     return output_write(spool->file, out->data, spool->sizes.at[spool->sizes.count - 1]);
 }
 
+// Empty where the row could have come from any of several files; NULL where there are none.
+static const char *file_of(rn_names names, int64_t row, int64_t rows) {
+    if (names.count <= 1) {
+        return names.count ? names.names[0] : NULL;
+    }
+    return (int64_t)names.count == rows ? names.names[row] : "";
+}
+
 Status sink_add(Sink *sink, Arena *scratch, const Tensor *outputs, rn_names names) {
     Text out = {.arena = scratch};
     int64_t rows = 0;
     bool is_table = sink->format == FORMAT_CSV || sink->format == FORMAT_JSON_LINES;
     TRY(sink->by_rows || is_table ? count_rows(sink, outputs, &rows) : OK);
-    names.count = (int64_t)names.count == rows ? names.count : 0;
     for (size_t i = 0; sink->format <= FORMAT_NPY && i < sink->count; i++) {
         TRY(add_array(sink, &out, i, &outputs[i]));
     }
@@ -186,8 +193,8 @@ Status sink_add(Sink *sink, Arena *scratch, const Tensor *outputs, rn_names name
         write_csv(sink, &out, outputs, -1, names.count ? "file" : NULL);
     }
     for (int64_t row = 0; is_table && row < rows; row++) {
-        (sink->format == FORMAT_CSV ? write_csv : write_json)(
-            sink, &out, outputs, row, names.count ? names.names[row] : NULL);
+        (sink->format == FORMAT_CSV ? write_csv : write_json)(sink, &out, outputs, row,
+                                                              file_of(names, row, rows));
     }
     sink->batches++;
     return emit(sink, &out);

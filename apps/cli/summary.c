@@ -75,9 +75,10 @@ static void add_values(Text *out, const Tensor *tensor) {
     text_printf(out, "  min %.6g, max %.6g, mean %.6g\n", low, high, sum / (double)count);
 }
 
-void summary_print(Arena *arena, const rn_signature *signature, const Tensor *outputs,
+bool summary_print(Arena *arena, const rn_signature *signature, const Tensor *outputs,
                    rn_names labels) {
     Text out = {.arena = arena};
+    bool uses_labels = false;
     for (size_t i = 0; i < rn_signature_output_count(signature); i++) {
         const rn_tensor_info *info = rn_signature_output(signature, i);
         const Tensor *tensor = &outputs[i];
@@ -89,6 +90,7 @@ void summary_print(Arena *arena, const rn_signature *signature, const Tensor *ou
             add_values(&out, tensor);
             continue;
         }
+        uses_labels = uses_labels || (int64_t)labels.count == classes;
         for (int64_t row = 0; row < rows; row++) {
             text_printf(&out, rows > 1 ? " top scores of row %jd:\n" : " top scores:\n",
                         (intmax_t)row);
@@ -96,4 +98,5 @@ void summary_print(Arena *arena, const rn_signature *signature, const Tensor *ou
         }
     }
     fputs(text_string(&out), stdout);
+    return uses_labels;
 }

@@ -18,8 +18,7 @@ typedef struct Pair {
 
 static Status run_both(Arena *arena, Pair *pair) {
     for (int i = 0; i < 2; i++) {
-        TRY(cli_run(&pair->models[i], arena, pair->inputs[i], &pair->outputs[i]), "%s",
-            pair->models[i].path);
+        TRY(cli_run(&pair->models[i], arena, pair->inputs[i], &pair->outputs[i]));
     }
     return OK;
 }

@@ -2,6 +2,8 @@
 
 import csv
 import json
+import os
+import shutil
 
 import numpy as np
 import pytest
@@ -28,6 +30,7 @@ def model(tmp_path_factory):
             lambda age, city: {"next": age + 1, "city": city}
         ),
         "add": typed(n=([], tf.float32))(lambda n: {"total": module.total.assign_add(n)}),
+        "echo": typed(text=([None], tf.string))(lambda text: {"text": text}),
         "parse": typed(examples=([None], tf.string))(
             lambda examples: tf.io.parse_example(examples, features)
         ),
@@ -47,6 +50,19 @@ def test_a_folder_of_pictures_is_named_row_by_row(cli, root):
     digits = root / "examples/digits"
     row = json.loads(cli("run", digits / "model", "-i", digits, "--batch", 4).stdout)
     assert row["file"] == "seven.png" and np.argmax(row["digit"]) == 7
+
+
+def test_each_row_that_a_picture_gives_has_its_name(cli, root, tmp_path):
+    shutil.copy(root / "examples/digits/seven.png", tmp_path)
+    (tmp_path / "m.mlir").write_text("""
+      func.func @main(%x: tensor<1x2x1x1xf32>) -> tensor<2xf32> {
+        %0 = "tf.Squeeze"(%x) : (tensor<1x2x1x1xf32>) -> tensor<2xf32>
+        return %0 : tensor<2xf32>
+      }""")
+    run = "run", tmp_path / "m.mlir", "-i", tmp_path
+    lines = cli(*run, "--batch", 1).stdout.splitlines()
+    assert [json.loads(line)["file"] for line in lines] == ["seven.png"] * 2
+    assert "--batch" in cli(*run, status=1).stderr
 
 
 @pytest.mark.parametrize("batch", [[], ["--batch", 3]])
@@ -117,6 +133,31 @@ def test_a_long_file_with_quotes_here_and_there(cli, model, tmp_path):
     assert f"line {20002 + np.sum(picks == 3)}:" in cli(*run, status=1).stderr
 
 
+@pytest.mark.parametrize(
+    "texts", [["one", "", "two", ""], ["so; then", "a|b", "plain", "more"], ["one", "two; three"]]
+)
+def test_one_column_of_text_keeps_every_row(cli, model, tmp_path, texts):
+    with open(tmp_path / "in.csv", "w", newline="") as file:
+        csv.writer(file).writerows([text] for text in ["text", *texts])
+    done = cli("run", model, "--signature", "echo", "-i", tmp_path / "in.csv", "--json")
+    assert json.loads(done.stdout) == {"text": texts}
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [("NA,NA,NA", "not a plain number"), ('""', "missing"), ("1e999,2,3", "does not fit")],
+)
+def test_a_first_row_without_numbers_is_no_title(cli, model, tmp_path, row, cause):
+    (tmp_path / "in.csv").write_text(f"a,b,c\n{row}\n1,2,3\n4,5,6\n")
+    message = cli("run", model, "-i", tmp_path / "in.csv", status=1).stderr
+    assert "line 2: column 1" in message and cause in message
+
+
+def test_json_as_powershell_saves_it(cli, model, tmp_path):
+    (tmp_path / "in.json").write_text("[[1, 2, 3]]\r\n", "utf-16")
+    assert cli("run", model, "-i", tmp_path / "in.json", "--json").stdout.startswith('{"y": [[2.0,')
+
+
 def test_the_last_rows_fill_up_a_fixed_batch(cli, model, tmp_path):
     np.save(tmp_path / "x.npy", ROWS)
     fixed = "--shape", "x=4,3", "--batch", 4
@@ -124,11 +165,15 @@ def test_the_last_rows_fill_up_a_fixed_batch(cli, model, tmp_path):
     np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), 2 * ROWS)
 
 
-def test_labels_as_editors_save_them(cli, root, tmp_path):
-    digits = root / "examples/digits"
-    (tmp_path / "labels").write_bytes(b"a \rb\r \rc\rd\re\rf\rg\rseven \ri\rj\r\r")
-    done = cli("run", digits / "model", "-i", digits / "seven.png", "--labels", tmp_path / "labels")
-    assert 'class 7  "seven"' in done.stdout
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_labels_as_editors_save_them(cli, root, tmp_path, encoding):
+    digits, labels = root / "examples/digits", tmp_path / "labels"
+    run = "run", digits / "model", "-i", digits / "seven.png", "--labels", labels
+    labels.write_bytes("a \rb\r \rc\rd\re\rf\rg\rseven \ri\rj\r\r".encode(encoding))
+    done = cli(*run)
+    assert 'class 7  "seven"' in done.stdout and "not used" not in done.stderr
+    labels.write_bytes("a\nb\n".encode(encoding))
+    assert "not used: it has 2 labels" in cli(*run).stderr
 
 
 def test_a_bad_row_names_its_line_and_leaves_the_old_output(cli, model, tmp_path):
@@ -173,6 +218,12 @@ def test_a_stream_keeps_state_past_a_bad_line(cli, model):
     assert (first, fault["line"], last) == ({"total": 2}, 2, {"total": 5})
 
 
+def test_a_stream_that_cannot_be_read_is_a_fault(cli, model, tmp_path):
+    folder = os.open(tmp_path, os.O_RDONLY)
+    assert "standard input" in cli("run", model, "--stream", stdin=folder, status=1).stderr
+    os.close(folder)
+
+
 def test_faults_and_wrong_calls(cli, model, tmp_path):
     np.save(tmp_path / "x.npy", ROWS[0])
     message = cli("run", model, "-i", tmp_path / "x.npy", status=1).stderr
@@ -180,6 +231,8 @@ def test_faults_and_wrong_calls(cli, model, tmp_path):
     assert 'input "x" is missing' in cli("run", model, status=1).stderr
     for words in (["run"], ["run", model, "--fast"], ["run", model, "--threads", "x"], ["walk"]):
         assert "--help" in cli(*words, status=2).stderr
+    assert "f32 or fast" in cli("run", model, "--precision", "f16", status=2).stderr
+    assert "-json is not an option" in cli("run", model, "-json", status=2).stderr
 
 
 def test_bench_profiles_and_traces(cli, root, tmp_path):

@@ -1,5 +1,6 @@
 """`runnel verify`, `runnel convert` and `python -m runnel.record` at the command line."""
 
+import json
 import sys
 
 import numpy as np
@@ -97,3 +98,17 @@ def test_records_of_a_graph_and_its_conversion_serve_for_both(cli, tmp_path):
         record.record(source, tmp_path / f"record{number}", [{"": X}])
         for model in models:
             cli("verify", model, "--expect", tmp_path / f"record{number}")
+
+
+def test_a_record_may_stack_its_calls(cli, tmp_path):
+    model = write_counter(tmp_path / "model")
+    np.save(tmp_path / "x.npy", np.float32([[1, 2], [3, 4]]))
+    np.save(tmp_path / "total.npy", np.float32([3, 11]))
+    (tmp_path / "word.json").write_text('{"shape": [2], "b64": ["YQ==", "Yg=="]}')
+    (tmp_path / "echo.json").write_text('{"shape": [2], "b64": ["YSE=", "YiE="]}')
+    inputs = {"x": "x.npy", "word": "word.json"}
+    calls = {"steps": 2, "inputs": inputs, "outputs": {"total": "total.npy", "echo": "echo.json"}}
+    case = {"signature": "serving_default", "sequence": calls}
+    (tmp_path / "case.json").write_text(json.dumps(case))
+    printed = cli("verify", model, "--expect", tmp_path, status=1).stdout
+    assert printed.count("identical") == 3 and 'call 2, output "total": off by 1 ' in printed

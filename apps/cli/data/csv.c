@@ -3,7 +3,7 @@
 
 #include "base/checked.h"
 #include "base/decimal.h"
-#include "cli/inputs.h"
+#include "cli/data/encoding.h"
 
 #include <csv.h>
 #include <errno.h>
@@ -11,7 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <uniconv.h>
 
 enum { PIECE = 64 << 10, SNIFFED_LINES = 30, MAX_ROW_BYTES = 64 << 20 };
 // The bytes after a field that may be read, so that digits can be taken a word at a time.
@@ -38,30 +37,49 @@ bool path_is_csv(const char *path) {
     return path_has_suffix(path, ".csv") || path_has_suffix(path, ".tsv");
 }
 
-// The first separator that most lines have outside quotes. The comma is last, since it may be a
-// decimal mark beside the others.
+// The comma is last, since it may be a decimal mark beside the others.
+static const char SEPARATORS[] = "\t;|,";
+
+// Counts of the first lines that are not blank.
+typedef struct Census {
+    int lines, separated;
+    // For each separator: the lines that have it outside quotes, and all from the first of them on.
+    int having[sizeof SEPARATORS], since[sizeof SEPARATORS];
+} Census;
+
+static void count_line(Census *census, unsigned seen) {
+    census->lines++;
+    census->separated += seen != 0;
+    for (int i = 0; SEPARATORS[i]; i++) {
+        census->having[i] += (int)(seen >> i & 1);
+        census->since[i] += census->having[i] > 0;
+    }
+}
+
+// The first that most lines have, apart from a title. One that comes and goes is the punctuation of
+// a single column of text.
 static char find_separator(const char *text, size_t size) {
-    static const char candidates[] = "\t;|,";
-    int having[sizeof candidates] = {0};
-    int lines = 0;
+    Census census = {0};
     unsigned seen = 0;
     bool is_quoted = false;
-    for (size_t i = 0; i <= size && lines < SNIFFED_LINES; i++) {
+    for (size_t i = 0, line = 0; i <= size && census.lines < SNIFFED_LINES; i++) {
         char byte = i < size ? text[i] : '\n';
-        const char *candidate = byte ? strchr(candidates, byte) : NULL;
+        const char *separator = byte ? strchr(SEPARATORS, byte) : NULL;
         is_quoted ^= byte == '"';
-        seen |= candidate && !is_quoted ? 1U << (candidate - candidates) : 0;
-        if ((byte == '\n' || byte == '\r') && !is_quoted && seen) {
-            for (int j = 0; candidates[j]; j++) {
-                having[j] += (int)(seen >> j & 1);
+        seen |= separator && !is_quoted ? 1U << (separator - SEPARATORS) : 0;
+        if ((byte == '\n' || byte == '\r') && !is_quoted) {
+            if (i > line) {
+                count_line(&census, seen);
             }
-            lines++;
+            line = i + 1;
             seen = 0;
         }
     }
-    for (int j = 0; candidates[j]; j++) {
-        if (2 * having[j] > lines) {
-            return candidates[j];
+    for (int i = 0; SEPARATORS[i]; i++) {
+        int having = census.having[i];
+        if (2 * having > int_max(census.separated, census.since[i]) &&
+            (having > 1 || census.lines <= 2)) {
+            return SEPARATORS[i];
         }
     }
     return ',';
@@ -69,18 +87,6 @@ static char find_separator(const char *text, size_t size) {
 
 static void free_parser(void *parser) {
     csv_free(parser);
-}
-
-static Status convert_utf16(Arena *arena, const File **file) {
-    String bytes;
-    TRY(file_read_all(arena, *file, &bytes));
-    size_t size = 0;
-    uint8_t *text =
-        u8_conv_from_encoding("UTF-16", iconveh_error, bytes.data, bytes.size, NULL, NULL, &size);
-    REQUIRE(text, RN_INVALID_ARGUMENT, "%s starts as UTF-16, but is not", (*file)->path);
-    arena_defer(arena, free, text);
-    *file = file_from_memory(arena, (*file)->path, text, size);
-    return OK;
 }
 
 static Status read_piece(Csv *csv, size_t *size) {
@@ -96,13 +102,9 @@ Status csv_open(Arena *arena, const char *path, Csv **opened) {
                  .arena = arena_create(arena),
                  .other = arena_create(arena)};
     size_t size = 0;
-    TRY(file_open(arena, path, &csv->file));
+    TRY(utf8_open(arena, path, &csv->file));
     TRY(read_piece(csv, &size));
-    if (strncmp(csv->piece, "\xFF\xFE", 2) == 0 || strncmp(csv->piece, "\xFE\xFF", 2) == 0) {
-        TRY(convert_utf16(arena, &csv->file));
-        TRY(read_piece(csv, &size));
-    }
-    csv->offset = strncmp(csv->piece, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    csv->offset = utf8_mark_size((String){csv->piece, size});
     const char *start = csv->piece + csv->offset;
     if (strncasecmp(start, "sep=", 4) == 0 && start[4]) { // as Excel reads it
         csv->separator = start[4];
@@ -122,12 +124,12 @@ static void on_field(void *data, size_t size, void *context) {
     ARRAY_PUSH(csv->arena, csv->fields, (String){memcpy(copy, size ? data : "", size), size});
 }
 
-// Moves the fields so far to a row.
-static void end_row(Csv *csv, int ending) {
+// Moves the fields so far to a row. The first `kept` count even if they are empty.
+static void end_row(Csv *csv, int ending, size_t kept) {
     CsvRow row = {csv->fields.at, csv->fields.count, csv->line};
     csv->line += !(ending == '\n' && csv->last_ending == '\r' && row.count == 0);
     csv->last_ending = ending;
-    while (row.count && row.fields[row.count - 1].size == 0) {
+    while (row.count > kept && row.fields[row.count - 1].size == 0) {
         row.count--;
     }
     bool is_fence = row.count == 1 && strncmp(row.fields->data, "```", 3) == 0; // from Markdown
@@ -148,7 +150,8 @@ static void on_row(int ending, void *context) {
             inner_lines++;
         }
     }
-    end_row(csv, ending);
+    // A line of just "" is how a file of one column holds an empty value.
+    end_row(csv, ending, csv->fields.count == 1);
     csv->line += inner_lines;
 }
 
@@ -173,7 +176,7 @@ static void split_line(Csv *csv, char *at, char *line_end) {
         ARRAY_PUSH(csv->arena, csv->fields, (String){at, (size_t)(end - at)});
         at = next;
     }
-    end_row(csv, ending);
+    end_row(csv, ending, 0);
 }
 
 static bool parse_piece(Csv *csv, size_t size) {
@@ -289,7 +292,7 @@ static Status read_any_number(Csv *csv, String field, DType dtype, void *data, s
             field.data, csv->decimal_mark);
     csv->decimal_mark = mark ? mark : csv->decimal_mark;
     element_set(dtype, data, index, value);
-    bool fits = isinf(element_get(dtype, data, index)) == isinf(value);
+    bool fits = !isinf(element_get(dtype, data, index)) || strcasestr(number, "inf");
     if (!dtype_is_float(dtype) && !dtype_is_complex(dtype)) {
         fits = element_get(dtype, data, index) == value;
     }

@@ -6,7 +6,7 @@
 
 typedef struct CsvRow {
     const String *fields; // terminated, and without spaces around them unless quoted
-    size_t count;         // without empty fields at the end
+    size_t count;         // at least 1; without empty fields at the end
     int64_t line;
 } CsvRow;
 

@@ -2,6 +2,7 @@
 #include "cli/data/json.h"
 
 #include "base/notation.h"
+#include "cli/data/encoding.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -12,13 +13,20 @@ static void free_json(void *value) {
 }
 
 Status json_parse(Arena *arena, String text, json_t **value) {
-    size_t mark = text.size >= 3 && memcmp(text.data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    size_t mark = utf8_mark_size(text);
     json_error_t error;
     *value = json_loadb(text.data + mark, text.size - mark,
                         JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &error);
     REQUIRE(*value, RN_INVALID_ARGUMENT, "line %d, column %d: %s", error.line, error.column,
             error.text);
     arena_defer(arena, free_json, *value);
+    return OK;
+}
+
+Status json_parse_file(Arena *arena, const char *path, json_t **value) {
+    String text;
+    TRY(utf8_load(arena, path, &text));
+    TRY(json_parse(arena, text, value), "%s", path);
     return OK;
 }
 
@@ -90,6 +98,8 @@ bool json_has_real(const json_t *value) {
 Status json_to_tensor(Arena *arena, const json_t *value, DType dtype, Tensor *tensor) {
     *tensor = (Tensor){dtype};
     for (const json_t *list = value; json_is_array(list); list = json_array_get(list, 0)) {
+        REQUIRE(tensor->shape.rank < MAX_RANK, RN_INVALID_ARGUMENT,
+                "the lists nest deeper than the limit of %d", MAX_RANK);
         shape_push(&tensor->shape, (Size)json_array_size(list));
     }
     int64_t index = 0;

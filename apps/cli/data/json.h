@@ -7,6 +7,7 @@
 
 // The value goes with the arena. A fault gives the line and column.
 MUST_CHECK Status json_parse(Arena *arena, String text, json_t **value);
+MUST_CHECK Status json_parse_file(Arena *arena, const char *path, json_t **value);
 // Whether the value is an object other than {"b64": ...}.
 bool json_is_record(const json_t *value);
 // Whether any number in the nested lists is written with a point or an exponent.
@@ -14,8 +15,8 @@ bool json_has_real(const json_t *value);
 // Integers serve as floats, and whole floats as integers.
 MUST_CHECK Status json_to_tensor(Arena *arena, const json_t *value, DType dtype, Tensor *tensor);
 
-// NaN and infinities are written bare, as Python and TensorFlow Serving write and read them.
-// One row of the first axis, or with -1 the whole tensor.
+// One row of the first axis, or with -1 the whole tensor. NaN and infinities are written bare, as
+// Python and TensorFlow Serving write them.
 void json_write_tensor(Text *out, const Tensor *tensor, int64_t row);
 void json_write_element(Text *out, const Tensor *tensor, int64_t index);
 // Bytes that are not UTF-8 become U+FFFD.

@@ -3,6 +3,7 @@
 
 #include "base/bytes.h"
 #include "base/checked.h"
+#include "base/page_cache.h"
 
 #include <stdlib.h>
 #include <unistr.h>
@@ -90,16 +91,17 @@ Status npy_open(Arena *arena, const File *file, Npy *npy) {
 }
 
 // In Fortran order, each element of a row starts a run of that element in all rows.
-static Status read_columns(Arena *arena, const Npy *npy, int64_t first, int64_t count, char *out) {
+static void read_columns(Arena *arena, const Npy *npy, int64_t first, int64_t count, char *out) {
     const Shape *shape = &npy->shape;
     size_t size = npy->item_size;
     int64_t columns = shape_product(shape, 1, shape->rank);
     int64_t strides[MAX_RANK];
     shape_strides(shape, strides);
+    PageCache pages = {arena, npy->file}; // a run may be a few bytes
     char *run = arena_buffer(arena, count * size);
     for (int64_t column = 0; count && column < columns; column++) {
-        TRY(file_read(npy->file, npy->offset + (column * shape->dims[0] + first) * size,
-                      count * size, run));
+        page_cache_read(&pages, npy->offset + (column * shape->dims[0] + first) * size,
+                        count * size, run);
         int64_t place = 0;
         for (int64_t axis = 1, rest = column; axis < shape->rank; rest /= shape->dims[axis++]) {
             place += rest % shape->dims[axis] * strides[axis];
@@ -108,7 +110,6 @@ static Status read_columns(Arena *arena, const Npy *npy, int64_t first, int64_t 
             memcpy(out + (row * columns + place) * size, run + row * size, size);
         }
     }
-    return OK;
 }
 
 static void swap_bytes(char *data, size_t bytes, size_t word) {
@@ -150,8 +151,11 @@ Status npy_read_rows(Arena *arena, const Npy *npy, int64_t first, int64_t count,
     uint64_t offset =
         npy->offset + first * shape_product(&npy->shape, 1, npy->shape.rank) * npy->item_size;
     char *data = tensor->data = arena_buffer(arena, bytes);
-    TRY(npy->is_fortran ? read_columns(arena, npy, first, count, data)
-                        : file_read(npy->file, offset, bytes, data));
+    if (npy->is_fortran) {
+        read_columns(arena, npy, first, count, data);
+    } else {
+        TRY(file_read(npy->file, offset, bytes, data));
+    }
     if (npy->is_swapped && (npy->dtype != DT_STRING || npy->is_unicode)) {
         swap_bytes(data, bytes,
                    npy->is_unicode ? 4 : npy->item_size / (dtype_is_complex(npy->dtype) ? 2 : 1));
@@ -166,6 +170,12 @@ Status npy_read(Arena *arena, const File *file, Tensor *tensor) {
     Npy npy;
     TRY(npy_open(arena, file, &npy));
     return npy_read_rows(arena, &npy, 0, npy.shape.dims[0], tensor);
+}
+
+Status npy_load(Arena *arena, const char *path, Tensor *tensor) {
+    const File *file = NULL;
+    TRY(file_open(arena, path, &file));
+    return npy_read(arena, file, tensor);
 }
 
 size_t npy_string_size(const Tensor *tensor) {

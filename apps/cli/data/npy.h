@@ -19,6 +19,7 @@ MUST_CHECK Status npy_open(Arena *arena, const File *file, Npy *npy);
 MUST_CHECK Status npy_read_rows(Arena *arena, const Npy *npy, int64_t first, int64_t count,
                                 Tensor *tensor);
 MUST_CHECK Status npy_read(Arena *arena, const File *file, Tensor *tensor);
+MUST_CHECK Status npy_load(Arena *arena, const char *path, Tensor *tensor);
 
 // Appends a header. Strings are stored in `string_size` bytes each, and bfloat16 as float32.
 void npy_write_header(Text *out, DType dtype, const Shape *shape, size_t string_size);

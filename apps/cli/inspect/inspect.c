@@ -51,7 +51,7 @@ static Status run_inspect(Invocation *call) {
 const Command inspect_command = {
     "inspect",
     "MODEL [--json] [--plan] [--dot]",
-    "show a model's signatures, ops, cost and memory, and what is not supported",
+    "Show a model's signatures, ops, cost and memory, and what is not supported",
     1,
     1,
     true,

@@ -1,4 +1,5 @@
 // `runnel inspect` for people.
+#include "base/checked.h"
 #include "cli/cli.h"
 #include "cli/inspect/report.h"
 
@@ -102,16 +103,26 @@ static void print_kinds(const Survey *survey) {
     }
 }
 
-static void print_steps(const Bound *bound, int indent) {
+// For each step, the bytes that come to life there, less those that ended with the step before.
+static int64_t *changes_in_live_bytes(Arena *arena, const Bound *bound) {
+    int64_t *changes = NEW_ARRAY(arena, int64_t, bound->step_count + 1);
+    for (const Buffer *buffer = bound->buffers; buffer < bound->buffers + bound->buffer_count;
+         buffer++) {
+        if (buffer->kind == BUFFER_TEMPORARY && buffer->first_step >= 0) {
+            changes[buffer->first_step] += (int64_t)buffer->bytes;
+            changes[int_min(buffer->last_step + INT64_C(1), bound->step_count)] -=
+                (int64_t)buffer->bytes;
+        }
+    }
+    return changes;
+}
+
+static void print_steps(Arena *arena, const Bound *bound, int indent) {
+    const int64_t *changes = changes_in_live_bytes(arena, bound);
+    int64_t live = 0;
     for (int i = 0; i < bound->step_count; i++) {
         const Step *step = &bound->steps[i];
-        size_t live = 0;
-        for (const Buffer *buffer = bound->buffers; buffer < bound->buffers + bound->buffer_count;
-             buffer++) {
-            bool is_live = buffer->kind == BUFFER_TEMPORARY && buffer->first_step <= i &&
-                           i <= buffer->last_step;
-            live += is_live ? buffer->bytes : 0;
-        }
+        live += changes[i];
         bool has_result = step->op && step->op->result_count > 0;
         printf("  %*s%-*s %-26s %10s %9s  ", indent, "", 24 - indent, step_name(step),
                has_result ? describe_type(step->op->results->type).text : "",
@@ -127,7 +138,7 @@ static void print_plan(const Survey *survey) {
         const PlannedStage *stage = &survey->plan.at[i];
         int indent = stage->depth < 8 ? 2 * stage->depth : 16;
         if (stage->bound) {
-            print_steps(stage->bound, indent);
+            print_steps(survey->signature->model->arena, stage->bound, indent);
         } else if (stage->op) {
             printf("  %*s%-*s ", indent, "", 73 - indent, short_op_name(stage->op));
             put_text(op_label(stage->op), 0);

@@ -269,7 +269,7 @@ static Status run_opt(Invocation *call) {
 
 const Command opt_command = {"opt",
                              "MODEL [--passes A,B] [--split-input-file] [-o OUT]",
-                             "print a model as MLIR text, after any of the compiler's passes",
+                             "Print a model as MLIR text, after any of the compiler's passes",
                              0,
                              1,
                              true,
