@@ -30,13 +30,7 @@ Status cli_list_signatures(rn_model *model) {
     if (!model->options.signature && model->options.shape_count == 0) {
         return OK;
     }
-    for (size_t i = 0; chosen->input_types && i < chosen->input_count; i++) {
-        op_body(chosen->source, 0)->arguments.at[chosen->argument_of[i]]->type =
-            chosen->input_types[i];
-    }
-    if (chosen->input_types) {
-        function_update_type(chosen->source);
-    }
+    signature_narrow_source(chosen);
     if (model->options.signature) {
         model->signatures = chosen;
         model->signature_count = 1;

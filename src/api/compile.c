@@ -146,7 +146,8 @@ static bool has_ranks(const rn_signature *signature) {
     return true;
 }
 
-Status signature_compile(rn_signature *signature) {
+static Status compile_or_defer(void *context) {
+    rn_signature *signature = context;
     const Attr *fault = op_attr(signature->source, ENTRY_FAULT);
     REQUIRE(!fault, RN_UNSUPPORTED, "%s", op_string(signature->source, ENTRY_FAULT, "").data);
     for (size_t i = 0; i < signature->input_count; i++) {
@@ -168,6 +169,10 @@ Status signature_compile(rn_signature *signature) {
     signature->routine = c.routine;
     signature->writes_state = c.routine->effects & OP_WRITES_STATE;
     return OK;
+}
+
+Status signature_compile(rn_signature *signature) {
+    return status_protect(compile_or_defer, signature);
 }
 
 static String details_of(const Compilation *c, Arena *scratch) {

@@ -51,11 +51,7 @@ static Status add_signature(Converter *c, const rn_signature *signature) {
     Op *function = signature->source;
     REQUIRE(!op_attr(function, ENTRY_FAULT), RN_UNSUPPORTED, "%s",
             op_string(function, ENTRY_FAULT, "").data);
-    for (size_t i = 0; i < signature->input_count; i++) {
-        op_body(function, 0)->arguments.at[signature->argument_of[i]]->type =
-            signature->input_types[i];
-    }
-    function_update_type(function);
+    signature_narrow_source(signature);
     ARRAY_PUSH(c->arena, c->functions, function);
     return OK;
 }

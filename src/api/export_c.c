@@ -148,14 +148,10 @@ static Status list_choice(Export *e, const rn_signature *signature, const Printe
     return listing_trace(e->listing, routine, arguments, traced);
 }
 
-static Status compile_protected(void *signature) {
-    return signature_compile(signature);
-}
-
 // Sizes that the model rejects, such as two batches that differ, have no plan.
 static Status list_signature(Export *e, const rn_signature *signature) {
     Arena *arena = e->model->arena;
-    TRY(status_protect(compile_protected, (void *)signature));
+    TRY(signature_compile((rn_signature *)signature));
     PrintedEntry entry = {signature->key,
                           entry_suffix(arena, &e->suffixes, signature->key),
                           signature == e->model->default_signature,

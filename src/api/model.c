@@ -77,10 +77,6 @@ static Status no_signature(const rn_model *model, const char *key) {
                       model->signature_count);
 }
 
-static Status compile_protected(void *signature) {
-    return signature_compile(signature);
-}
-
 static Status choose_default_signature(rn_model *model, const rn_options *options) {
     rn_signature *chosen =
         signature_named(model, options->signature ? options->signature : "serving_default");
@@ -107,7 +103,7 @@ static Status compile_signatures(rn_model *model) {
     for (size_t i = 0; i < model->signature_count; i++) {
         rn_signature *signature = &model->signatures[i];
         if (signature != chosen) {
-            signature->fault = status_protect(compile_protected, signature);
+            signature->fault = signature_compile(signature);
         }
         if (signature->fault == status_out_of_memory()) {
             return signature->fault;

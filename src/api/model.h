@@ -64,7 +64,10 @@ void signature_describe(rn_model *model, Op *function, rn_signature *signature);
 MUST_CHECK Status model_list_signatures(rn_model *model, const rn_options *options);
 // Narrows the input types to the options' shapes.
 MUST_CHECK Status signature_fix_shapes(rn_signature *signature, const rn_options *options);
+// Gives those types to the source function, for an exit. A signature with a fault has none.
+void signature_narrow_source(const rn_signature *signature);
 // Compiles the signature if its declared types allow, or keeps all that a later compile needs.
+// Never unwinds.
 MUST_CHECK Status signature_compile(rn_signature *signature);
 // The routine for these arguments, for a signature without one of its own. Never unwinds.
 MUST_CHECK Status signature_specialise(const rn_signature *signature, const Tensor *arguments,

@@ -111,6 +111,17 @@ Status signature_fix_shapes(rn_signature *signature, const rn_options *options) 
     return OK;
 }
 
+void signature_narrow_source(const rn_signature *signature) {
+    if (!signature->input_types) {
+        return;
+    }
+    const Block *body = op_body(signature->source, 0);
+    for (size_t i = 0; i < signature->input_count; i++) {
+        body->arguments.at[signature->argument_of[i]]->type = signature->input_types[i];
+    }
+    function_update_type(signature->source);
+}
+
 Status fail_among(const char *what, const char *name, const char *const *first, size_t stride,
                   size_t count) {
     enum { MOST_LISTED = 40 };
