@@ -44,7 +44,7 @@ typedef struct Loading {
 
 // False with an error set.
 bool loading_read(PyObject *arguments, Loading *loading);
-// Between these two the interpreter is let go, and Ctrl-C stops whatever has the options.
+// Between these two the interpreter is let go, and Ctrl-C stops a load that has the options.
 void loading_leave_python(Loading *loading);
 void loading_reenter_python(const Loading *loading);
 // A fault leaves a Python error.

@@ -24,7 +24,8 @@ def _names(names: str | Iterable[str] | None) -> tuple[str, ...]:
 
 
 def _paths(paths: Path | Iterable[Path]) -> tuple[str, ...]:
-    return tuple(map(os.fspath, [paths] if isinstance(paths, (str, os.PathLike)) else paths))
+    listed = [paths] if isinstance(paths, (str, os.PathLike)) else paths
+    return tuple(os.fspath(path) for path in listed)
 
 
 def _quoted(names: Iterable[Any]) -> str:
