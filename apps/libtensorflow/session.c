@@ -73,6 +73,14 @@ void TF_DeleteSession(TF_Session *session, TF_Status *status) {
 
 // ---- Compiling ----
 
+typedef struct Addition {
+    TF_Session *session;
+    const Request *request;
+    Arena *arena; // of the new route and its engine
+    bool
+        is_taken; // the session uses that arena; otherwise it goes, as a fault may come in each run
+} Addition;
+
 static void engine_release(void *handle) {
     Engine *engine = handle;
     for (size_t i = 0; i < engine->idle.count; i++) {
@@ -82,11 +90,12 @@ static void engine_release(void *handle) {
     *engine = (Engine){.arena = engine->arena};
 }
 
-static Status engine_create(TF_Session *session, const Cut *cuts, size_t count, Engine **made) {
-    Engine *engine = *made = NEW(session->arena, Engine);
-    engine->arena = session->arena;
-    arena_defer(session->arena, engine_release, engine);
-    ARRAY_PUSH(session->arena, engine->idle, NULL);
+static Status engine_create(const Addition *job, const Cut *cuts, size_t count, Engine **made) {
+    const TF_Session *session = job->session;
+    Engine *engine = *made = NEW(job->arena, Engine);
+    engine->arena = job->arena;
+    arena_defer(job->arena, engine_release, engine);
+    ARRAY_PUSH(job->arena, engine->idle, NULL);
     TRY(graph_compile(session->graph, cuts, count, session->threads, &engine->model));
     TRY(rn_session_create(engine->model, &engine->first));
     engine->idle.at[0] = engine->first;
@@ -110,19 +119,21 @@ static Status route_connect(Route *route, Engine *engine, size_t index, Arena *a
     return OK;
 }
 
-static Status add_port(TF_Session *session, TF_Output output, Ports *ports) {
+static Status add_port(const Addition *job, TF_Output output, Ports *ports) {
+    const TF_Session *session = job->session;
     REQUIRE(output.operation && output.operation->graph == session->graph, RN_INVALID_ARGUMENT,
             "an operation is NULL, or belongs to another graph");
     TRY(node_decode(session->graph->index, output.operation->node));
     const char *name = output.index == CONTROL_EDGE
-                           ? arena_printf(session->arena, "^%s", output.operation->node->name.data)
-                           : output_name(session->arena, output);
-    ARRAY_PUSH(session->arena, *ports, (Port){name, name});
+                           ? arena_printf(job->arena, "^%s", output.operation->node->name.data)
+                           : output_name(job->arena, output);
+    ARRAY_PUSH(job->arena, *ports, (Port){name, name});
     return OK;
 }
 
-static Status describe_route(TF_Session *session, const Request *request, Route *route, Cut *cut) {
-    Arena *arena = session->arena;
+static Status describe_route(const Addition *job, Route *route, Cut *cut) {
+    const Request *request = job->request;
+    Arena *arena = job->arena;
 #define COPY(array, count)                                                                         \
     (void *)arena_copy(arena, request->array, request->count * sizeof *request->array)
     *route = (Route){*request, .input_places = NEW_ARRAY(arena, size_t, request->input_count),
@@ -135,11 +146,11 @@ static Status describe_route(TF_Session *session, const Request *request, Route 
     cut->frees_shapes = request->frees_shapes;
     Table fetched = {.arena = arena};
     for (int i = 0; i < request->input_count; i++) {
-        TRY(add_port(session, request->inputs[i], &cut->feeds));
+        TRY(add_port(job, request->inputs[i], &cut->feeds));
     }
     for (int i = 0; i < request->output_count; i++) {
         TF_Output output = request->outputs[i];
-        TRY(add_port(session, output, &cut->fetches));
+        TRY(add_port(job, output, &cut->fetches));
         route->output_types[i] =
             node_output_type(output.operation->node, output.index) % REFERENCE_OFFSET;
         TableEntry *entry =
@@ -148,55 +159,55 @@ static Status describe_route(TF_Session *session, const Request *request, Route 
         entry->value = route;
     }
     for (int i = 0; i < request->target_count; i++) {
-        TRY(add_port(session, (TF_Output){request->targets[i], CONTROL_EDGE}, &cut->fetches));
+        TRY(add_port(job, (TF_Output){request->targets[i], CONTROL_EDGE}, &cut->fetches));
     }
     return OK;
 }
 
 // Moves the new route, and those before it, to one model.
-static Status unite_routes(TF_Session *session, Route *newest) {
+static Status unite_routes(Addition *job, Route *newest) {
+    TF_Session *session = job->session;
     size_t count = session->routes.count;
     Engine *engine;
-    TRY(engine_create(session, session->cuts.at, count + 1, &engine));
+    TRY(engine_create(job, session->cuts.at, count + 1, &engine));
     if (session->has_writer) {
         session_adopt_state(engine->first, session->routes.at[0].engine->first);
     }
-    TRY(route_connect(newest, engine, count, session->arena));
+    TRY(route_connect(newest, engine, count, job->arena));
+    job->is_taken = true;
     for (size_t i = 0; i < count; i++) {
         Engine *old = session->routes.at[i].engine;
-        TRY(route_connect(&session->routes.at[i], engine, i, session->arena));
+        TRY(route_connect(&session->routes.at[i], engine, i, job->arena));
         engine_release(old);
     }
     return OK;
 }
 
-typedef struct Addition {
-    TF_Session *session;
-    const Request *request;
-} Addition;
-
 static Status add_route(void *context) {
-    TF_Session *session = ((Addition *)context)->session;
+    Addition *job = context;
+    TF_Session *session = job->session;
+    job->arena = arena_create(session->arena);
     Route route;
     Cut cut = {0};
-    TRY(describe_route(session, ((Addition *)context)->request, &route, &cut));
+    TRY(describe_route(job, &route, &cut));
     session->cuts.count = session->routes.count;
     ARRAY_PUSH(session->arena, session->cuts, cut);
     bool writes = session->has_writer;
     Engine *alone = NULL;
     if (!writes) {
-        TRY(engine_create(session, &cut, 1, &alone));
-        TRY(route_connect(&route, alone, 0, session->arena));
+        TRY(engine_create(job, &cut, 1, &alone));
+        TRY(route_connect(&route, alone, 0, job->arena));
         writes = rn_signature_writes_state(route.signature);
     }
     if (writes && session->routes.count) {
         if (alone) {
             engine_release(alone);
         }
-        TRY(unite_routes(session, &route));
+        TRY(unite_routes(job, &route));
     }
     ARRAY_PUSH(session->arena, session->routes, route);
     session->has_writer = writes;
+    job->is_taken = true;
     return OK;
 }
 
@@ -316,7 +327,9 @@ Status session_run(TF_Session *session, const Request *request, TF_Tensor *const
         pthread_rwlock_unlock(&session->routes_lock);
         pthread_rwlock_wrlock(&session->routes_lock);
         if (!find_route(session, request)) {
-            status = graph_locked(session->graph, add_route, &(Addition){session, request});
+            Addition job = {session, request};
+            status = graph_locked(session->graph, add_route, &job);
+            arena_free(job.is_taken ? NULL : job.arena);
         }
     }
     const Route *route = status ? NULL : find_route(session, request);

@@ -1,6 +1,9 @@
 // Statuses, buffers, options and the one device.
 #include "api.h"
 
+#include "base/checked.h"
+#include "base/threads.h"
+
 // The version whose interface this library serves.
 TF_API const char *TF_Version(void) {
     return "2.19.1";
@@ -121,7 +124,7 @@ TF_API void TF_SetConfig(TF_SessionOptions *options, const void *proto, size_t l
     Wire wire = wire_from((String){proto, length});
     for (WireField field; wire_next(&wire, &field);) {
         if (field.number == INTRA_OP_THREADS && field.type == WIRE_VARINT) {
-            options->threads = (int32_t)field.value < 0 ? 0 : (int32_t)field.value;
+            options->threads = (int)int_min(int_max((int32_t)field.value, 0), MAX_THREADS);
         }
     }
     report(status, wire.damaged ? fail(RN_INVALID_ARGUMENT, "the ConfigProto is corrupt") : OK);

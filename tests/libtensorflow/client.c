@@ -2,7 +2,7 @@
 // that two libraries can be compared.
 //
 //     client run|time MODEL INPUT OUTPUT SIZE...   a SavedModel folder, or a frozen .pb
-//     client build | eager | unserved
+//     client build | eager | failing | unserved
 #include <tensorflow/c/c_api.h>
 #include <tensorflow/c/eager/c_api.h>
 
@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 static TF_Status *status;
 
@@ -177,6 +178,7 @@ static void build(void) {
     const TF_Operation *steps[] = {binary(graph, "Assign", variable, constant).oper,
                                    binary(graph, "AssignAdd", variable, constant).oper};
     TF_SessionOptions *options = TF_NewSessionOptions();
+    TF_SetConfig(options, "\x10\x81\x02", 3, status); // 257 threads
     TF_Session *session = TF_NewSession(graph, options, status);
     TF_Output product = binary(graph, "Mul", variable, constant);
     describe(graph, constant);
@@ -191,6 +193,33 @@ static void build(void) {
         show(y[0]);
         show(y[1]);
     }
+}
+
+static long resident_bytes(void) {
+    long pages = 0;
+    FILE *file = fopen("/proc/self/statm", "r");
+    if (!file || fscanf(file, "%*d %ld", &pages) != 1) {
+        exit(1);
+    }
+    fclose(file);
+    return pages * sysconf(_SC_PAGESIZE);
+}
+
+// Runs without a feed that is needed, and prints the bytes that each such run keeps.
+static void failing(void) {
+    enum { RUNS = 3000 };
+    TF_Graph *graph = TF_NewGraph();
+    TF_OperationDescription *op = TF_NewOperation(graph, "Placeholder", "x");
+    TF_SetAttrType(op, "dtype", TF_FLOAT);
+    TF_Output x = finish(op);
+    TF_Session *session = TF_NewSession(graph, TF_NewSessionOptions(), status);
+    long before = 0;
+    for (int i = 0; i < 2 * RUNS; i++) {
+        TF_Tensor *y;
+        TF_SessionRun(session, NULL, NULL, NULL, 0, &x, &y, 1, NULL, 0, NULL, status);
+        before = i == RUNS ? resident_bytes() : before;
+    }
+    printf("%ld %s\n", (resident_bytes() - before) / RUNS, TF_Message(status));
 }
 
 static TFE_TensorHandle *execute(TFE_Op *op, TFE_TensorHandle *a, TFE_TensorHandle *b) {
@@ -239,6 +268,8 @@ int main(int count, char **words) {
         build();
     } else if (strcmp(words[1], "eager") == 0) {
         eager();
+    } else if (strcmp(words[1], "failing") == 0) {
+        failing();
     } else {
         TF_AddGradients(TF_NewGraph(), NULL, 0, NULL, 0, NULL, status, NULL);
         printf("%s\n", TF_GetCode(status) == TF_UNIMPLEMENTED ? TF_Message(status) : "served");

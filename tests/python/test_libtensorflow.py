@@ -76,6 +76,12 @@ def test_unserved_calls_say_so(client, build):
     assert client(build, "unserved") == "Runnel does not serve TF_AddGradients\n"
 
 
+@pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="it holds freed memory")
+def test_a_run_that_does_not_compile_keeps_no_memory(client, build):
+    kept_bytes, message = client(build, "failing").split(" ", 1)
+    assert int(kept_bytes) < 100 and 'placeholder "x" is needed' in message
+
+
 def test_a_wrapper_on_several_threads(client, build):
     got, want = (client(library, "saved picture.jpg", "./wrapper") for library in (build, REAL))
     assert got == want and want.count("[6 5]") == 48
