@@ -1,11 +1,18 @@
 // Removing ops whose results nothing uses.
 #include "passes/dead.h"
 
-bool op_is_dead(const Op *op) {
+bool op_is_used(const Op *op) {
     for (int i = 0; i < op->result_count; i++) {
         if (op->results[i].uses) {
-            return false;
+            return true;
         }
+    }
+    return false;
+}
+
+bool op_is_dead(const Op *op) {
+    if (op_is_used(op)) {
+        return false;
     }
     if (op_code(op) == OP_CONST) {
         return true;

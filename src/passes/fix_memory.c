@@ -105,5 +105,5 @@ static Status fix_memory(PassContext *context, Op *function) {
     return OK;
 }
 
-const Pass fix_memory_pass = {"fix-memory", "For printed C, gives data-sized results a fixed room",
+const Pass fix_memory_pass = {"fix-memory", "for printed C, give data-sized results a fixed room",
                               .on_function = fix_memory};

@@ -3,6 +3,7 @@
 #include "ops/attention/attention.h"
 #include "passes/dead.h"
 #include "passes/pass.h"
+#include "passes/regions.h"
 
 #include <math.h>
 
@@ -124,26 +125,16 @@ static void fuse_softmax(Op *softmax) {
     op_replace(product, VALUES(result));
 }
 
-typedef struct Softmaxes {
-    Arena *arena;
-    ARRAY(Op *) found;
-} Softmaxes;
-
-static Status find_softmax(Op *op, void *context) {
-    Softmaxes *softmaxes = context;
-    if (op_code(op) == OP_SOFTMAX) {
-        ARRAY_PUSH(softmaxes->arena, softmaxes->found, op);
-    }
-    return OK;
+static bool is_softmax(const Op *op) {
+    return op_code(op) == OP_SOFTMAX;
 }
 
 static Status fuse_attention(PassContext *context, Op *function) {
-    Softmaxes softmaxes = {context->scratch};
-    TRY(op_walk(function, find_softmax, &softmaxes));
-    for (size_t i = 0; i < softmaxes.found.count; i++) {
-        fuse_softmax(softmaxes.found.at[i]);
+    OpList softmaxes = ops_find(context->scratch, function, is_softmax);
+    for (size_t i = 0; i < softmaxes.count; i++) {
+        fuse_softmax(softmaxes.at[i]);
     }
-    if (softmaxes.found.count > 0) {
+    if (softmaxes.count > 0) {
         remove_dead_ops(op_body(function, 0));
     }
     return OK;

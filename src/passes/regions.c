@@ -1,6 +1,8 @@
 // Reading and editing ops that have regions.
 #include "passes/regions.h"
 
+#include "passes/rewrite/sizes.h"
+
 bool value_is_outside(const Value *value, const Op *op) {
     const Op *around = value_block(value)->region->op;
     while (around && around != op) {
@@ -20,6 +22,26 @@ bool function_has_regions(const Op *function) {
         op = op->next;
     }
     return op != NULL;
+}
+
+typedef struct Search {
+    Arena *arena;
+    bool (*is_wanted)(const Op *op);
+    OpList found;
+} Search;
+
+static Status note_if_wanted(Op *op, void *context) {
+    Search *search = context;
+    if (search->is_wanted(op)) {
+        ARRAY_PUSH(search->arena, search->found, op);
+    }
+    return OK;
+}
+
+OpList ops_find(Arena *arena, Op *root, bool (*is_wanted)(const Op *op)) {
+    Search search = {arena, is_wanted};
+    status_unwind_if(op_walk(root, note_if_wanted, &search));
+    return search.found;
 }
 
 void op_add_operands(Op *op, Values more) {
@@ -43,6 +65,18 @@ void op_keep_operands(Op *op, const bool *keep) {
         }
     }
     op_set_operands(op, (Values){kept, count});
+}
+
+void block_keep_arguments(Block *block, const bool *keep) {
+    size_t count = 0;
+    for (size_t i = 0; i < block->arguments.count; i++) {
+        if (keep[i]) {
+            block->arguments.at[count] = block->arguments.at[i];
+            block->arguments.at[count]->index = (int)count;
+            count++;
+        }
+    }
+    block->arguments.count = count;
 }
 
 // `from[i]` is the old result that result i continues; NULL makes a new one of `type`.
@@ -122,14 +156,9 @@ static Value *build_formula(Builder *b, Size size, int depth) {
     if (found || formula.op == SIZE_ATOM || depth == MAX_FORMULA_DEPTH) {
         return found;
     }
-    static const ScalarOp scalars[] = {[SIZE_ADD] = SCALAR_ADD,
-                                       [SIZE_MUL] = SCALAR_MUL,
-                                       [SIZE_FLOOR_DIV] = SCALAR_FLOOR_DIV,
-                                       [SIZE_MIN] = SCALAR_MIN,
-                                       [SIZE_MAX_OF] = SCALAR_MAX};
     Value *x = build_formula(b, formula.a, depth + 1);
     Value *y = x ? build_formula(b, formula.b, depth + 1) : NULL;
-    return y ? build_binary(b, scalars[formula.op], x, y) : NULL;
+    return y ? build_size_op(b, formula.op, x, y) : NULL;
 }
 
 Value *build_size_of(Builder *b, Size size) {

@@ -9,9 +9,14 @@ bool op_is_loop(const Op *op);
 // Whether any op in the function's own block has a region.
 bool function_has_regions(const Op *function);
 
+typedef ARRAY(Op *) OpList;
+// The ops inside `root` that are wanted, in the order of op_walk(), for a pass that moves ops.
+OpList ops_find(Arena *arena, Op *root, bool (*is_wanted)(const Op *op));
+
 void op_add_operands(Op *op, Values more);
-// `keep` has a flag for each operand.
+// `keep` has a flag for each operand, or each argument. A dropped argument must have no uses.
 void op_keep_operands(Op *op, const bool *keep);
+void block_keep_arguments(Block *block, const bool *keep);
 // Each replaces the op by one with the same regions, and returns that.
 Op *op_with_more_results(Op *op, const Type *type, int count);
 Op *op_keep_results(Op *op, const bool *keep);

@@ -36,5 +36,5 @@ static Status split_wide(PassContext *context, Op *function) {
     return op_walk(function, split_op, context);
 }
 
-const Pass split_wide_pass = {"split-wide", "Spells float64 softmax and layer norm in simpler ops",
+const Pass split_wide_pass = {"split-wide", "spell float64 softmax and layer norm in simpler ops",
                               .on_function = split_wide};

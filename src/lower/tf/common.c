@@ -1,6 +1,8 @@
 // What the lowerings of TensorFlow's numeric ops share.
 #include "lower/tf/common.h"
 
+#include "ir/named.h"
+
 // ---- Operands and attributes ----
 
 DType tf_result_dtype(const Op *op, const char *attr, int result, DType fallback) {
@@ -50,6 +52,15 @@ Axes tf_axes(Builder *b, Ints list, int rank) {
         axes |= 1U << axis;
     }
     return axes;
+}
+
+bool tf_is_only_for(const Value *value, const char *name, int operand) {
+    FOR_EACH_USE (use, value) {
+        if (use_index(use) != operand || !op_is_named(use->op, name)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 // ---- Layouts ----

@@ -1,5 +1,4 @@
 // Reductions over axes and over segments, running totals, and rankings.
-#include "ir/named.h"
 #include "lower/tf/common.h"
 
 static Reduction kind_of(const Op *op) {
@@ -9,15 +8,6 @@ static Reduction kind_of(const Op *op) {
 static Value *reduce(Builder *b, const Op *op, Reduction kind, Value *x) {
     Axes axes = tf_axes(b, build_known_ints(b, op_operand(op, 1), "the axes"), value_rank(x));
     return axes ? build_reduce(b, kind, x, axes, op_bool(op, "keep_dims", false)) : x;
-}
-
-bool tf_is_only_for(const Value *value, const char *name, int operand) {
-    FOR_EACH_USE (use, value) {
-        if (use_index(use) != operand || !op_is_named(use->op, name)) {
-            return false;
-        }
-    }
-    return true;
 }
 
 // Sums over the axis where the condition holds: the axis is split, into n by 1 or 1 by n.

@@ -33,7 +33,9 @@ static Value *axis_weights(Builder *b, const Op *op, Value *from, Value *to) {
 // Hands each slice along the axis back to the few that it was made from.
 static Value *spread_back(Builder *b, const Op *op, Value *x, int axis, Value *from) {
     Value *to = build_dim(b, x, axis), *weights = axis_weights(b, op, from, to);
-    Value *taps = build_min(b, build_size(b, 1 << lowering_variant(op)), from);
+    static const int most_taps[] = {
+        [RESIZE_NEAREST] = 1, [RESIZE_BILINEAR] = 2, [RESIZE_BICUBIC] = 4};
+    Value *taps = build_min(b, build_size(b, most_taps[lowering_variant(op)]), from);
     Value *sources = build_top_k(b, build_unary(b, SCALAR_ABS, weights), taps).at[1];
     Value *shares = build_cast(b, build_gather(b, weights, sources, 1, 1), value_dtype(x));
     Value *picks = build_broadcast(b, tf_positions(b, to, 0, 2), DIMS(to, taps));

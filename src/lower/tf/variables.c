@@ -114,12 +114,6 @@ static Value *lower_count_up_to(Builder *b, const Op *op) {
     return count;
 }
 
-static void lower_nothing(Builder *b, const Op *op, Value **results) {
-    (void)b;
-    (void)op;
-    (void)results;
-}
-
 const Lowering variable_lowerings[] = {
     {"tf.VarHandleOp", build_handle_of},
     {"tf.ReadVariableOp", lower_read},
@@ -144,6 +138,5 @@ const Lowering variable_lowerings[] = {
     {"tf.ResourceScatterNdMax", .many = lower_scatter_nd, SCALAR_MAX},
     {"tf.ResourceStridedSliceAssign", .many = lower_slice_assign},
     {"tf.ResourceCountUpTo", lower_count_up_to},
-    {"tf.DisableCopyOnRead", .many = lower_nothing},
     {0},
 };

@@ -3,6 +3,7 @@
 #include "ops/product/steps.h"
 #include "ops/product/sums.h"
 #include "passes/pass.h"
+#include "passes/regions.h"
 #include "passes/simplify/weights.h"
 
 #include <math.h>
@@ -35,14 +36,6 @@ static Activation activation_of(ScalarOp op) {
     }
 }
 
-static bool shape_same(const Shape *a, const Shape *b) {
-    bool same = a->rank == b->rank;
-    for (int axis = 0; same && axis < a->rank; axis++) {
-        same = size_same(a->dims[axis], b->dims[axis]);
-    }
-    return same;
-}
-
 static Value *other_operand(const Op *op, const Value *value) {
     return op_operand(op, op_operand(op, 0) == value);
 }
@@ -70,9 +63,8 @@ static bool take_addend(Chain *chain, Value *addend) {
     for (int axis = 0; axis < value_rank(product); axis++) {
         free_sizes += value_size(product, axis) <= 0;
     }
-    if (!chain->residual && takes_residual(chain->product) &&
-        shape_same(value_shape(addend), value_shape(end)) &&
-        (free_sizes <= 1 || shape_same(value_shape(product), value_shape(end)))) {
+    if (!chain->residual && takes_residual(chain->product) && same_shape(addend, end) &&
+        (free_sizes <= 1 || same_shape(product, end))) {
         chain->residual = addend;
         return true;
     }
@@ -96,8 +88,7 @@ static bool take_user(Chain *chain, Op *user) {
         return true;
     }
     ScalarOp scalar = op_scalar(user);
-    if (scalar == SCALAR_NONE ||
-        !shape_same(value_shape(op_result(user, 0)), value_shape(chain->end))) {
+    if (scalar == SCALAR_NONE || !same_shape(op_result(user, 0), chain->end)) {
         return false;
     }
     if (scalar == SCALAR_ADD) {
@@ -144,8 +135,7 @@ static void take_leaky(Arena *scratch, Chain *chain) {
     Op *test = users[SCALAR_LESS];
     Op *last = users[count == 2 ? SCALAR_MAX : SCALAR_SELECT];
     if (!times || !last || !value_has_one_use(op_result(times, 0)) ||
-        op_result(times, 0)->uses->op != last ||
-        !shape_same(value_shape(op_result(last, 0)), value_shape(x))) {
+        op_result(times, 0)->uses->op != last || !same_shape(op_result(last, 0), x)) {
         return;
     }
     Value *slopes = other_operand(times, x);
@@ -184,7 +174,7 @@ static void rewrite(const Chain *chain) {
     }
     if (chain->residual) {
         Value *residual = chain->residual;
-        if (!shape_same(value_shape(residual), value_shape(result))) {
+        if (!same_shape(residual, result)) {
             Dims dims = NO_DIMS;
             for (int axis = 0; axis < value_rank(result); axis++) {
                 dims_push(&dims, build_size(&b, int_max(value_size(result, axis), -1)));
@@ -246,27 +236,17 @@ static void fuse_product(Arena *scratch, Op *product) {
     }
 }
 
-typedef struct Products {
-    Arena *arena;
-    ARRAY(Op *) found;
-} Products;
-
-static Status find_product(Op *op, void *context) {
-    Products *products = context;
+static bool is_float_product(const Op *op) {
     OpCode code = op_code(op);
-    if ((code == OP_DOT || code == OP_CONV || code == OP_CONV_TRANSPOSE) &&
-        value_dtype(op_result(op, 0)) == DT_F32) {
-        ARRAY_PUSH(products->arena, products->found, op);
-    }
-    return OK;
+    return (code == OP_DOT || code == OP_CONV || code == OP_CONV_TRANSPOSE) &&
+           value_dtype(op_result(op, 0)) == DT_F32;
 }
 
 static Status fuse_epilogues(PassContext *context, Op *function) {
-    Products products = {context->scratch};
-    TRY(op_walk(function, find_product, &products));
+    OpList products = ops_find(context->scratch, function, is_float_product);
     // Backwards: where two products are added, the later one takes the sum and neither moves far.
-    for (size_t i = products.found.count; i-- > 0;) {
-        fuse_product(context->scratch, products.found.at[i]);
+    for (size_t i = products.count; i-- > 0;) {
+        fuse_product(context->scratch, products.at[i]);
     }
     return OK;
 }

@@ -78,5 +78,5 @@ static Status fold_gates(PassContext *context, Op *function) {
 }
 
 const Pass fold_gates_pass = {"fold-gates",
-                              "Scales a pointwise convolution's weights instead of its large input",
+                              "scale a pointwise convolution's weights instead of its large input",
                               .on_function = fold_gates};

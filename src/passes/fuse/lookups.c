@@ -3,13 +3,9 @@
 #include "passes/dead.h"
 #include "passes/pass.h"
 
-static bool is_used_once(const Value *value) {
-    return value->uses && !value->uses->next;
-}
-
 static const Op *row_gather(const Value *value) {
     const Op *op = value_op(value, OP_GATHER);
-    bool fits = op && is_used_once(value) && op_int(op, "axis", 0) == 0 &&
+    bool fits = op && value_has_one_use(value) && op_int(op, "axis", 0) == 0 &&
                 op_int(op, "batch_dims", 0) == 0 && value_rank(op_operand(op, 1)) == 1;
     return fits ? op : NULL;
 }
@@ -30,7 +26,7 @@ static bool fuse_sum(Op *sum) {
         return false;
     }
     const Op *gather = row_gather(terms);
-    bool is_product = terms->op && is_used_once(terms) && op_scalar(terms->op) == SCALAR_MUL;
+    bool is_product = terms->op && value_has_one_use(terms) && op_scalar(terms->op) == SCALAR_MUL;
     for (int side = 0; is_product && !gather && side < 2; side++) {
         Value *rows = op_operand(terms->op, side);
         weights = op_operand(terms->op, !side);
@@ -68,5 +64,5 @@ static Status fuse_lookups(PassContext *context, Op *function) {
     return OK;
 }
 
-const Pass fuse_lookups_pass = {"fuse-lookups", "Join gathers with the segment sums of their rows",
+const Pass fuse_lookups_pass = {"fuse-lookups", "join gathers with the segment sums of their rows",
                                 .on_function = fuse_lookups};

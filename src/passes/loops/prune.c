@@ -118,13 +118,12 @@ static bool prune_loop(Arena *scratch, Op *loop) {
         return false;
     }
     op_keep_operands(l.body->last, results);
+    bool *kept_arguments = NEW_ARRAY(scratch, bool, loop->operand_count + 1);
+    kept_arguments[0] = true; // a scan's index
+    memcpy(kept_arguments + l.first_argument, l.needed, (size_t)arguments * sizeof(bool));
     for (int region = 0; region < loop->region_count; region++) {
         remove_dead_ops(op_body(loop, region));
-        for (int i = arguments - 1; i >= 0; i--) {
-            if (!l.needed[i]) {
-                block_remove_argument(op_body(loop, region), l.first_argument + i);
-            }
-        }
+        block_keep_arguments(op_body(loop, region), kept_arguments);
     }
     if (is_scan) {
         l.needed[arguments] = true;

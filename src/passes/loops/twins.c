@@ -56,5 +56,5 @@ static Status pair_scans(PassContext *context, Op *function) {
 }
 
 const Pass pair_scans_pass = {"pair-scans",
-                              "Puts scans that can run side by side next to each other",
+                              "put scans that can run side by side next to each other",
                               .on_function = pair_scans};

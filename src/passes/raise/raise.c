@@ -1,6 +1,7 @@
 // Raising a function: applies raisings until only builtins are left.
 #include "passes/raise/raise.h"
 
+#include "passes/dead.h"
 #include "passes/raise/tflite.h"
 
 // A fault lists no more nodes than this, and then counts the rest.
@@ -126,10 +127,7 @@ static bool has_effect(const Op *op) {
 
 void remove_unused(Block *block) {
     FOR_EACH_OP_REVERSED (op, block) {
-        bool used = op == block->last || has_effect(op);
-        for (int i = 0; i < op->result_count; i++) {
-            used = used || op->results[i].uses;
-        }
+        bool used = op == block->last || op_is_used(op) || has_effect(op);
         for (int i = 1; op_code(op) == OP_ASSERT && i < op->operand_count; i++) {
             op_set_operand(op, i, op_operand(op, 0));
         }

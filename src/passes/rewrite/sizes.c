@@ -75,13 +75,17 @@ static bool is_available(Resolver *r, Size size) {
            has_usable_formula(r, size);
 }
 
-// NULL only where the formula has become too long on the way.
-static Value *build_symbol(Resolver *r, Size size) {
+Value *build_size_op(Builder *b, SizeOp op, Value *x, Value *y) {
     static const ScalarOp scalar_ops[] = {[SIZE_ADD] = SCALAR_ADD,
                                           [SIZE_MUL] = SCALAR_MUL,
                                           [SIZE_FLOOR_DIV] = SCALAR_FLOOR_DIV,
                                           [SIZE_MIN] = SCALAR_MIN,
                                           [SIZE_MAX_OF] = SCALAR_MAX};
+    return build_binary(b, scalar_ops[op], x, y);
+}
+
+// NULL only where the formula has become too long on the way.
+static Value *build_symbol(Resolver *r, Size size) {
     if (size_is_known(size)) {
         return build_size(&r->b, size);
     }
@@ -94,7 +98,7 @@ static Value *build_symbol(Resolver *r, Size size) {
         SizeFormula formula = size_formula(r->b.module->symbols, size);
         Value *a = build_symbol(r, formula.a);
         Value *b = build_symbol(r, formula.b);
-        value = a && b ? build_binary(&r->b, scalar_ops[formula.op], a, b) : NULL;
+        value = a && b ? build_size_op(&r->b, formula.op, a, b) : NULL;
     }
     if (!value && value_is_in_scope(source->tensor, r->op)) {
         bool is_op = op_code(r->op) == OP_DIM && op_operand(r->op, 0) == source->tensor &&

@@ -18,6 +18,9 @@ Value *sizes_resolve(SizeSources *sources, Op *op);
 // the new ones tell nothing, so that what other values say of them stays true.
 void sizes_keep(Module *module, Value *value, const Type *old_type, const Size *old_facts);
 
+// One step of a SizeFormula other than an atom, given the values of its two sizes.
+Value *build_size_op(Builder *b, SizeOp op, Value *x, Value *y);
+
 // Whether an op that a walk in program order has reached may use a value seen earlier in it.
 bool value_is_in_scope(const Value *value, const Op *op);
 

@@ -1,54 +1,23 @@
 // The `forward` pass: uses a value itself wherever an Identity, a loop or a conditional only passes
 // it on. Every use of a variable or table then names the op that defines it.
+#include "passes/regions.h"
 #include "passes/tidy/tidy.h"
 
-static void drop_arguments(Block *block, const bool *dropped) {
-    size_t count = 0;
-    for (size_t i = 0; i < block->arguments.count; i++) {
-        if (!dropped[i]) {
-            block->arguments.at[count] = block->arguments.at[i];
-            block->arguments.at[count]->index = (int)count;
-            count++;
-        }
-    }
-    block->arguments.count = count;
-}
-
-static Values remaining(Arena *arena, Values values, const bool *dropped) {
-    ValueList kept = {0};
-    for (size_t i = 0; i < values.count; i++) {
-        if (!dropped[i]) {
-            ARRAY_PUSH(arena, kept, values.at[i]);
-        }
-    }
-    return VALUES_OF(kept);
-}
-
 // Makes the op again without some of its results, which have no uses.
-static void drop_results(Arena *arena, Op *op, const bool *dropped) {
-    bool is_loop = op_code(op) == OP_TF_WHILE_REGION;
-    Values results = remaining(arena, op_results(op), dropped);
-    if (results.count == (size_t)op->result_count) {
+static void keep_results(Op *op, const bool *keep) {
+    if (!memchr(keep, false, (size_t)op->result_count)) {
         return;
     }
-    Values operands = op_operands(op, 0);
-    OpSpec spec = {op->name, op->location, is_loop ? remaining(arena, operands, dropped) : operands,
-                   .attrs = op->attrs, .region_count = op->region_count};
-    Op *made = tidy_insert(op->block, op, spec, results);
-    for (int i = 0; i < op->region_count; i++) {
-        Op *yield = region_terminator(op, i);
-        if (!is_loop || i == 1) {
-            op_set_operands(yield, remaining(arena, op_operands(yield, 0), dropped));
-        }
-        if (is_loop) {
-            drop_arguments(yield->block, dropped);
-        }
-        region_take(&made->regions[i], &op->regions[i]);
+    bool is_loop = op_code(op) == OP_TF_WHILE_REGION;
+    for (int region = is_loop; region < op->region_count; region++) {
+        op_keep_operands(region_terminator(op, region), keep);
     }
-    for (size_t i = 0; i < results.count; i++) {
-        value_replace(results.at[i], &made->results[i]);
+    if (is_loop) {
+        block_keep_arguments(op_body(op, 0), keep);
+        block_keep_arguments(op_body(op, 1), keep);
+        op_keep_operands(op, keep);
     }
-    op_erase(op);
+    op_keep_results(op, keep);
 }
 
 static Status forward_loop(Arena *arena, Op *loop) {
@@ -66,17 +35,17 @@ static Status forward_loop(Arena *arena, Op *loop) {
                 RN_UNSUPPORTED, "the condition of loop \"%s\" changes its values", op_label(loop));
     }
     op_set_operands(test, VALUES(op_operand(test, 0)));
-    bool *dropped = NEW_ARRAY(arena, bool, count);
+    bool *keep = NEW_ARRAY(arena, bool, count);
     for (int i = 0; i < loop->operand_count; i++) {
         Value *initial = op_operand(loop, i);
-        dropped[i] = op_operand(yield, i) == yield->block->arguments.at[i];
-        if (dropped[i]) {
+        keep[i] = op_operand(yield, i) != yield->block->arguments.at[i];
+        if (!keep[i]) {
             value_replace(test->block->arguments.at[i], initial);
             value_replace(yield->block->arguments.at[i], initial);
             value_replace(&loop->results[i], initial);
         }
     }
-    drop_results(arena, loop, dropped);
+    keep_results(loop, keep);
     return OK;
 }
 
@@ -86,7 +55,7 @@ static Status forward_branches(Arena *arena, Op *op) {
         REQUIRE(region_terminator(op, i)->operand_count == op->result_count, RN_INVALID_MODEL,
                 "the branches of \"%s\" give different numbers of values", op_label(op));
     }
-    bool *dropped = NEW_ARRAY(arena, bool, op->result_count);
+    bool *keep = NEW_ARRAY(arena, bool, op->result_count);
     for (int i = 0; i < op->result_count; i++) {
         Value *value = op_operand(first, i);
         bool same = value_block(value) != first->block;
@@ -96,9 +65,9 @@ static Status forward_branches(Arena *arena, Op *op) {
         if (same) {
             value_replace(&op->results[i], value);
         }
-        dropped[i] = !op->results[i].uses;
+        keep[i] = op->results[i].uses != NULL;
     }
-    drop_results(arena, op, dropped);
+    keep_results(op, keep);
     return OK;
 }
 

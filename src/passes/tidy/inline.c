@@ -40,21 +40,9 @@ static Status count_op(Op *op, void *context) {
     return OK;
 }
 
-static void count_mention(Inliner *in, const Attr *attr) {
-    for (size_t i = 0; attr->kind == ATTR_ARRAY && i < attr->array.count; i++) {
-        count_mention(in, attr->array.at[i]);
-    }
-    if (attr->kind == ATTR_SYMBOL) {
-        TableEntry *entry = table_entry(&in->mentions, attr->string);
-        entry->value = (void *)((uintptr_t)entry->value + 1);
-    }
-}
-
-static Status count_mentions(Op *op, void *inliner) {
-    for (size_t i = 0; i < op->attrs.count; i++) {
-        count_mention(inliner, op->attrs.at[i].value);
-    }
-    return OK;
+static void count_mention(const Attr *symbol, void *inliner) {
+    TableEntry *entry = table_entry(&((Inliner *)inliner)->mentions, symbol->string);
+    entry->value = (void *)((uintptr_t)entry->value + 1);
 }
 
 // Takes one mention of the function away, and tells whether nothing needs the function after that.
@@ -87,7 +75,7 @@ static void copy_ops(Inliner *in, const Op *callee, Values arguments, Op *anchor
     for (size_t i = 0; i < arguments.count; i++) {
         value_map_set(&map, body->arguments.at[i], arguments.at[i]);
     }
-    status_unwind_if(op_walk((Op *)callee, count_mentions, in));
+    symbols_inside((Op *)callee, count_mention, in);
     for (const Op *inner = body->first; inner != end; inner = inner->next) {
         op_insert(op_clone(inner, &map), anchor->block, anchor);
     }
@@ -251,7 +239,7 @@ static Status inline_calls(PassContext *context) {
     Inliner in = {context->module, context->scratch,
                   .has_entries = module_has_entries(context->module),
                   .mentions = {.arena = context->scratch}};
-    TRY(op_walk(context->module->root, count_mentions, &in));
+    symbols_inside(context->module->root, count_mention, &in);
     TRY(tidy_functions(context, true, inline_function, &in));
     return remove_unused_functions(context);
 }

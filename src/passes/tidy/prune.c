@@ -1,5 +1,6 @@
 // The `prune` pass: removes source ops that neither give a result nor have an effect.
 #include "lower/lowering.h"
+#include "passes/dead.h"
 #include "passes/tidy/tidy.h"
 
 // Ops that TensorFlow calls stateful, but that change nothing that a caller could see.
@@ -40,15 +41,6 @@ static bool has_effect(const Op *op) {
     return (traits->flags & (TRAIT_STATEFUL | TRAIT_TAKES_REF)) && !only_reads(op);
 }
 
-static bool is_used(const Op *op) {
-    for (int i = 0; i < op->result_count; i++) {
-        if (op->results[i].uses) {
-            return true;
-        }
-    }
-    return false;
-}
-
 // Returns whether what is left has an effect.
 static bool prune_block(Block *block) {
     bool any = false;
@@ -62,7 +54,7 @@ static bool prune_block(Block *block) {
         if (op == block->last) {
             continue;
         }
-        bool used = is_used(op);
+        bool used = op_is_used(op);
         effect = effect || ((!used || !any) && has_effect(op));
         if (!effect && !used) {
             op_erase(op);

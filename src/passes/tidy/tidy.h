@@ -1,7 +1,6 @@
 // What the tidy passes share. Together they leave, in each signature and initializer:
 //  - one block of source ops in the order of their effects, without calls or executor ops;
-//  - control flow as tf.WhileRegion, tf.IfRegion and tf.CaseRegion, which capture what is
-//  invariant;
+//  - control flow as tf.WhileRegion, tf.IfRegion and tf.CaseRegion, which capture invariants;
 //  - constants for variables that no signature writes, and an `rn.global` for each of the others.
 #pragma once
 
