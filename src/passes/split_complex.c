@@ -1,21 +1,16 @@
 // Computes complex64 maps on their real and imaginary parts, for which there are vector kernels.
-#include "ops/build.h"
+#include "passes/complex_parts.h"
 #include "passes/dead.h"
 #include "passes/pass.h"
-
-#include <math.h>
-
-// A real value has no imaginary part.
-typedef struct Parts {
-    Value *real, *imaginary;
-} Parts;
+#include "passes/regions.h"
 
 static Value *take_part(Builder *b, Value *pairs, int index) {
     Value *part = build_slice_axis(b, pairs, -1, build_size(b, index), build_size(b, 1));
     return build_squeeze(b, part, 1u << (value_rank(pairs) - 1));
 }
 
-// `known` has the parts of the values that this pass has put together.
+// `known` has the parts of the values that this pass has put together. A real value has no
+// imaginary part.
 static Parts split(Builder *b, const Table *known, Value *x) {
     const Parts *parts = table_get(known, KEY_OF(x));
     if (parts || value_dtype(x) != DT_C64) {
@@ -23,28 +18,6 @@ static Parts split(Builder *b, const Table *known, Value *x) {
     }
     Value *pairs = build_bitcast(b, x, type_element(b->arena, DT_F32));
     return (Parts){take_part(b, pairs, 0), take_part(b, pairs, 1)};
-}
-
-// As hypot does it, without squares that overflow or vanish.
-static Value *magnitude(Builder *b, Parts z) {
-    Value *x = build_unary(b, SCALAR_ABS, z.real), *y = build_unary(b, SCALAR_ABS, z.imaginary);
-    Value *larger = build_max(b, x, y), *one = build_scalar_like(b, x, 1);
-    Value *ratio =
-        build_select(b, build_equal(b, x, y), one, build_div(b, build_min(b, x, y), larger));
-    Value *root = build_unary(b, SCALAR_SQRT, build_add(b, build_mul(b, ratio, ratio), one));
-    Value *infinity = build_scalar_like(b, x, INFINITY);
-    Value *is_infinite = build_or(b, build_equal(b, x, infinity), build_equal(b, y, infinity));
-    return build_select(b, is_infinite, infinity, build_mul(b, larger, root));
-}
-
-static Parts exponential(Builder *b, Parts z) {
-    Value *size = build_unary(b, SCALAR_EXP, z.real), *zero = build_zero(b, DT_F32);
-    // Nothing turns a zero, and a zero turns nothing, even if the other is not finite.
-    Value *angle = build_select(b, build_equal(b, z.real, build_scalar_like(b, zero, -INFINITY)),
-                                zero, z.imaginary);
-    Value *sine = build_mul(b, size, build_unary(b, SCALAR_SIN, angle));
-    return (Parts){build_mul(b, size, build_unary(b, SCALAR_COS, angle)),
-                   build_select(b, build_equal(b, angle, zero), angle, sine)};
 }
 
 static bool can_split(const Op *op) {
@@ -80,15 +53,13 @@ static Parts apply(Builder *b, ScalarOp op, Parts x, Parts y) {
     case SCALAR_COMPLEX:
         return (Parts){x.real, y.real};
     case SCALAR_MUL:
-        return (Parts){
-            build_sub(b, build_mul(b, x.real, y.real), build_mul(b, x.imaginary, y.imaginary)),
-            build_add(b, build_mul(b, x.real, y.imaginary), build_mul(b, x.imaginary, y.real))};
+        return parts_multiply(b, x, y);
     case SCALAR_NEG:
         return (Parts){build_unary(b, op, x.real), build_unary(b, op, x.imaginary)};
     case SCALAR_ABS:
-        return (Parts){magnitude(b, x)};
+        return (Parts){parts_magnitude(b, x)};
     case SCALAR_EXP:
-        return exponential(b, x);
+        return parts_exponential(b, x);
     case SCALAR_REAL:
     case SCALAR_IMAG:
         return (Parts){op == SCALAR_REAL ? x.real : x.imaginary};
@@ -108,15 +79,12 @@ static Parts spread(Builder *b, Parts z) {
     return (Parts){results.at[0], results.at[1]};
 }
 
-static Status split_op(Op *op, void *context) {
-    Table *known = context;
-    if (!can_split(op)) {
-        return OK;
-    }
+static void split_op(Table *known, Op *op) {
     Builder b = builder_before(op);
+    Parts x = split(&b, known, op_operand(op, 0));
+    Parts y = op->operand_count > 1 ? split(&b, known, op_operand(op, 1)) : x;
     Parts *parts = NEW(known->arena, Parts);
-    *parts = apply(&b, op_scalar(op), split(&b, known, op_operand(op, 0)),
-                   split(&b, known, op_operand(op, op->operand_count - 1)));
+    *parts = apply(&b, op_scalar(op), x, y);
     Value *result = parts->real;
     if (parts->imaginary) {
         *parts = spread(&b, *parts);
@@ -127,13 +95,15 @@ static Status split_op(Op *op, void *context) {
         }
     }
     op_replace(op, VALUES(result));
-    return OK;
 }
 
 static Status split_complex(PassContext *context, Op *function) {
     Table known = {.arena = context->scratch};
-    TRY(op_walk(function, split_op, &known));
-    if (known.entries.count > 0) {
+    OpList maps = ops_find(context->scratch, function, can_split);
+    for (size_t i = 0; i < maps.count; i++) {
+        split_op(&known, maps.at[i]);
+    }
+    if (maps.count > 0) {
         remove_dead_ops(op_body(function, 0));
     }
     return OK;

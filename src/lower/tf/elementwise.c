@@ -8,25 +8,6 @@ static Value *lower_unary(Builder *b, const Op *op) {
     return build_unary(b, (ScalarOp)lowering_variant(op), op_operand(op, 0));
 }
 
-// Spectrograms take this of every bin, so complex64 is spelled in floats, which have kernels.
-// Dividing by the larger part keeps the squares in range.
-static Value *lower_magnitude(Builder *b, const Op *op) {
-    Value *x = op_operand(op, 0);
-    if (value_dtype(x) != DT_C64 || value_rank(x) == MAX_RANK) {
-        return build_unary(b, SCALAR_ABS, x);
-    }
-    Value *parts = build_bitcast(b, x, type_element(b->arena, DT_F32));
-    Value *real = build_unary(b, SCALAR_ABS, tf_take(b, parts, value_rank(x), 0));
-    Value *imaginary = build_unary(b, SCALAR_ABS, tf_take(b, parts, value_rank(x), 1));
-    Value *larger = build_max(b, real, imaginary);
-    Value *ratio = build_div(b, build_min(b, real, imaginary), larger);
-    Value *length =
-        build_mul(b, larger, build_unary(b, SCALAR_SQRT, tf_plus(b, tf_square(b, ratio), 1)));
-    Value *is_infinite = build_or(b, tf_is(b, real, INFINITY), tf_is(b, imaginary, INFINITY));
-    return build_select(b, is_infinite, build_scalar_like(b, real, INFINITY),
-                        build_select(b, tf_is(b, larger, 0), larger, length));
-}
-
 static Value *lower_binary(Builder *b, const Op *op) {
     return build_binary(b, (ScalarOp)lowering_variant(op), op_operand(op, 0), op_operand(op, 1));
 }
@@ -285,7 +266,7 @@ static Value *lower_bitcast(Builder *b, const Op *op) {
     { "tf." #name, lower_binary, .variant = SCALAR_##code }
 
 const Lowering tf_elementwise_lowerings[] = {
-    {"tf.Abs", lower_magnitude},
+    UNARY(Abs, ABS),
     UNARY(Acos, ACOS),
     UNARY(Acosh, ACOSH),
     UNARY(Asin, ASIN),
@@ -293,7 +274,7 @@ const Lowering tf_elementwise_lowerings[] = {
     UNARY(Atan, ATAN),
     UNARY(Atanh, ATANH),
     UNARY(Ceil, CEIL),
-    {"tf.ComplexAbs", lower_magnitude},
+    UNARY(ComplexAbs, ABS),
     UNARY(Cos, COS),
     UNARY(Cosh, COSH),
     UNARY(Digamma, DIGAMMA),

@@ -1,14 +1,12 @@
 // Raising complex arithmetic and Fourier transforms, on real and imaginary parts.
 #include "passes/raise/raise.h"
 
+#include "passes/complex_parts.h"
+
 #include <math.h>
 
 // A transform that is no builtin is a product with a matrix of this many rows at most.
 enum { LONGEST_TRANSFORM = 4096 };
-
-typedef struct Parts {
-    Value *real, *imaginary;
-} Parts;
 
 static bool is_complex(const Value *value) {
     return dtype_is_complex(value_dtype(value));
@@ -51,19 +49,10 @@ static Value *join(Builder *b, Parts parts) {
     return build_binary(b, SCALAR_COMPLEX, parts.real, parts.imaginary);
 }
 
-static Parts multiply(Builder *b, Parts x, Parts y) {
-    return (Parts){
-        build_sub(b, build_mul(b, x.real, y.real), build_mul(b, x.imaginary, y.imaginary)),
-        build_add(b, build_mul(b, x.real, y.imaginary), build_mul(b, x.imaginary, y.real))};
-}
-
-static Value *squared_magnitude(Builder *b, Parts x) {
-    return build_add(b, build_mul(b, x.real, x.real), build_mul(b, x.imaginary, x.imaginary));
-}
-
 static Parts divide(Builder *b, Parts x, Parts y) {
-    Value *scale = squared_magnitude(b, y);
-    Parts product = multiply(b, x, (Parts){y.real, build_unary(b, SCALAR_NEG, y.imaginary)});
+    Value *scale =
+        build_add(b, build_mul(b, y.real, y.real), build_mul(b, y.imaginary, y.imaginary));
+    Parts product = parts_multiply(b, x, (Parts){y.real, build_unary(b, SCALAR_NEG, y.imaginary)});
     return (Parts){build_div(b, product.real, scale), build_div(b, product.imaginary, scale)};
 }
 
@@ -111,22 +100,18 @@ Value *raise_complex(Builder *b, const Op *op) {
         }
         return join(b, (Parts){on_part(b, op, SCALAR_REAL), on_part(b, op, SCALAR_IMAG)});
     case SCALAR_MUL:
-        return join(b, multiply(b, parts_of(b, x), parts_of(b, op_operand(op, 1))));
+        return join(b, parts_multiply(b, parts_of(b, x), parts_of(b, op_operand(op, 1))));
     case SCALAR_DIV:
         return join(b, divide(b, parts_of(b, x), parts_of(b, op_operand(op, 1))));
     case SCALAR_REAL:
     case SCALAR_IMAG:
         return part_of(b, x, code);
     case SCALAR_ABS:
-        return build_unary(b, SCALAR_SQRT, squared_magnitude(b, parts_of(b, x)));
+        return parts_magnitude(b, parts_of(b, x));
     case SCALAR_CAST:
         return raise_complex_cast(b, x, result_type(op)->dtype);
-    case SCALAR_EXP: {
-        Parts parts = parts_of(b, x);
-        Value *size = build_unary(b, SCALAR_EXP, parts.real);
-        return join(b, (Parts){build_mul(b, size, build_unary(b, SCALAR_COS, parts.imaginary)),
-                               build_mul(b, size, build_unary(b, SCALAR_SIN, parts.imaginary))});
-    }
+    case SCALAR_EXP:
+        return join(b, parts_exponential(b, parts_of(b, x)));
     default:
         build_fail(b, RN_UNSUPPORTED, "LiteRT has no complex %s", scalar_name(code));
     }

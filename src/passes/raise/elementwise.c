@@ -1,6 +1,8 @@
 // Raising maps: a builtin for each scalar op that has one, and formulas for the others.
 #include "passes/raise/raise.h"
 
+#include "passes/simplify/decompose.h"
+
 static const char *const builtins[SCALAR_COUNT] = {
     [SCALAR_ADD] = "tfl.add",
     [SCALAR_SUB] = "tfl.sub",
@@ -41,41 +43,14 @@ static const char *const builtins[SCALAR_COUNT] = {
     [SCALAR_GELU_TANH] = "tfl.gelu",
 };
 
-static Value *build_scalar_op(Builder *b, ScalarOp op, DType dtype, Value *const *operands) {
-    switch (scalar_arity(op)) {
-    case 1:
-        return op == SCALAR_CAST ? build_cast(b, operands[0], dtype)
-                                 : build_unary(b, op, operands[0]);
-    case 2:
-        return build_binary(b, op, operands[0], operands[1]);
-    default:
-        return build_select(b, operands[0], operands[1], operands[2]);
-    }
-}
-
 Values split_map(Builder *b, const Op *op) {
-    const Program *program = op_require_attr(op, "program", ATTR_PROGRAM)->program;
-    Value **registers =
-        NEW_ARRAY(b->arena, Value *, program->input_count + program->instruction_count);
-    for (int i = 0; i < program->input_count; i++) {
-        registers[i] = op_operand(op, i);
-    }
-    for (int i = 0; i < program->instruction_count; i++) {
-        const Instruction *step = &program->instructions[i];
-        Value *operands[3] = {0};
-        for (int j = 0; j < scalar_arity(step->op); j++) {
-            operands[j] = registers[step->operands[j]];
-        }
-        registers[program->input_count + i] = build_scalar_op(b, step->op, step->dtype, operands);
-    }
-    Value **results = NEW_ARRAY(b->arena, Value *, program->result_count);
-    for (int i = 0; i < program->result_count; i++) {
-        results[i] = registers[program->results[i]];
-        if (!shape_equal(value_shape(results[i]), value_shape(op_result(op, i)))) {
+    Values results = decompose_map(b, op);
+    for (int i = 0; i < op->result_count; i++) {
+        if (!shape_equal(value_shape(results.at[i]), value_shape(op_result(op, i)))) {
             build_fail(b, RN_INTERNAL, "a map broadcasts beyond its scalar ops");
         }
     }
-    return (Values){results, program->result_count};
+    return results;
 }
 
 // ---- Formulas ----

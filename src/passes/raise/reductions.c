@@ -1,6 +1,8 @@
 // Raising reductions, and the ops that work along the last axis.
 #include "passes/raise/raise.h"
 
+#include "passes/simplify/decompose.h"
+
 static Value *raise_reduce(Builder *b, const Op *op) {
     static const char *const builtins[] = {
         [REDUCE_SUM] = "tfl.sum",        [REDUCE_PRODUCT] = "tfl.reduce_prod",
@@ -90,16 +92,6 @@ static Value *raise_softmax(Builder *b, const Op *op) {
                       result_type(op));
 }
 
-static Value *raise_norm(Builder *b, const Op *op) {
-    Value *x = op_operand(op, 0);
-    Axes last = 1U << (value_rank(x) - 1);
-    Value *centred = build_sub(b, x, build_reduce(b, REDUCE_MEAN, x, last, true));
-    Value *variance = build_reduce(b, REDUCE_MEAN, build_mul(b, centred, centred), last, true);
-    Value *padded = build_add(b, variance, build_scalar_like(b, x, op_float(op, "epsilon", 0)));
-    Value *normal = build_mul(b, centred, build_unary(b, SCALAR_RSQRT, padded));
-    return build_add(b, build_mul(b, normal, op_operand(op, 1)), op_operand(op, 2));
-}
-
 static Values raise_top_k(Builder *b, Op *op) {
     const Type *types[] = {op_result(op, 0)->type, op_result(op, 1)->type};
     Values operands = VALUES(op_operand(op, 0), build_cast(b, op_operand(op, 1), DT_I32));
@@ -109,6 +101,6 @@ static Values raise_top_k(Builder *b, Op *op) {
 const Raising reduction_raisings[] = {
     {"rn.reduce", raise_reduce},       {"rn.arg_reduce", raise_arg_reduce},
     {"rn.cumulate", raise_cumulate},   {"rn.segment_reduce", raise_segment_reduce},
-    {"rn.softmax", raise_softmax},     {"rn.norm", raise_norm},
+    {"rn.softmax", raise_softmax},     {"rn.norm", decompose_norm},
     {"rn.top_k", .many = raise_top_k}, {0},
 };

@@ -1,44 +1,67 @@
 // `decompose`: one scalar op in each map, which is what rules match. Batch norms, AddN and the like
 // have already come apart in their lowerings.
-#include "ops/build.h"
+#include "passes/simplify/decompose.h"
+
 #include "passes/pass.h"
 
-static Value *build_instruction(Builder *b, const Instruction *step, Value *const *registers) {
-    Value *operands[3] = {0};
-    for (int i = 0; i < scalar_arity(step->op); i++) {
-        operands[i] = registers[step->operands[i]];
+Value *build_scalar_op(Builder *b, ScalarOp op, DType dtype, Value *const *operands) {
+    switch (scalar_arity(op)) {
+    case 1:
+        return op == SCALAR_CAST ? build_cast(b, operands[0], dtype)
+                                 : build_unary(b, op, operands[0]);
+    case 2:
+        return build_binary(b, op, operands[0], operands[1]);
+    default:
+        return build_select(b, operands[0], operands[1], operands[2]);
     }
-    if (step->op == SCALAR_CAST) {
-        return build_cast(b, operands[0], step->dtype);
+}
+
+Values decompose_map(Builder *b, const Op *map) {
+    const Program *program = op_require_attr(map, "program", ATTR_PROGRAM)->program;
+    Value **registers =
+        NEW_ARRAY(b->arena, Value *, program->input_count + program->instruction_count);
+    for (int i = 0; i < program->input_count; i++) {
+        registers[i] = op_operand(map, i);
     }
-    return operands[2]   ? build_select(b, operands[0], operands[1], operands[2])
-           : operands[1] ? build_binary(b, step->op, operands[0], operands[1])
-                         : build_unary(b, step->op, operands[0]);
+    for (int i = 0; i < program->instruction_count; i++) {
+        const Instruction *step = &program->instructions[i];
+        Value *operands[3] = {0};
+        for (int j = 0; j < scalar_arity(step->op); j++) {
+            operands[j] = registers[step->operands[j]];
+        }
+        registers[program->input_count + i] = build_scalar_op(b, step->op, step->dtype, operands);
+    }
+    Value **results = NEW_ARRAY(b->arena, Value *, program->result_count);
+    for (int i = 0; i < program->result_count; i++) {
+        results[i] = registers[program->results[i]];
+    }
+    return (Values){results, program->result_count};
+}
+
+Value *decompose_norm(Builder *b, const Op *norm) {
+    Value *x = op_operand(norm, 0);
+    Axes last = 1U << (value_rank(x) - 1);
+    Value *centred = build_sub(b, x, build_reduce(b, REDUCE_MEAN, x, last, true));
+    Value *variance = build_reduce(b, REDUCE_MEAN, build_mul(b, centred, centred), last, true);
+    Value *padded = build_add(b, variance, build_scalar_like(b, x, op_float(norm, "epsilon", 0)));
+    Value *normal = build_mul(b, centred, build_unary(b, SCALAR_RSQRT, padded));
+    return build_add(b, build_mul(b, normal, op_operand(norm, 1)), op_operand(norm, 2));
 }
 
 static Status split_map(Op *op, void *context) {
+    (void)context;
     if (op_code(op) != OP_MAP || op_scalar(op) || value_rank(op_result(op, 0)) == RANK_UNKNOWN) {
         return OK;
     }
-    Arena *scratch = ((PassContext *)context)->scratch;
-    const Program *program = op_require_attr(op, "program", ATTR_PROGRAM)->program;
-    int inputs = program->input_count;
     Builder b = builder_before(op);
-    Value **registers = NEW_ARRAY(scratch, Value *, inputs + program->instruction_count);
-    for (int i = 0; i < inputs + program->instruction_count; i++) {
-        registers[i] = i < inputs
-                           ? op_operand(op, i)
-                           : build_instruction(&b, &program->instructions[i - inputs], registers);
-    }
+    Values results = decompose_map(&b, op);
     // Every result has the shape of all inputs together, even one that reads only some of them.
-    Value **results = NEW_ARRAY(scratch, Value *, op->result_count);
     for (int i = 0; i < op->result_count; i++) {
-        results[i] = registers[program->results[i]];
-        if (!type_equal(results[i]->type, op->results[i].type)) {
+        if (!type_equal(results.at[i]->type, op->results[i].type)) {
             return OK;
         }
     }
-    op_replace(op, (Values){results, op->result_count});
+    op_replace(op, results);
     return OK;
 }
 
