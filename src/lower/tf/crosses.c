@@ -4,14 +4,18 @@
 typedef struct Crossing {
     Builder *b;
     bool joins;
+    bool hashes_integers; // by their low four bytes; otherwise each is its own hash
     ValueList operands;
 } Crossing;
 
 static void add_column(Crossing *c, Value *splits, Value *values) {
-    bool to_text = c->joins && value_dtype(values) != DT_STRING;
+    if (c->joins && value_dtype(values) != DT_STRING) {
+        values = build_value(c->b, &as_string_op, VALUES(values), NO_ATTRS);
+    } else if (c->hashes_integers && value_dtype(values) == DT_I64) {
+        values = build_cast(c->b, values, DT_I32);
+    }
     ARRAY_PUSH(c->b->arena, c->operands, splits);
-    ARRAY_PUSH(c->b->arena, c->operands,
-               to_text ? build_value(c->b, &as_string_op, VALUES(values), NO_ATTRS) : values);
+    ARRAY_PUSH(c->b->arena, c->operands, values);
 }
 
 // `first` is the operand with the indices; values and shape follow `count` apart.
@@ -57,19 +61,21 @@ static void lower_sparse_cross(Builder *b, const Op *op, Value **results) {
     Crossing c = start_crossing(
         b, extra == WITH_SEPARATOR || (extra == PLAIN && !op_bool(op, "hashed_output", false)),
         extra == WITH_SEPARATOR ? op_operand(op, end) : NULL);
+    double strong = 0;
+    if (extra == WITH_HASH && !value_is_splat(op_operand(op, end + 1), &strong)) {
+        build_fail(b, RN_UNSUPPORTED, "strong_hash must be a constant");
+    }
+    c.hashes_integers = extra == WITH_HASH;
     for (int i = 0; i < sparse; i++) {
         add_sparse(&c, op, i, sparse);
     }
+    c.hashes_integers = strong != 0;
     for (int i = 3 * sparse; i < end; i++) {
         add_dense(&c, op, i);
     }
     if (extra != WITH_HASH) {
         tf_set_results(op, results, finish_crossing(&c, "farm", op->attrs));
         return;
-    }
-    double strong;
-    if (!value_is_splat(op_operand(op, end + 1), &strong)) {
-        build_fail(b, RN_UNSUPPORTED, "strong_hash must be a constant");
     }
     Constant *salt = value_constant(op_operand(op, end + 2));
     build_require(b, salt && salt->type->dtype == DT_I64 && constant_count(salt) == 2,

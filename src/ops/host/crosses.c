@@ -1,7 +1,7 @@
 // cross(separator, (splits, values)...) {method, num_buckets, hash_key, salt}: for each row, every
 // combination of one value from each column. Gives sparse indices, values and shape, and row
 // splits. Methods: "join" strings; "farm" as SparseCross hashes; "fast" and "strong" as
-// SparseCrossHashed.
+// SparseCrossHashed. An int64 value is its own hash; an int32 is hashed by its bytes.
 #include "ops/host/fingerprint.h"
 #include "ops/host/host.h"
 
@@ -27,14 +27,14 @@ static Status infer_cross(Inference *in) {
         host_match_operand(in, i, "splits:I[?]");
         host_match_operand(in, i + 1,
                            joins || in->operands[i + 1]->dtype == DT_STRING ? "values:string[?]"
-                                                                            : "values:i64[?]");
+                                                                            : "values:I[?]");
     }
     return OK;
 }
 
 static const uint64_t *column_hashes(Evaluation *e, int operand, int method) {
     const Tensor *values = &e->operands[operand];
-    if (values->dtype == DT_I64 && method != CROSS_STRONG) {
+    if (values->dtype == DT_I64) {
         return values->data;
     }
     const int64_t *salt = host_list_ints(e->op, "salt", e->scratch);
@@ -44,7 +44,7 @@ static const uint64_t *column_hashes(Evaluation *e, int operand, int method) {
     for (int64_t i = 0; i < values->shape.dims[0]; i++) {
         String bytes = values->dtype == DT_STRING
                            ? ((const String *)values->data)[i]
-                           : (String){element_at(values, i), sizeof(int64_t)};
+                           : (String){element_at(values, i), sizeof(int32_t)};
         hashes[i] =
             method == CROSS_STRONG ? siphash((const uint64_t *)salt, bytes) : fingerprint64(bytes);
     }

@@ -187,18 +187,24 @@ def sparse_segment(d):
     return d.inputs(x, d.indices([count], x.shape[0]), ids, *total)
 
 
-@row("SparseCross", "SparseCrossV2", "SparseCrossHashed", spoil=False)
+@row("SparseCrossHashed", spoil=False)
+def sparse_cross_hashed(d):
+    batch, strong = d.size(empty=False), d.chance()
+    filled = np.argwhere(np.ones([batch, 2])), d.tensor(tf.int64, [2 * batch], -(2**40), 2**40)
+    parts = [sparse(d, tf.string, [batch, 3]), (*filled, np.int64([batch, 2]))]
+    # With the strong hash, TensorFlow crashes on dense integers.
+    dense = d.tensor(tf.string if strong else d.choice(tf.string, tf.int64), [batch, 2])
+    buckets, salt = d.const(d.choice(0, 50), tf.int64), d.const([d.integer(0, 99), 7], tf.int64)
+    return d.inputs(*zip(*parts, strict=True), [dense], buckets, d.const(strong, tf.bool), salt)
+
+
+@row("SparseCross", "SparseCrossV2", spoil=False)
 def sparse_cross(d):
     batch = d.size(empty=False)
     parts = [sparse(d, dtype, [batch, 3]) for dtype in (tf.string, d.choice(tf.string, tf.int64))]
     columns = [*zip(*parts, strict=True), [d.tensor(d.choice(tf.string, tf.int64), [batch, 2])]]
     if d.op == "SparseCrossV2":
         return d.inputs(*columns, d.const("_X_", tf.string))
-    if d.op == "SparseCrossHashed":
-        salt = d.const([d.integer(0, 99), 7], tf.int64)
-        return d.inputs(
-            *columns, d.const(d.choice(0, 50), tf.int64), d.const(d.chance(), tf.bool), salt
-        )
     dtype = d.choice(tf.string, tf.int64)
     inner = tf.string if parts[1][1].dtype == columns[3][0].dtype == object else tf.int64
     attrs = {"hashed_output": dtype == tf.int64, "out_type": dtype, "internal_type": inner}
