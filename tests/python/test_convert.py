@@ -200,6 +200,26 @@ def test_every_exit_gives_tensorflows_answers(function, tmp_path):
         assert_close(text(x0=x), {"y0": expected(x)["y0"]})
 
 
+def test_extremes_of_segments_can_be_infinite(tmp_path):
+    def function(x):
+        entries = tf.SparseTensor([[0, 0], [0, 1], [1, 0], [2, 1]], x, [3, 2])
+        return [
+            tf.math.segment_max(x, [0, 0, 2, 3]),
+            tf.math.segment_min(-x, [0, 0, 2, 3]),
+            tf.tensor_scatter_nd_max(x, [[0]], x[3:]),
+            tf.tensor_scatter_nd_min(-x, [[1]], -x[:1]),
+        ], tf.sparse.reduce_max(entries, 1)
+
+    x = np.float32([-np.inf, -np.inf, np.finfo(np.float32).min, 1])
+    expected = save(tmp_path / "all", function, (4,))(x)
+    for name, found in runnel.load(tmp_path / "all")(x0=x).items():
+        np.testing.assert_array_equal(found, expected[name])
+    save(tmp_path / "dense", lambda x: function(x)[0], (4,))
+    runnel.convert(tmp_path / "dense", tmp_path / "out.tflite")
+    for name, found in lite_runner(tmp_path / "out.tflite")(x0=x).items():
+        np.testing.assert_array_equal(found, expected[name])
+
+
 def test_assertions_are_kept(tmp_path):
     def function(x):
         with tf.control_dependencies([tf.debugging.assert_positive(x)]):

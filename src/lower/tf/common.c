@@ -3,6 +3,8 @@
 
 #include "ir/named.h"
 
+#include <math.h>
+
 // ---- Operands and attributes ----
 
 DType tf_result_dtype(const Op *op, const char *attr, int result, DType fallback) {
@@ -248,6 +250,15 @@ Value *tf_pad_axis(Builder *b, Value *x, int axis, Value *low, Value *high, Valu
 
 Value *tf_positions(Builder *b, Value *count, int axis, int rank) {
     return tf_along_axis(b, build_iota(b, DT_I64, count), axis, rank);
+}
+
+Value *tf_reduce_segments(Builder *b, Reduction kind, Value *x, Value *ids, Value *count) {
+    if ((kind != REDUCE_MIN && kind != REDUCE_MAX) || !dtype_is_float(value_dtype(x))) {
+        return build_segment_reduce(b, kind, x, ids, count);
+    }
+    Dims dims = dims_join(DIMS(count), dims_range(build_dims(b, x), 1, value_rank(x)));
+    Value *start = build_scalar_like(b, x, kind == REDUCE_MIN ? INFINITY : -INFINITY);
+    return build_scatter(b, kind, build_broadcast(b, start, dims), build_expand(b, ids, 1), x);
 }
 
 Value *tf_apply(Builder *b, const char *name, Values operands, AttrList attrs) {

@@ -77,5 +77,9 @@ Value *tf_pad_axis(Builder *b, Value *x, int axis, Value *low, Value *high, Valu
 // int64 positions 0 .. count - 1 along `axis` of a tensor of this rank.
 Value *tf_positions(Builder *b, Value *count, int axis, int rank);
 
+// As build_segment_reduce() for a vector of ids that are not negative, but a minimum or maximum can
+// be infinite, as it can in every op but the unsorted ones.
+Value *tf_reduce_segments(Builder *b, Reduction kind, Value *x, Value *ids, Value *count);
+
 // One TensorFlow op with one result, in terms of which another is defined.
 Value *tf_apply(Builder *b, const char *name, Values operands, AttrList attrs);

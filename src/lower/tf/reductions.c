@@ -98,7 +98,7 @@ static Value *lower_sorted_segment(Builder *b, const Op *op) {
     Value *ends = tf_pad_axis(b, tf_plus(b, ids, 1), 0, one, zero, NULL);
     Value *count = build_element(b, build_slice_axis(b, ends, 0, length, one), 0);
     Reduction kind = kind_of(op);
-    Value *y = build_segment_reduce(b, kind == REDUCE_MEAN ? REDUCE_SUM : kind, x, ids, count);
+    Value *y = tf_reduce_segments(b, kind == REDUCE_MEAN ? REDUCE_SUM : kind, x, ids, count);
     if (kind == REDUCE_SUM || kind == REDUCE_PRODUCT) {
         return y;
     }

@@ -78,7 +78,7 @@ static Values reduce_groups(Builder *b, Reduction kind, Value *indices, Value *v
     Values groups = build_op(b, &sparse_group_op, VALUES(indices), NO_ATTRS, 2);
     Value **results = NEW_ARRAY(b->arena, Value *, 3);
     results[0] = groups.at[0];
-    results[1] = build_segment_reduce(b, kind, values, groups.at[1], build_dim(b, groups.at[0], 0));
+    results[1] = tf_reduce_segments(b, kind, values, groups.at[1], build_dim(b, groups.at[0], 0));
     results[2] = groups.at[1];
     return (Values){results, 3};
 }

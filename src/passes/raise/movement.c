@@ -1,6 +1,7 @@
 // Raising the ops that move elements, and those that make sizes and positions.
 #include "passes/raise/raise.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 static Value *raise_dim(Builder *b, const Op *op) {
@@ -183,12 +184,26 @@ static Value *raise_gather_nd(Builder *b, const Op *op) {
     return lite_value(b, "tfl.gather_nd", op_operands(op, 0), NO_ATTRS, result_type(op));
 }
 
-// The rows that the indices name are segments of the updates. To replace, the last update wins.
-static Value *raise_scatter(Builder *b, const Op *op) {
+// The rows of x, each combined with its segment of the updates.
+static Value *combine_rows(Builder *b, Reduction kind, Value *x, Value *updates, Value *ids) {
     static const ScalarOp combine[] = {[REDUCE_SUM] = SCALAR_ADD,
                                        [REDUCE_PRODUCT] = SCALAR_MUL,
                                        [REDUCE_MIN] = SCALAR_MIN,
                                        [REDUCE_MAX] = SCALAR_MAX};
+    Value *rows = build_dim(b, x, 0);
+    Value *y = build_binary(b, combine[kind], x, build_segment_reduce(b, kind, updates, ids, rows));
+    if ((kind != REDUCE_MIN && kind != REDUCE_MAX) || !dtype_is_float(value_dtype(x))) {
+        return y;
+    }
+    // A segment starts from a finite number, which must not replace an infinity.
+    Value *neutral = build_scalar_like(b, x, kind == REDUCE_MIN ? INFINITY : -INFINITY);
+    Value *counts = build_cast(b, build_binary(b, SCALAR_NOT_EQUAL, updates, neutral), DT_I32);
+    counts = build_segment_reduce(b, REDUCE_SUM, counts, ids, rows);
+    return build_select(b, build_less(b, build_zero(b, DT_I32), counts), y, x);
+}
+
+// The rows that the indices name are segments of the updates. To replace, the last update wins.
+static Value *raise_scatter(Builder *b, const Op *op) {
     Value *x = op_operand(op, 0);
     Value *indices = build_cast(b, op_operand(op, 1), DT_I32);
     int depth = (int)value_size(indices, -1);
@@ -207,8 +222,7 @@ static Value *raise_scatter(Builder *b, const Op *op) {
     Value *flat = build_reshape(b, x, DIMS(rows, width));
     Reduction kind = op_reduction(op);
     if (kind != REDUCE_REPLACE) {
-        Value *changes = build_segment_reduce(b, kind, updates, ids, rows);
-        return build_reshape(b, build_binary(b, combine[kind], flat, changes), dims);
+        return build_reshape(b, combine_rows(b, kind, flat, updates, ids), dims);
     }
     Value *places = build_add(b, build_iota(b, DT_I32, count), build_cast(b, rows, DT_I32));
     Value *winners = build_max(b, build_segment_reduce(b, REDUCE_MAX, places, ids, rows),
