@@ -247,6 +247,17 @@ def test_a_table_of_integers_becomes_a_search(tmp_path):
     assert found["y0"].tolist() == [4, -1, 2, -1, 1, 3, -1]
 
 
+def test_seeded_ops_of_one_name_have_streams_of_their_own(tmp_path):
+    first, second = (tf.function(lambda s=s: tf.random.uniform([3], seed=s)) for s in (1, 2))
+    expected = save(tmp_path / "model", lambda x: [f() + x for f in (first, second, first)], (3,))
+    runnel.convert(tmp_path / "model", tmp_path / "out.mlir")
+    models = [runnel.load(tmp_path / name) for name in ("model", "out.mlir")]
+    for x in normal(2, 3):
+        wanted = expected(x)
+        for model in models:
+            assert_close(model(x0=x), wanted)
+
+
 def test_draws_without_a_seed_are_litert_s(tmp_path):
     save(tmp_path / "model", lambda x: x + tf.random.normal([4000]), (1,))
     runnel.convert(tmp_path / "model", tmp_path / "out.tflite")

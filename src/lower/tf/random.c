@@ -10,6 +10,8 @@ enum { UNIFORM, NORMAL, TRUNCATED, RANGE, BITS, DISTRIBUTION = 7, SEEDED = 8, KE
 
 static Values reserve(Builder *b, const Op *op, Dims dims) {
     const char *name = arena_printf(b->arena, "random generator of %s", op_label(op));
+    int64_t copy = op_int(op, "rn.generator", 0); // from the `inline` pass
+    name = copy ? arena_printf(b->arena, "%s, copy %lld", name, (long long)copy) : name;
     return build_op(b, &random_reserve_op, VALUES(build_dims_product(b, dims, 0, dims.rank)),
                     tf_attrs_with(b, op->attrs, "name", attr_text(b->arena, name)), 2);
 }

@@ -8,6 +8,7 @@ typedef struct Inliner {
     Module *module;
     Arena *scratch;
     size_t op_count;
+    int64_t generator_count;
     bool has_entries;
     Table mentions;                // how many symbols name each function
     int depth;                     // of calls and regions together
@@ -142,6 +143,16 @@ static Status expand_control(Inliner *in, Op *op, OpCode code, const Attr *const
     return OK;
 }
 
+// Names repeat from function to function, but in TensorFlow each copy of a seeded op starts its
+// own stream. A number from an earlier run of the pass is given again, so that none repeats.
+static void number_generator(Inliner *in, Op *op) {
+    bool is_seeded =
+        (op_traits(op) & TRAIT_STATEFUL) && (op_int(op, "seed", 0) || op_int(op, "seed2", 0));
+    if (is_seeded && (in->depth > 1 || op_attr(op, "rn.generator"))) {
+        op_set_attr(op, "rn.generator", attr_int(in->module->arena, ++in->generator_count));
+    }
+}
+
 static Status expand_op(Inliner *in, Op *op) {
     switch (op_code(op)) {
     case OP_CALL:
@@ -165,6 +176,9 @@ static Status expand_op(Inliner *in, Op *op) {
         return expand_control(in, op, OP_TF_CASE_REGION, branches->array.at, branches->array.count);
     }
     default:
+        if (op_attr(op, "seed") || op_attr(op, "seed2")) {
+            number_generator(in, op);
+        }
         for (int i = 0; i < op->region_count; i++) {
             for (Block *block = op->regions[i].first; block; block = block->next) {
                 TRY(expand_range(in, NULL, block->first, NULL));
