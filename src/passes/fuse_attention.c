@@ -2,6 +2,7 @@
 // one `rn.attention`.
 #include "ops/attention/attention.h"
 #include "passes/dead.h"
+#include "passes/fuse/epilogues.h"
 #include "passes/pass.h"
 #include "passes/regions.h"
 
@@ -28,8 +29,7 @@ static bool is_small_shift(const Value *value) {
 }
 
 static bool is_unfused_dot(const Op *op) {
-    return op_code(op) == OP_DOT && op->operand_count == 3 && !op_attr(op, "low") &&
-           !op_attr(op, "high") && !op_attr(op, "activation");
+    return op_code(op) == OP_DOT && !op_has_epilogue(op);
 }
 
 // A transposition that keeps the matrices' two axes last moves onto the factors.

@@ -36,9 +36,7 @@ def test_every_rule_fires(cli):
     assert rules - fired == set()
 
 
-@pytest.mark.parametrize("path", RULE_TESTS, ids=lambda path: path.stem)
-def test_rewritten_functions_give_the_same_answers(path):
-    optimised, plain = runnel.load(path), runnel.load(path, plain=True)
+def assert_same_answers(optimised, plain):
     random = np.random.default_rng(0)
     for key, signature in plain.signatures.items():
         for free_size in (1, 6, 7):
@@ -50,3 +48,16 @@ def test_rewritten_functions_give_the_same_answers(path):
             for name, expected in signature(**inputs).items():
                 assert actual[name].shape == expected.shape, key
                 np.testing.assert_allclose(actual[name], expected, 1e-4, 1e-4, err_msg=key)
+
+
+@pytest.mark.parametrize("path", RULE_TESTS, ids=lambda path: path.stem)
+def test_rewritten_functions_give_the_same_answers(path):
+    assert_same_answers(runnel.load(path), runnel.load(path, plain=True))
+
+
+@pytest.mark.parametrize("again", ["canonicalize", "optimize", "fuse"])
+def test_fused_text_can_be_optimised_again(cli, tmp_path, again):
+    path = LIT / "fuse/products.mlir"
+    cli("opt", path, "--passes", "fuse", "-o", tmp_path / "once.mlir")
+    cli("opt", tmp_path / "once.mlir", "--passes", again, "-o", tmp_path / "twice.mlir")
+    assert_same_answers(runnel.load(tmp_path / "twice.mlir"), runnel.load(path, plain=True))

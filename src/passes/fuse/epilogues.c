@@ -1,4 +1,6 @@
-// Moves the elementwise ops that follow a float32 product into its epilogue.
+// Moves the elementwise ops that follow a float32 product into its epilogue, and back.
+#include "passes/fuse/epilogues.h"
+
 #include "base/checked.h"
 #include "ops/product/steps.h"
 #include "ops/product/sums.h"
@@ -17,24 +19,73 @@ typedef struct Chain {
     ARRAY(Op *) taken, unused; // those on the way to the end, and beside it
 } Chain;
 
+// The leaky activations are no single scalar op.
+static const ScalarOp activation_scalars[ACTIVATION_PRELU + 1] = {
+    [ACTIVATION_SIGMOID] = SCALAR_SIGMOID, [ACTIVATION_TANH] = SCALAR_TANH,
+    [ACTIVATION_SWISH] = SCALAR_SWISH,     [ACTIVATION_HARD_SWISH] = SCALAR_HARD_SWISH,
+    [ACTIVATION_GELU] = SCALAR_GELU,       [ACTIVATION_GELU_TANH] = SCALAR_GELU_TANH,
+};
+
 static Activation activation_of(ScalarOp op) {
-    switch (op) {
-    case SCALAR_SIGMOID:
-        return ACTIVATION_SIGMOID;
-    case SCALAR_TANH:
-        return ACTIVATION_TANH;
-    case SCALAR_SWISH:
-        return ACTIVATION_SWISH;
-    case SCALAR_HARD_SWISH:
-        return ACTIVATION_HARD_SWISH;
-    case SCALAR_GELU:
-        return ACTIVATION_GELU;
-    case SCALAR_GELU_TANH:
-        return ACTIVATION_GELU_TANH;
-    default:
-        return ACTIVATION_NONE;
+    for (size_t i = 0; i < COUNT_OF(activation_scalars); i++) {
+        if (activation_scalars[i] == op) {
+            return (Activation)i;
+        }
     }
+    return ACTIVATION_NONE;
 }
+
+static bool is_float_product(const Op *op) {
+    OpCode code = op_code(op);
+    return (code == OP_DOT || code == OP_CONV || code == OP_CONV_TRANSPOSE) &&
+           value_dtype(op_result(op, 0)) == DT_F32;
+}
+
+bool op_has_epilogue(const Op *op) {
+    if (!is_float_product(op)) {
+        return false;
+    }
+    Epilogue epilogue = op_epilogue(op);
+    return epilogue.clamps || epilogue.activation || op_has_residual(op);
+}
+
+// ---- Out of the epilogue ----
+
+static Value *row_of(Builder *b, Value *matrix, int row) {
+    return build_gather(b, matrix, build_size(b, row), 0, 0);
+}
+
+static Value *plain_product(Builder *b, const Op *product, Value *bias) {
+    ValueMap unchanged = {.arena = b->arena};
+    Op *plain = op_clone(product, &unchanged);
+    static const char *const attrs[] = {"low", "high", "activation", "slope"};
+    for (size_t i = 0; i < COUNT_OF(attrs); i++) {
+        op_set_attr(plain, attrs[i], NULL);
+    }
+    op_set_operand(plain, PRODUCT_BIAS, bias);
+    if (op_has_residual(plain)) {
+        op_set_operands(plain, (Values){op_operands(plain, 0).at, PRODUCT_RESIDUAL});
+    }
+    op_insert(plain, b->block, b->before);
+    return plain->results;
+}
+
+Value *decompose_epilogue(Builder *b, const Op *product) {
+    Epilogue epilogue = op_epilogue(product);
+    bool has_slopes = epilogue.activation == ACTIVATION_PRELU;
+    Value *bias = op_operand(product, PRODUCT_BIAS);
+    Value *x = plain_product(b, product, has_slopes ? row_of(b, bias, 0) : bias);
+    x = op_has_residual(product) ? build_add(b, x, op_operand(product, PRODUCT_RESIDUAL)) : x;
+    x = epilogue.low > -INFINITY ? build_max(b, x, build_scalar_like(b, x, epilogue.low)) : x;
+    x = epilogue.high < INFINITY ? build_min(b, x, build_scalar_like(b, x, epilogue.high)) : x;
+    if (has_slopes || epilogue.activation == ACTIVATION_LEAKY) {
+        Value *slope = has_slopes ? row_of(b, bias, 1) : build_scalar_like(b, x, epilogue.slope);
+        return build_select(b, build_less(b, x, build_zero(b, DT_F32)), build_mul(b, x, slope), x);
+    }
+    return epilogue.activation ? build_unary(b, activation_scalars[epilogue.activation], x) : x;
+}
+
+// ---- Into the epilogue ----
 
 static Value *other_operand(const Op *op, const Value *value) {
     return op_operand(op, op_operand(op, 0) == value);
@@ -214,7 +265,7 @@ static void rewrite(const Chain *chain) {
 
 static void fuse_product(Arena *scratch, Op *product) {
     Chain chain = {product, .epilogue = op_epilogue(product), .end = op_result(product, 0)};
-    if (chain.epilogue.clamps || chain.epilogue.activation || op_has_residual(product)) {
+    if (op_has_epilogue(product)) {
         return;
     }
     while (!chain.epilogue.activation && value_has_one_use(chain.end)) {
@@ -234,12 +285,6 @@ static void fuse_product(Arena *scratch, Op *product) {
     if (chain.taken.count > 0) {
         rewrite(&chain);
     }
-}
-
-static bool is_float_product(const Op *op) {
-    OpCode code = op_code(op);
-    return (code == OP_DOT || code == OP_CONV || code == OP_CONV_TRANSPOSE) &&
-           value_dtype(op_result(op, 0)) == DT_F32;
 }
 
 static Status fuse_epilogues(PassContext *context, Op *function) {

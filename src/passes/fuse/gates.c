@@ -3,6 +3,7 @@
 // scale the weights instead, which saves a pass over the image.
 #include "ops/product/steps.h"
 #include "ops/product/sums.h"
+#include "passes/fuse/epilogues.h"
 #include "passes/pass.h"
 
 // Scaled weights must be packed on each call, and lose the faster tiles.
@@ -10,9 +11,7 @@ enum { LEAST_PIXELS_FOR_OUTPUT = 4, LEAST_PIXELS = 64 };
 
 static bool is_pointwise(const Op *conv) {
     const Constant *weights = product_constant_weights(conv);
-    Epilogue epilogue = op_epilogue(conv);
-    if (!weights || op_int(conv, "groups", 1) != 1 || op_has_residual(conv) || epilogue.clamps ||
-        epilogue.activation) {
+    if (!weights || op_int(conv, "groups", 1) != 1 || op_has_epilogue(conv)) {
         return false;
     }
     const Shape *filter = &weights->type->shape;

@@ -4,6 +4,7 @@
 #include "ops/product/steps.h"
 #include "ops/product/sums.h"
 #include "passes/dead.h"
+#include "passes/fuse/epilogues.h"
 #include "passes/pass.h"
 
 enum {
@@ -34,7 +35,7 @@ static bool is_better_alone(const Value *result) {
 
 static bool can_merge(const Op *op) {
     bool is_dot = op_code(op) == OP_DOT;
-    if ((!is_dot && op_code(op) != OP_CONV) || op_has_residual(op) ||
+    if ((!is_dot && op_code(op) != OP_CONV) || op_has_epilogue(op) ||
         op_int(op, "groups", 1) != 1) {
         return false;
     }

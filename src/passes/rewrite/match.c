@@ -1,6 +1,8 @@
 // Matching patterns, by backtracking over choices and the operands of commutative ops.
 #include "passes/rewrite/rule.h"
 
+#include "passes/fuse/epilogues.h"
+
 #include <math.h>
 
 // How far a written constant such as 0.166667 may be from the number that it stands for.
@@ -127,7 +129,7 @@ static bool match_op(Matcher *m, const Pattern *pattern, const Value *value, con
     const Op *op = value_op(value, pattern->code);
     if (!op || op->operand_count < pattern->part_count ||
         (!pattern->is_open && op->operand_count > pattern->part_count) ||
-        (pattern->scalar && op_scalar(op) != pattern->scalar)) {
+        (pattern->scalar && op_scalar(op) != pattern->scalar) || op_has_epilogue(op)) {
         return false;
     }
     return pursue(m, &(Goal){pattern, op, 0, false, rest}) ||

@@ -1,7 +1,8 @@
-// `decompose`: one scalar op in each map, which is what rules match. Batch norms, AddN and the like
-// have already come apart in their lowerings.
+// `decompose`: one scalar op in each map and no epilogue in a product, which is what rules match.
+// Batch norms, AddN and the like have already come apart in their lowerings.
 #include "passes/simplify/decompose.h"
 
+#include "passes/fuse/epilogues.h"
 #include "passes/pass.h"
 
 Value *build_scalar_op(Builder *b, ScalarOp op, DType dtype, Value *const *operands) {
@@ -48,12 +49,16 @@ Value *decompose_norm(Builder *b, const Op *norm) {
     return build_add(b, build_mul(b, normal, op_operand(norm, 1)), op_operand(norm, 2));
 }
 
-static Status split_map(Op *op, void *context) {
+static Status decompose_op(Op *op, void *context) {
     (void)context;
+    Builder b = builder_before(op);
+    if (op_has_epilogue(op)) {
+        op_replace(op, VALUES(decompose_epilogue(&b, op)));
+        return OK;
+    }
     if (op_code(op) != OP_MAP || op_scalar(op) || value_rank(op_result(op, 0)) == RANK_UNKNOWN) {
         return OK;
     }
-    Builder b = builder_before(op);
     Values results = decompose_map(&b, op);
     // Every result has the shape of all inputs together, even one that reads only some of them.
     for (int i = 0; i < op->result_count; i++) {
@@ -66,7 +71,7 @@ static Status split_map(Op *op, void *context) {
 }
 
 static Status decompose(PassContext *context, Op *function) {
-    return op_walk(function, split_map, context);
+    return op_walk(function, decompose_op, context);
 }
 
 const Pass decompose_pass = {"decompose", "break compound ops into one scalar op each",

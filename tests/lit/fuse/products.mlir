@@ -89,3 +89,16 @@ func.func @squeeze_and_excite(%x: tensor<?x8x8x2xf32>) -> tensor<?x8x8x2xf32> {
   %4 = "tf.Relu"(%3) : (tensor<?x8x8x2xf32>) -> tensor<?x8x8x2xf32>
   return %4 : tensor<?x8x8x2xf32>
 }
+
+// The scale must stay after the activation, also when this text is optimised again.
+// CHECK-LABEL: @scale_after_activation(
+// CHECK: "rn.dot"{{.*}}activation = "tanh"
+// CHECK: "rn.map"{{.*}}<mul :
+func.func @scale_after_activation(%x: !rows) -> !rows {
+  %w = arith.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : !square
+  %s = arith.constant dense<[2.0, 3.0]> : tensor<2xf32>
+  %0 = "tf.MatMul"(%x, %w) : (!rows, !square) -> !rows
+  %1 = "tf.Tanh"(%0) : (!rows) -> !rows
+  %2 = "tf.Mul"(%1, %s) : (!rows, tensor<2xf32>) -> !rows
+  return %2 : !rows
+}
