@@ -109,6 +109,15 @@ def invariant_that_fails_without_trips(x, n):
 
 
 @program
+def sizes_that_fail_without_trips(x, n):
+    def body(i, total):
+        parts = tf.range(1, n), tf.fill([n - 1], 2), tf.reshape(tf.range(45), [n, -1])
+        return total + sum(tf.reduce_sum(part * i) for part in parts)
+
+    return repeat(n, body, 0)
+
+
+@program
 def stops_on_data(x, n):
     return tf.while_loop(lambda y: tf.reduce_sum(y * y) > 0.01, lambda y: [y * 0.7], [x])
 
@@ -324,6 +333,18 @@ def test_scans_side_by_side_give_the_bits_of_one_thread():
         spoiled[tower:, 1500] = 7
         with pytest.raises(runnel.Error, match="index 7 is out of range"):
             two.run(feeds | {"ids:0": spoiled})
+
+
+@pytest.mark.parametrize("declared", [None, 2000])
+def test_map_fn_never_holds_the_distances_of_all_pairs(declared):
+    with control_flow(2):
+        x = v1.placeholder(tf.float32, [None, 3], "x")
+        points = v1.placeholder(tf.float32, [declared, 3], "points")
+        tf.identity(tf.map_fn(lambda q: tf.reduce_min(tf.norm(points - q, axis=1)), x), "y")
+        definition = x.graph.as_graph_def().SerializeToString()
+    model = runnel.load(definition, inputs=["x", "points"], outputs=["y"], max_memory=20_000_000)
+    grid = np.float32(np.arange(2000)[:, None] * [1, 0, 0])
+    assert (model(x=grid + np.float32([0, 3, 4]), points=grid)["y"] == 5).all()
 
 
 def test_index_past_a_list_is_an_error():

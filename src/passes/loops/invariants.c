@@ -18,6 +18,24 @@ static bool map_can_fail(const Op *op) {
     return false;
 }
 
+static bool may_have_negative_size(const Op *op) {
+    for (int i = op_def(op)->first_size; i < op->operand_count; i++) {
+        const Size *size = op_operand(op, i)->facts;
+        if (!size || !size_is_nonnegative(op->module->symbols, *size)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static Size element_count(Symbols *symbols, const Value *value) {
+    Size count = 1;
+    for (int axis = 0; axis < value_rank(value); axis++) {
+        count = size_mul(symbols, count, value_size(value, axis));
+    }
+    return count;
+}
+
 // Whether data can make the op fail, so that it must not run for a loop of no trips.
 static bool can_fail(const Op *op) {
     switch (op_code(op)) {
@@ -25,16 +43,20 @@ static bool can_fail(const Op *op) {
         return map_can_fail(op);
     case OP_SLICE:
         return !value_constant(op_operand(op, 1)) ||
-               !shape_is_static(value_shape(op_operand(op, 0)));
+               !shape_is_static(value_shape(op_operand(op, 0))) ||
+               !shape_is_static(value_shape(op->results));
+    case OP_IOTA:
+    case OP_BROADCAST:
+        return may_have_negative_size(op);
+    case OP_RESHAPE:
+        return !size_same(element_count(op->module->symbols, op_operand(op, 0)),
+                          element_count(op->module->symbols, op->results));
     case OP_CONST:
     case OP_DIM:
-    case OP_IOTA:
     case OP_BITCAST:
     case OP_DOT:
     case OP_REDUCE:
-    case OP_RESHAPE:
     case OP_TRANSPOSE:
-    case OP_BROADCAST:
     case OP_CONCAT:
     case OP_VARIABLE_READ:
     case OP_LIST_LENGTH:

@@ -1,5 +1,6 @@
 // The `hoist-rows` pass: work in a scan that does not depend on what it carries is done for all
 // trips at once, before it. This turns a recurrent layer's many small input products into one.
+#include "base/checked.h"
 #include "ir/named.h"
 #include "passes/dead.h"
 #include "passes/loops/loops.h"
@@ -7,12 +8,16 @@
 // Elements of one trip's result, counting free sizes as 1. Past this, a trip has enough work to
 // run well alone, and keeping the results of all would only cost memory.
 enum { MAX_ROW_ELEMENTS = 1 << 14 };
+// The same for a map that spreads a row over a larger tensor, as in the distances from one point to
+// all others. Such loops are written so that the results of all trips never exist at once.
+enum { MAX_SPREAD_ELEMENTS = 1 << 8 };
 
 typedef struct Hoisting {
     Op *scan;
     Builder outer;
     Table wholes; // from a value in the body to that value for all trips, stacked
     Arena *scratch;
+    int free_axes; // the most that a row of a sequence has
 } Hoisting;
 
 static Value *whole_of(const Hoisting *h, const Value *row) {
@@ -162,13 +167,38 @@ static Value *hoist_first_operand(Hoisting *h, const Op *op, Value *x) {
     }
 }
 
-static bool is_small(const Value *value) {
+static double fixed_elements(const Value *value) {
     double elements = 1;
     for (int axis = 0; axis < value_rank(value); axis++) {
         elements *= size_is_known(value_size(value, axis)) ? (double)value_size(value, axis) : 1;
     }
-    return elements <= MAX_ROW_ELEMENTS && value_rank(value) < MAX_RANK - 1 &&
-           value_dtype(value) <= DT_STRING && !value->type->quant;
+    return elements;
+}
+
+static int free_axis_count(const Value *value) {
+    int count = 0;
+    for (int axis = 0; axis < value_rank(value); axis++) {
+        count += !size_is_known(value_size(value, axis));
+    }
+    return count;
+}
+
+static bool spreads_rows(const Hoisting *h, const Op *op) {
+    bool spreads = op_code(op) == OP_MAP;
+    for (int i = 0; spreads && i < op->operand_count; i++) {
+        const Value *operand = op_operand(op, i);
+        spreads = !whole_of(h, operand) || fixed_elements(operand) < fixed_elements(op->results);
+    }
+    return spreads;
+}
+
+// Whether the results of all trips take no more than a fixed multiple of the sequences' memory.
+static bool has_small_result(const Hoisting *h, const Op *op) {
+    const Value *result = op_result(op, 0);
+    return fixed_elements(result) <=
+               (spreads_rows(h, op) ? MAX_SPREAD_ELEMENTS : MAX_ROW_ELEMENTS) &&
+           free_axis_count(result) <= h->free_axes && value_rank(result) < MAX_RANK - 1 &&
+           value_dtype(result) <= DT_STRING && !result->type->quant;
 }
 
 static Value *hoist_op(Hoisting *h, const Op *op) {
@@ -180,7 +210,7 @@ static Value *hoist_op(Hoisting *h, const Op *op) {
         has_row |= whole_of(h, op_operand(op, i)) != NULL;
     }
     bool has_results = op->result_count == 1 || quantizes_rows(op);
-    if (!has_row || !has_results || !is_small(op_result(op, 0))) {
+    if (!has_row || !has_results || !has_small_result(h, op)) {
         return NULL;
     }
     h->outer.location = op->location;
@@ -301,6 +331,7 @@ static Status hoist_scan(Op *scan, void *scratch) {
     Value *count = scan_count(scan);
     value_map_set(&h.wholes, scan_index(scan), build_iota(&h.outer, DT_I64, count));
     for (int i = scan_carried_count(scan); i < scan->operand_count - 1; i++) {
+        h.free_axes = (int)int_max(h.free_axes, free_axis_count(scan_argument(scan, i)));
         if (value_rank(op_operand(scan, i)) < MAX_RANK) {
             value_map_set(
                 &h.wholes, scan_argument(scan, i),
