@@ -45,10 +45,15 @@ static bool shapes_allow(const Op *producer, const Op *consumer) {
 
 // The one of the two in whose place both can run; NULL if an op between them must stay between.
 static Op *common_place(Op *producer, Op *consumer) {
+    enum {
+        MAX_USES_SEEN = 64
+    }; // so that a value with very many readers costs no more than they do
     bool sinks = true, rises = true;
+    int seen = 0;
     for (int i = 0; i < producer->result_count; i++) {
-        FOR_EACH_USE (use, op_result(producer, i)) {
-            sinks &= position_in(use->op, consumer->block) >= (intptr_t)consumer->mark;
+        for (const Use *use = op_result(producer, i)->uses; sinks && use; use = use->next) {
+            sinks = ++seen <= MAX_USES_SEEN &&
+                    position_in(use->op, consumer->block) >= (intptr_t)consumer->mark;
         }
     }
     for (int i = 0; i < consumer->operand_count; i++) {
