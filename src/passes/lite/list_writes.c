@@ -18,13 +18,13 @@ static bool is_filled_with(const Value *value, int32_t number) {
     return is_filled;
 }
 
-// The i of concat([i], [rest, rest, ...]); else NULL.
+// The i of concat([i], [rest, rest, ...]), or for a list of scalars of [i] alone; else NULL.
 static Value *leading_index(const Value *vector, int32_t rest) {
     const Op *concat = made_by(vector, OP_TFL_CONCATENATION, 2);
-    if (!concat || !is_filled_with(op_operand(concat, 1), rest)) {
-        return NULL;
+    if (concat && is_filled_with(op_operand(concat, 1), rest)) {
+        vector = op_operand(concat, 0);
     }
-    const Op *reshape = made_by(op_operand(concat, 0), OP_TFL_RESHAPE, 2);
+    const Op *reshape = made_by(vector, OP_TFL_RESHAPE, 2);
     return reshape && is_filled_with(op_operand(reshape, 1), 1) ? op_operand(reshape, 0) : NULL;
 }
 

@@ -82,55 +82,6 @@ static void settle_popping(Op *scan, int index, Op *change) {
                   build_list_resize(&after, initial, build_sub(&after, length, scan_count(scan))));
 }
 
-static bool is_place(Builder *outer, const Op *scan, Value *value, Affine place, int64_t further) {
-    Affine affine;
-    Ints offsets[2];
-    return scan_affine(outer, scan, value, &affine) && affine.step == place.step &&
-           value_known_ints(affine.offset, &offsets[0]) &&
-           value_known_ints(place.offset, &offsets[1]) &&
-           offsets[0].at[0] - further == offsets[1].at[0];
-}
-
-// A slice of the buffer that takes whole rows, in order.
-static const Op *slice_of_rows(const Value *value, const Value *buffer) {
-    const Op *slice = value_op(value, OP_SLICE);
-    bool is_it = slice && op_operand(slice, 0) == buffer && op_ints(slice, "steps").count == 0;
-    for (int axis = 1; is_it && axis < value_rank(buffer); axis++) {
-        is_it = size_same(value_size(value, axis), value_size(buffer, axis));
-    }
-    return is_it ? slice : NULL;
-}
-
-// A .tflite file sets an element as concat(buffer[:i], row, buffer[i + 1:]).
-static void settle_splicing(Op *scan, int index, Op *concat) {
-    enum { STARTS = 1, ROWS = 2 }; // operands of a slice
-    Value *buffer = scan_argument(scan, index);
-    if (concat->operand_count != 3 || op_int(concat, "axis", 0) != 0) {
-        return;
-    }
-    Builder outer = builder_before(scan);
-    Builder inner = builder_before(concat);
-    const Op *before = slice_of_rows(op_operand(concat, 0), buffer);
-    const Op *after = slice_of_rows(op_operand(concat, 2), buffer);
-    const Op *rest = after ? op_operand(after, ROWS)->op : NULL;
-    const Op *all =
-        rest && op_scalar(rest) == SCALAR_SUB ? value_op(op_operand(rest, 0), OP_DIM) : NULL;
-    Affine place;
-    Ints first;
-    if (!before || !all || op_operand(all, 0) != buffer || op_int(all, "axis", 0) != 0 ||
-        value_size(op_operand(concat, 1), 0) != 1 ||
-        !value_known_ints(op_operand(before, STARTS), &first) || first.at[0] != 0 ||
-        !scan_affine(&outer, scan, op_operand(before, ROWS), &place) ||
-        !is_place(&outer, scan, build_element(&inner, op_operand(after, STARTS), 0), place, 1) ||
-        !is_place(&outer, scan, op_operand(rest, 1), place, 1)) {
-        return;
-    }
-    Dims starts = build_unpack_dims(&inner, op_operand(before, STARTS));
-    starts.at[0] = build_add(&inner, place.offset,
-                             build_mul(&inner, scan_index(scan), build_size(&inner, place.step)));
-    op_replace(concat, VALUES(build_update_slice(&inner, buffer, op_operand(concat, 1), starts)));
-}
-
 void settle_lists(Op *scan) {
     for (int i = 0; i < scan_carried_count(scan) && !op_bool(scan, "reverse", false); i++) {
         Op *change = sole_change(scan, i);
@@ -141,10 +92,6 @@ void settle_lists(Op *scan) {
             settle_growth(scan, i, change);
         } else if (code == OP_LIST_RESIZE) {
             settle_popping(scan, i, change);
-        }
-        Op *concat = value_op(op_operand(scan_yield(scan), i), OP_CONCAT);
-        if (concat && concat->block == op_body(scan, 0)) {
-            settle_splicing(scan, i, concat);
         }
     }
 }

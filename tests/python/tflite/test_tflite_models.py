@@ -36,6 +36,20 @@ def test_fused_lstm(lstm, mode):
     assert_matches(content, calls=3, tolerance=0 if mode == "int8" else 2e-5)
 
 
+@pytest.mark.parametrize("shape", [(9,), (9, 2, 4)])
+def test_loops_write_their_lists_in_place(shape, cli, tmp_path):
+    def running(x):
+        return tf.scan(lambda h, row: tf.tanh(h + row), x, x[0])
+
+    content = convert(running, [{"x": normal(*shape)}])
+    assert "CONCATENATION" in op_names(content)
+    assert_matches(content)
+    (tmp_path / "loop.tflite").write_bytes(content)
+    text = cli("opt", tmp_path / "loop.tflite", "--passes", "optimize").stdout
+    assert "rn.scan" in text
+    assert "rn.concat" not in text
+
+
 class Counter(tf.Module):
     def __init__(self):
         self.total = tf.Variable([1.0, 2.0])
