@@ -8,12 +8,6 @@
 
 #include <math.h>
 
-// q k' * scale + bias. The bias may be NULL.
-typedef struct Scores {
-    Value *q, *k, *bias;
-    double scale;
-} Scores;
-
 // Real models have two or three ops between the product and the softmax.
 enum { MAX_STEPS = 6 };
 #define SMALL_SHIFT 1e-6
@@ -43,8 +37,13 @@ static bool transpose_scores(Builder *b, Ints order, Scores *scores) {
     order.at[rank - 2] = rank - 2;
     order.at[rank - 1] = rank - 1;
     Value *q = build_transpose(b, scores->q, order), *k = build_transpose(b, scores->k, order);
-    *scores = (Scores){swaps ? k : q, swaps ? q : k, NULL, scores->scale};
+    *scores = (Scores){swaps ? k : q, swaps ? q : k, .scale = scores->scale};
     return true;
+}
+
+// Whether a bias or a mask might spread the score of one key over several.
+static bool repeats_keys(const Scores *scores, const Value *other) {
+    return value_rank(other) > 0 && value_size(other, -1) != 1 && value_size(scores->k, -2) == 1;
 }
 
 static bool apply_scalar(Builder *b, ScalarOp op, Value *other, Scores *scores) {
@@ -53,8 +52,7 @@ static bool apply_scalar(Builder *b, ScalarOp op, Value *other, Scores *scores) 
         if (value_rank(other) == 0 && is_small_shift(other)) {
             return true;
         }
-        // The bias may repeat the keys' scores only if there is exactly one key.
-        if (value_rank(other) > 0 && value_size(other, -1) != 1 && value_size(scores->k, -2) == 1) {
+        if (repeats_keys(scores, other)) {
             return false;
         }
         other = op == SCALAR_SUB ? build_unary(b, SCALAR_NEG, other) : other;
@@ -78,7 +76,7 @@ static bool match_scores(Builder *b, const Value *value, int steps, Scores *scor
     if (is_unfused_dot(op) && is_small_shift(op_operand(op, 2))) {
         *scores = (Scores){transposed_if(b, op_bool(op, "transpose_x", false), op_operand(op, 0)),
                            transposed_if(b, !op_bool(op, "transpose_y", false), op_operand(op, 1)),
-                           NULL, 1};
+                           .scale = 1};
         return !value_constant(op_operand(op, 1));
     }
     if (op_code(op) == OP_TRANSPOSE) {
@@ -97,14 +95,47 @@ static bool match_scores(Builder *b, const Value *value, int steps, Scores *scor
     return false;
 }
 
+static bool is_select(const Builder *b, const Op *op) {
+    return op && op->block == b->block && op_scalar(op) == SCALAR_SELECT &&
+           value_has_one_use(op_result(op, 0));
+}
+
+static bool is_number(const Value *value, double *number) {
+    return value_rank(value) == 0 && value_is_splat(value, number);
+}
+
+// The same, with perhaps a select between them and a number as the last step.
+static bool match_masked_scores(Builder *b, const Value *value, Scores *scores) {
+    double fill = 0;
+    int side = !is_select(b, value->op) ? 0
+               : is_number(op_operand(value->op, 2), &fill)
+                   ? 1
+                   : 2 * is_number(op_operand(value->op, 1), &fill);
+    if (side == 0) {
+        return match_scores(b, value, 0, scores);
+    }
+    Value *mask = op_operand(value->op, 0);
+    if (!match_scores(b, op_operand(value->op, side), 0, scores) || repeats_keys(scores, mask)) {
+        return false;
+    }
+    scores->mask = side == 1 ? mask : build_unary(b, SCALAR_NOT, mask);
+    scores->fill = fill;
+    return true;
+}
+
 static void fuse_softmax(Op *softmax) {
     Value *weights = op_result(softmax, 0);
     if (value_dtype(weights) != DT_F32 || op_bool(softmax, "log", false) ||
         !value_has_one_use(weights)) {
         return;
     }
-    Op *product = weights->uses->op;
+    // Keras masks the weights again, so that a query without keys gets zeros.
+    Builder b = builder_before(softmax);
+    Op *zeroing = weights->uses->op;
     double bias;
+    bool zeroes = is_select(&b, zeroing) && is_number(op_operand(zeroing, 2), &bias) && bias == 0;
+    weights = zeroes ? op_result(zeroing, 0) : weights;
+    Op *product = weights->uses->op;
     if (product->block != softmax->block || !is_unfused_dot(product) ||
         !value_is_splat(op_operand(product, 2), &bias) || bias != 0) {
         return;
@@ -113,14 +144,16 @@ static void fuse_softmax(Op *softmax) {
     bool on_right = use_index(weights->uses) == 1;
     bool transposed[2] = {op_bool(product, "transpose_x", false),
                           op_bool(product, "transpose_y", false)};
-    Builder b = builder_before(product);
+    b = builder_before(product);
     Scores scores;
-    if (transposed[on_right] != on_right || !match_scores(&b, op_operand(softmax, 0), 0, &scores)) {
+    if (transposed[on_right] != on_right ||
+        !match_masked_scores(&b, op_operand(softmax, 0), &scores) ||
+        (zeroes && op_operand(zeroing, 0) != scores.mask)) {
         return;
     }
+    scores.zeroes = zeroes;
     Value *v = transposed_if(&b, transposed[!on_right] != on_right, op_operand(product, !on_right));
-    Value *result = transposed_if(
-        &b, on_right, build_attention(&b, scores.q, scores.k, v, scores.bias, scores.scale));
+    Value *result = transposed_if(&b, on_right, build_attention(&b, &scores, v));
     result->type = op_result(product, 0)->type; // with the symbols that later ops know
     op_replace(product, VALUES(result));
 }

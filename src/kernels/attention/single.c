@@ -49,6 +49,18 @@ static float single_weigh(float *scores, ptrdiff_t count) {
     return 1 / vec_sum(sum);
 }
 
+// Returns whether the mask keeps any key.
+static bool single_fill_masked(const AttentionParams *p, float *scores, const uint8_t *mask,
+                               float fill) {
+    bool keeps_any = false;
+    for (ptrdiff_t key = 0; key < p->keys; key++) {
+        bool keeps = mask[key * p->matrices[ATTENTION_MASK].column_stride];
+        scores[key] = keeps ? scores[key] : fill;
+        keeps_any |= keeps;
+    }
+    return keeps_any;
+}
+
 // So many vectors of the result, of which only the last may have fewer than all its `columns`.
 VEC_INLINE void single_mix(int vectors, const AttentionParams *p, const float *weights, float scale,
                            const float *values, float *result, ptrdiff_t columns) {
@@ -86,7 +98,13 @@ DEFINE_KERNEL(attention_single) {
                 scores[key] += bias[key * p->matrices[ATTENTION_BIAS].column_stride];
             }
         }
-        const float scale = single_weigh(scores, p->keys);
+        if (call->buffers[ATTENTION_MASK]) {
+            single_fill_masked(p, scores, attention_mask(call, index, row), p->fill);
+        }
+        float scale = single_weigh(scores, p->keys);
+        if (p->zeroes && !single_fill_masked(p, scores, attention_mask(call, index, row), 0)) {
+            scale = 0;
+        }
         const float *values = attention_matrix(call, ATTENTION_V, index, 0);
         float *result = attention_matrix(call, ATTENTION_RESULT, index, row);
         ptrdiff_t at = 0;

@@ -22,16 +22,27 @@ static Shape with_matrix(const Shape *shape, Size rows, Size columns) {
     return result;
 }
 
+// Which of the kernel's buffers an operand is.
+static int role_of(const Op *op, int operand) {
+    bool is_last = operand >= ATTENTION_BIAS && operand == op->operand_count - 1;
+    return is_last && value_dtype(op_operand(op, operand)) == DT_BOOL ? ATTENTION_MASK : operand;
+}
+
+static bool zeroes_weights(const Op *op) {
+    return role_of(op, op->operand_count - 1) == ATTENTION_MASK && op_bool(op, "zeroes", false);
+}
+
 static Status infer_attention(Inference *in) {
     int count = in->op->operand_count;
-    REQUIRE(count <= 4, RN_INVALID_ARGUMENT, "takes at most 4 operands");
+    REQUIRE(count <= ATTENTION_RESULT, RN_INVALID_ARGUMENT, "takes at most 5 operands");
     const Shape *q = &in->operands[0]->shape, *k = &in->operands[1]->shape,
                 *v = &in->operands[2]->shape;
     Shape scores = with_matrix(q, size_from_end(q, 2), size_from_end(k, 2));
     for (int i = 0; i < count; i++) {
         const Type *type = in->operands[i];
-        Shape spread = i == ATTENTION_BIAS ? type->shape : with_matrix(&type->shape, 1, 1);
-        REQUIRE(type->dtype == DT_F32 && (i == ATTENTION_BIAS || type->shape.rank >= 2) &&
+        Shape spread = i >= ATTENTION_BIAS ? type->shape : with_matrix(&type->shape, 1, 1);
+        REQUIRE(type->dtype == (role_of(in->op, i) == ATTENTION_MASK ? DT_BOOL : DT_F32) &&
+                    (i >= ATTENTION_BIAS || type->shape.rank >= 2) &&
                     shape_broadcast(&scores, &spread),
                 RN_INVALID_ARGUMENT, "%s does not suit scores of %s", describe_type(type).text,
                 describe(DT_F32, &scores).text);
@@ -51,7 +62,7 @@ static Shape full_shape(int operand, const Shape *result, const Shape *k) {
     Size queries = size_from_end(result, 2), keys = size_from_end(k, 2);
     return with_matrix(
         result, operand == ATTENTION_K || operand == ATTENTION_V ? keys : queries,
-        operand == ATTENTION_BIAS ? keys : size_from_end(operand <= ATTENTION_K ? k : result, 1));
+        operand >= ATTENTION_BIAS ? keys : size_from_end(operand <= ATTENTION_K ? k : result, 1));
 }
 
 static Status eval_attention(Evaluation *e) {
@@ -60,14 +71,21 @@ static Status eval_attention(Evaluation *e) {
     if (tensor_count(out) == 0) {
         return OK;
     }
-    const float *full[4] = {0};
+    const float *full[ATTENTION_MASK] = {0};
+    const bool *mask = NULL;
     for (int i = 0; i < e->op->operand_count; i++) {
         Shape shape = full_shape(i, &out->shape, k);
         Strided layout = strided_broadcast(&e->operands[i].shape, &shape);
-        Tensor spread = tensor_create(e->scratch, DT_F32, &shape);
+        Tensor spread = tensor_create(e->scratch, e->operands[i].dtype, &shape);
         strided_gather(&layout, &e->operands[i], spread.data);
-        full[i] = spread.data;
+        if (role_of(e->op, i) == ATTENTION_MASK) {
+            mask = spread.data;
+        } else {
+            full[i] = spread.data;
+        }
     }
+    const bool zeroes = mask && zeroes_weights(e->op);
+    const float fill = (float)op_float(e->op, "fill", -INFINITY);
     int64_t keys = size_from_end(k, 2), depth = size_from_end(k, 1),
             width = size_from_end(&out->shape, 1);
     double *weights = NEW_ARRAY(e->scratch, double, keys), scale = op_float(e->op, "scale", 1);
@@ -84,6 +102,7 @@ static Status eval_attention(Evaluation *e) {
             weights[key] =
                 (float)(sum * scale +
                         (full[ATTENTION_BIAS] ? full[ATTENTION_BIAS][row * keys + key] : 0));
+            weights[key] = mask && !mask[row * keys + key] ? fill : weights[key];
             largest = fmax(largest, weights[key]);
         }
         for (int64_t key = 0; key < keys; key++) {
@@ -92,7 +111,8 @@ static Status eval_attention(Evaluation *e) {
         for (int64_t i = 0; i < width; i++) {
             double sum = 0;
             for (int64_t key = 0; key < keys; key++) {
-                sum += weights[key] / total * full[ATTENTION_V][(first_key + key) * width + i];
+                double weight = zeroes && !mask[row * keys + key] ? 0 : weights[key] / total;
+                sum += weight * full[ATTENTION_V][(first_key + key) * width + i];
             }
             ((float *)out->data)[row * width + i] = (float)sum;
         }
@@ -139,12 +159,14 @@ static bool bind_attention(Binder *binder) {
                          size_from_end(k, 1),
                          size_from_end(result, 1),
                          (float)op_float(binder->op, "scale", 1),
+                         (float)op_float(binder->op, "fill", -INFINITY),
+                         zeroes_weights(binder->op),
                          rank};
     View views[ATTENTION_BUFFERS] = {0};
     Ref refs[ATTENTION_BUFFERS];
     for (int i = 0; i < binder->op->operand_count; i++) {
         Shape shape = full_shape(i, result, k);
-        views[i] = view_broadcast(bind_view(binder, i), &shape);
+        views[role_of(binder->op, i)] = view_broadcast(bind_view(binder, i), &shape);
     }
     views[ATTENTION_RESULT] = bind_heads(binder, &views[ATTENTION_Q]);
     for (int i = 0; i < ATTENTION_BUFFERS; i++) {
@@ -166,7 +188,7 @@ static bool bind_attention(Binder *binder) {
     bind_step(binder,
               &(StepSpec){KERNEL_attention, STEP_PARAMS(p), refs, ATTENTION_BUFFERS,
                           shape_product(result, 0, rank) * divide_up(p.queries, band),
-                          ((row + 2 * (int64_t)p.keys) * band + p.keys * row) * sizeof(float),
+                          ((row + 2 * (int64_t)p.keys) * band + p.keys * (row + 1)) * sizeof(float),
                           attention_cost(binder->types) / 3 / binder->machine->lanes});
     return true;
 }
@@ -184,7 +206,14 @@ static const OpDef attention_op = {
 
 const OpDef *const attention_ops[] = {&attention_op, NULL};
 
-Value *build_attention(Builder *b, Value *q, Value *k, Value *v, Value *bias, double scale) {
-    return build_value(b, &attention_op, bias ? VALUES(q, k, v, bias) : VALUES(q, k, v),
-                       ATTRS({"scale", attr_float(b->arena, scale)}));
+Value *build_attention(Builder *b, const Scores *scores, Value *v) {
+    Value *operands[] = {scores->q, scores->k, v, scores->bias ? scores->bias : scores->mask,
+                         scores->mask};
+    Values given = {operands, 3 + (size_t)(scores->bias != NULL) + (scores->mask != NULL)};
+    const Attr *scale = attr_float(b->arena, scores->scale);
+    return build_value(b, &attention_op, given,
+                       scores->mask
+                           ? ATTRS({"scale", scale}, {"fill", attr_float(b->arena, scores->fill)},
+                                   {"zeroes", attr_bool(scores->zeroes)})
+                           : ATTRS({"scale", scale}));
 }
