@@ -128,17 +128,41 @@ WIDE_LOOPS static bool copy_spaced(char *restrict to, const char *restrict from,
     return false;
 }
 
+// Two rows of four-byte elements, in turns, as in a shuffle of channels. For four of each or more.
+static inline void copy_zip(char *to, const char *first, const char *second, ptrdiff_t count) {
+    for (ptrdiff_t next = 0; next < count; next += 4) {
+        ptrdiff_t at = 4 * (next + 4 <= count ? next : count - 4);
+        ShuffleRow a = *(const ShuffleRow *)(first + at), b = *(const ShuffleRow *)(second + at);
+        *(ShuffleRow *)(to + 2 * at) = shuffle_zip(a, b, false, 4);
+        *(ShuffleRow *)(to + 2 * at + 16) = shuffle_zip(a, b, true, 4);
+    }
+}
+
+// For rows of `width` to twice `width` bytes.
+VEC_INLINE void copy_short_rows(char *to, const char *from, CopyAxis rows, size_t bytes,
+                                size_t width) {
+    for (ptrdiff_t row = 0; row < rows.size; row++) {
+        bytes_copy_ends(to + row * rows.to, from + row * rows.from, bytes, width);
+    }
+}
+
 static inline void copy_plane(char *to, const char *from, CopyAxis rows, CopyAxis columns,
                               ptrdiff_t size) {
     size_t bytes = columns.size * size;
     bool is_dense = columns.to == size, is_long = is_dense && bytes >= sizeof(Vec);
     bool transposes = is_dense && rows.from == size && rows.size * size >= 16 && bytes >= 16;
-    if (is_dense && columns.from == size) {
+    bool has_whole_rows = is_dense && columns.from == size;
+    if (has_whole_rows && bytes >= 8 && bytes <= 16) {
+        copy_short_rows(to, from, rows, bytes, 8);
+    } else if (has_whole_rows) {
         for (ptrdiff_t row = 0; row < rows.size; row++) {
             bytes_copy(to + row * rows.to, from + row * rows.from, bytes);
         }
     } else if (is_long && columns.from == 0 && size <= 8) {
         copy_fill(to, from, rows, bytes, size);
+    } else if (is_dense && size == 4 && bytes == 8 && rows.from == 4 && rows.to == 8 &&
+               rows.size >= 4) {
+        copy_zip(to, from, from + columns.from, rows.size);
     } else if (transposes && size == 4) {
         copy_transpose(to, from, rows, columns, 4);
     } else if (transposes && size == 8) {

@@ -104,6 +104,8 @@ VEC_INLINE void panel_finish(int rows, int vectors, TileSums sums, const PanelJo
     }
     const ptrdiff_t stride = job->result_stride;
     float *result = job->result + first_row * stride;
+    // Where rows lie end to end, a whole vector may run into the next, which is written after it.
+    const bool spills = stride == job->columns && 2 * stride >= VEC_LANES;
     Vec ends[TILE_MAX_ROWS];
     VEC_UNROLL
     for (int i = 0; i < rows; i++) {
@@ -111,13 +113,14 @@ VEC_INLINE void panel_finish(int rows, int vectors, TileSums sums, const PanelJo
         for (int j = 0; j < vectors - 1; j++) {
             vec_store(result + i * stride + j * VEC_LANES, sums[i][j]);
         }
-        vec_store(last == VEC_LANES ? result + i * stride + (vectors - 1) * VEC_LANES
-                                    : (float *)&ends[i],
+        vec_store(last == VEC_LANES || (spills && i < rows - 1)
+                      ? result + i * stride + (vectors - 1) * VEC_LANES
+                      : (float *)&ends[i],
                   sums[i][vectors - 1]);
     }
     if (last < VEC_LANES) {
         VEC_ROLLED
-        for (int i = 0; i < rows; i++) {
+        for (int i = spills ? rows - 1 : 0; i < rows; i++) {
             vec_store_part(result + i * stride + (vectors - 1) * VEC_LANES, ends[i], last);
         }
     }

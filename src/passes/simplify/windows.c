@@ -122,6 +122,29 @@ Value *absorb_reshaped_padding(Builder *b, const Value *conv, const Value *resha
     return moved && value_op(moved, OP_PAD) ? absorb_padding(b, conv, moved) : NULL;
 }
 
+Value *as_plain_conv(Builder *b, const Value *transposed) {
+    const Op *op = transposed->op;
+    Value *x = op_operand(op, 0);
+    Window window = op_window(op);
+    Ints taps = taps_of(op);
+    if (!make_explicit(&window, transposed, taps)) {
+        return NULL;
+    }
+    for (int i = 0; i < taps.count; i++) {
+        int64_t reach = (taps.at[i] - 1) * window.dilations[i];
+        int64_t low = window.pads_low[i] = reach - window.pads_low[i];
+        int64_t high = window.pads_high[i] = reach - window.pads_high[i];
+        Size from = value_size(x, i + 1), to = value_size(transposed, i + 1);
+        // With known sizes, inference has checked that they suit.
+        bool suits = (from > 0 && to > 0) || (low + high == reach && size_same(from, to));
+        if (window.strides[i] != 1 || taps.at[i] <= 0 || low < 0 || high < 0 || !suits) {
+            return NULL;
+        }
+    }
+    Value *filter = build_reverse(b, op_operand(op, 1), (1U << taps.count) - 1);
+    return build_conv(b, x, build_move_axis(b, filter, -1, -2), op_operand(op, 2), &window, 1);
+}
+
 // A number that no element is below.
 static double lower_bound(const Value *value, int depth) {
     double number = 0;

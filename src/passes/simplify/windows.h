@@ -13,6 +13,9 @@ bool never_wins(const Value *padding, const Value *x, const Value *pool);
 // with that axis put back; NULL where `x` is another shape.
 Value *without_unit_axis(Builder *b, const Value *result, Value *x);
 
+// A transposed convolution as a conv; NULL where it has strides, or its sizes might not suit.
+Value *as_plain_conv(Builder *b, const Value *transposed);
+
 // Whether `there` moves blocks of space to the batch, and `back` and `whole` undo that.
 bool is_dilation(const Value *there, const Value *conv, const Value *back, const Value *whole);
 bool only_feeds_slice(const Value *value);

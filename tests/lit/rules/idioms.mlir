@@ -293,3 +293,23 @@ func.func @layer_norm_converted(%arg0: tensor<2x4xf32>) -> (tensor<*xf32>) {
   %22 = "tf.Reshape"(%20, %21) : (tensor<*xf32>, tensor<2xi32>) -> tensor<*xf32>
   return %22 : tensor<*xf32>
 }
+
+// CHECK-LABEL: @layer_norm_corrected_variance(
+// CHECK: "rn.norm"{{.*}}(%arg0
+func.func @layer_norm_corrected_variance(%arg0: tensor<?x?x4xf32>) -> (tensor<*xf32>) {
+  %0 = "tf.Const"() {value = dense<-1> : tensor<i32>} : () -> tensor<i32>
+  %1 = "tf.Mean"(%arg0, %0) {keep_dims = true} : (tensor<?x?x4xf32>, tensor<i32>) -> tensor<*xf32>
+  %2 = "tf.Sub"(%arg0, %1) : (tensor<?x?x4xf32>, tensor<*xf32>) -> tensor<*xf32>
+  %3 = "tf.Square"(%2) : (tensor<*xf32>) -> tensor<*xf32>
+  %4 = "tf.Mean"(%3, %0) {keep_dims = true} : (tensor<*xf32>, tensor<i32>) -> tensor<*xf32>
+  %5 = "tf.Mean"(%2, %0) {keep_dims = true} : (tensor<*xf32>, tensor<i32>) -> tensor<*xf32>
+  %6 = "tf.Square"(%5) : (tensor<*xf32>) -> tensor<*xf32>
+  %7 = "tf.Sub"(%4, %6) : (tensor<*xf32>, tensor<*xf32>) -> tensor<*xf32>
+  %8 = "tf.Const"() {value = dense<0.0> : tensor<f32>} : () -> tensor<f32>
+  %9 = "tf.Maximum"(%7, %8) : (tensor<*xf32>, tensor<f32>) -> tensor<*xf32>
+  %10 = "tf.Const"() {value = dense<0.001> : tensor<f32>} : () -> tensor<f32>
+  %11 = "tf.AddV2"(%9, %10) : (tensor<*xf32>, tensor<f32>) -> tensor<*xf32>
+  %12 = "tf.Rsqrt"(%11) : (tensor<*xf32>) -> tensor<*xf32>
+  %13 = "tf.Mul"(%2, %12) : (tensor<*xf32>, tensor<*xf32>) -> tensor<*xf32>
+  return %13 : tensor<*xf32>
+}

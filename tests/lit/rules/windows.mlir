@@ -120,3 +120,12 @@ func.func @dilated_with_one_row(%arg0: tensor<1x6x2xf32>) -> (tensor<*xf32>) {
   %10 = "tf.BatchToSpaceND"(%7, %8, %9) : (tensor<*xf32>, tensor<1xi32>, tensor<1x2xi32>) -> tensor<*xf32>
   return %10 : tensor<*xf32>
 }
+
+// CHECK-LABEL: @unstrided_transpose(
+// CHECK: "rn.conv"{{.*}}pads_high = [1, 0], pads_low = [1, 1]
+func.func @unstrided_transpose(%arg0: tensor<2x5x4x2xf32>) -> (tensor<*xf32>) {
+  %0 = "tf.Const"() {value = dense<[2, 5, 4, 1]> : tensor<4xi32>} : () -> tensor<4xi32>
+  %1 = "tf.Const"() {value = dense<[[[[-1.25, 1.75]], [[1.25, 2.25]]], [[[0.5, -1.25]], [[-0.75, -2.0]]], [[[0.5, -1.75]], [[-2.25, -0.75]]]]> : tensor<3x2x1x2xf32>} : () -> tensor<3x2x1x2xf32>
+  %2 = "tf.Conv2DBackpropInput"(%0, %1, %arg0) {strides = [1, 1, 1, 1], padding = "SAME"} : (tensor<4xi32>, tensor<3x2x1x2xf32>, tensor<2x5x4x2xf32>) -> tensor<*xf32>
+  return %2 : tensor<*xf32>
+}
