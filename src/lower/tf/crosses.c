@@ -1,4 +1,5 @@
 // Feature crosses of sparse, dense and ragged columns, each of which becomes splits and values.
+#include "base/checked.h"
 #include "lower/tf/host.h"
 
 typedef struct Crossing {
@@ -50,8 +51,9 @@ static Values finish_crossing(Crossing *c, const char *method, AttrList attrs) {
 enum { PLAIN = 0, WITH_SEPARATOR = 1, WITH_HASH = 3 };
 
 static void lower_sparse_cross(Builder *b, const Op *op, Value **results) {
-    int extra = lowering_variant(op), end = op->operand_count - extra,
-        sparse = (int)op_int(op, "N", -1);
+    int extra = lowering_variant(op), end = op->operand_count - extra;
+    build_require(b, op_int(op, "N", -1) <= end / 3, "N is more than its operands allow");
+    int sparse = (int)int_max(op_int(op, "N", -1), -1);
     if (sparse < 0) { // the values, which are vectors, follow the indices
         for (sparse = 0; sparse < end && value_rank(op_operand(op, sparse)) == 2;) {
             sparse++;
