@@ -5,14 +5,33 @@
 
 VEC_BEGIN
 
-VEC_INLINE Vec vec_load_part(const float *from, int count) {
+// Out of line, since a copy of unknown length takes much code, and kernels have hundreds.
+static __attribute__((noinline, unused)) Vec vec_load_lanes(const float *from, int count) {
     Vec x = vec_zero();
-    memcpy(&x, from, (size_t)count * sizeof(float));
+    for (int lane = 0; lane < VEC_LANES; lane++) {
+        if (lane < count) {
+            float element;
+            memcpy(&element, from + lane, sizeof element);
+            x[lane] = element;
+        }
+    }
     return x;
 }
 
-VEC_INLINE void vec_store_part(float *to, Vec x, int count) {
+static __attribute__((noinline, unused)) void vec_store_lanes(float *to, Vec x, int count) {
     memcpy(to, &x, (size_t)count * sizeof(float));
+}
+
+VEC_INLINE Vec vec_load_part(const float *from, int count) {
+    return count == VEC_LANES ? vec_load(from) : vec_load_lanes(from, count);
+}
+
+VEC_INLINE void vec_store_part(float *to, Vec x, int count) {
+    if (count == VEC_LANES) {
+        vec_store(to, x);
+    } else {
+        vec_store_lanes(to, x, count);
+    }
 }
 
 VEC_INLINE Vec vec_fma(Vec a, Vec b, Vec c) {
