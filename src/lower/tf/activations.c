@@ -157,18 +157,25 @@ static Value *lower_sigmoid_grad(Builder *b, const Op *op) {
     return build_mul(b, same_shaped_second(b, op), build_mul(b, y, tf_number_minus(b, 1, y)));
 }
 
+// Where the slope can be infinite, a zero gradient stays zero.
+static Value *keep_zeros(Builder *b, const Op *op, Value *result) {
+    Value *zero = build_zero(b, value_dtype(result));
+    return build_select(b, build_equal(b, op_operand(op, 1), zero), zero, result);
+}
+
 static Value *lower_reciprocal_grad(Builder *b, const Op *op) {
-    return by_slope(b, op, build_unary(b, SCALAR_NEG, tf_square(b, op_operand(op, 0))));
+    return keep_zeros(b, op,
+                      by_slope(b, op, build_unary(b, SCALAR_NEG, tf_square(b, op_operand(op, 0)))));
 }
 
 static Value *lower_rsqrt_grad(Builder *b, const Op *op) {
     Value *y = op_operand(op, 0);
-    return by_slope(b, op, tf_times(b, build_mul(b, y, tf_square(b, y)), -0.5));
+    return keep_zeros(b, op, by_slope(b, op, tf_times(b, build_mul(b, y, tf_square(b, y)), -0.5)));
 }
 
 static Value *lower_sqrt_grad(Builder *b, const Op *op) {
     Value *half = tf_times(b, same_shaped_second(b, op), 0.5);
-    return build_div(b, half, tf_conjugate(b, op_operand(op, 0)));
+    return keep_zeros(b, op, build_div(b, half, tf_conjugate(b, op_operand(op, 0))));
 }
 
 const Lowering tf_activation_lowerings[] = {

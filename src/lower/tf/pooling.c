@@ -1,6 +1,8 @@
 // Pooling and grey-scale dilation, and their gradients.
 #include "lower/tf/window.h"
 
+#include "ops/reduction/reduction.h"
+
 #include <math.h>
 
 typedef struct Pooling {
@@ -169,6 +171,11 @@ static Value *dilation_sums(Builder *b, const Op *op, Patches *patches) {
 static Value *lower_dilation(Builder *b, const Op *op) {
     Patches patches;
     Value *sums = dilation_sums(b, op, &patches);
+    // TensorFlow starts from the lowest finite number, which neither -inf nor NaN replaces.
+    uint64_t bits = 0;
+    reduction_fill(REDUCE_MAX, value_dtype(sums), true, &bits, 1);
+    Value *start = build_tensor(b, value_dtype(sums), SCALAR_SHAPE, &bits);
+    sums = build_select(b, build_less(b, start, sums), sums, start);
     return patches_unflatten(b, &patches, build_reduce(b, REDUCE_MAX, sums, 1U << 2, true));
 }
 

@@ -236,7 +236,7 @@ static void summarize(Text *text, const Tensor *x, int axis, int64_t offset, int
     int64_t size = x->shape.dims[axis];
     text_putc(text, '[');
     for (int64_t i = 0; i < size; i++) {
-        if (i > 0) {
+        if (i > 0 || edge == 0) {
             for (int j = axis + 1; j < x->shape.rank; j++) {
                 text_putc(text, '\n');
             }
@@ -276,7 +276,11 @@ static Status eval_string_format(Evaluation *e) {
         size_t size = found ? (size_t)(found - rest.data) : rest.size;
         text_append(&text, rest.data, size);
         if (found) {
-            summarize(&text, &e->operands[i], 0, 0, edge < 0 ? MAX_ELEMENTS : edge);
+            // TensorFlow shows no more at each end than there are elements, which may be none.
+            int64_t count = operand_count(e, i);
+            if (count || e->operands[i].dtype != DT_BOOL) { // of no bools, not even brackets
+                summarize(&text, &e->operands[i], 0, 0, edge < 0 ? count : int_min(edge, count));
+            }
             rest = string_part(rest, size + placeholder.size, rest.size);
         }
     }

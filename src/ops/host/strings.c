@@ -90,6 +90,8 @@ static Status eval_substr(Evaluation *e) {
                                  : position >= -size && position <= size;
         host_check(inside, "row %" PRId64 ": position %" PRId64 " is outside \"%s\"", i, position,
                    excerpt(string).text);
+        host_check(!characters || position >= 0 || length >= 0,
+                   "row %" PRId64 ": a negative position needs a length that is not negative", i);
         size_t to = string.size;
         if (!characters) {
             from += (size_t)position;

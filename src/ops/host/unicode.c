@@ -162,6 +162,8 @@ static Status infer_unicode_decode(Inference *in) {
 static Status eval_unicode_decode(Evaluation *e) {
     Encoding encoding = encoding_of(e->op, "input_encoding");
     Policy policy = policy_of(e->op);
+    Policy for_controls = policy; // which are no fault here, as they are when transcoding
+    for_controls.errors = policy.errors == STRICT ? REPLACE : policy.errors;
     int64_t rows = operand_count(e, 0), bytes = 0, count = 0,
             *splits = NEW_ARRAY(e->scratch, int64_t, (size_t)rows + 1);
     for (int64_t row = 0; row < rows; row++) {
@@ -171,14 +173,10 @@ static Status eval_unicode_decode(Evaluation *e) {
     int64_t *offsets = host_scratch(e, bytes, sizeof *offsets);
     for (int64_t row = 0; row < rows; splits[++row] = count) {
         String string = operand_strings(e, 0)[row];
-        for (size_t at = 0, offset = 0; at < string.size;) {
-            size_t start = at;
+        for (size_t at = 0; at < string.size;) {
+            offsets[count] = (int64_t)at;
             points[count] = next_point(encoding, string, &at);
-            // As in TensorFlow, bytes that are ignored do not count towards offsets.
-            if (admit(&policy, &points[count], row)) {
-                offsets[count++] = (int64_t)offset;
-                offset += at - start;
-            }
+            count += admit(points[count] < 0 ? &policy : &for_controls, &points[count], row);
         }
     }
     result_ints(e, 0, SHAPE(rows + 1), splits);

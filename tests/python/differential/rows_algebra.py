@@ -48,7 +48,7 @@ def rectangles(d, diagonal=0):
     return matrices(d, dtype, batch, d.integer(1, 7), d.integer(1, 7), diagonal)
 
 
-@row("Qr", slack=2)
+@row("Qr", slack=2, spoil=False)  # repeated rows or columns would leave Q undefined
 def qr(d):
     return d.inputs(rectangles(d, 3), full_matrices=d.chance())
 

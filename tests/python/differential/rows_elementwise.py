@@ -205,6 +205,8 @@ def sparse_cross_entropy(d):
 def gradient(d):
     dtype, shape = d.dtype(), d.shape()
     operands = [d.tensor(dtype, shape, -7, 7) for _ in range(2)]
+    if d.op in names("ReciprocalGrad InvGrad RsqrtGrad SqrtGrad") and shape:
+        operands[0][:1], operands[1][:1] = 0 if d.op == "SqrtGrad" else np.inf, 0
     return d.inputs(*operands, **d.attrs(alpha=0.25))
 
 

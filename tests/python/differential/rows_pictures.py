@@ -252,7 +252,7 @@ def max_pool_with_argmax(d):
 def dilation(d):
     window, dtype, channels = Window(d, 2), d.dtype(), d.integer(1, 3)
     operands = [
-        d.tensor(dtype, [2, *window.space, channels], 1, 4),
+        d.tensor(dtype, [2, *window.space, channels], 1, 4, d.op == "Dilation2D"),
         d.weights(dtype, [*window.taps, channels]),
     ]
     if "Backprop" in d.op:

@@ -106,10 +106,7 @@ def substr(d):
         d.tensor(dtype, bounds, -3, 3 + d.chance(0.2)),
         d.tensor(dtype, bounds, -1, 6),
     )
-    unit = d.choice("BYTE", "UTF8_CHAR")
-    if unit != "BYTE" and bounds:  # there TensorFlow rejects negative positions that are in range
-        position = np.abs(position)
-    return d.inputs(x, position, length, unit=unit)
+    return d.inputs(x, position, length, unit=d.choice("BYTE", "UTF8_CHAR"))
 
 
 @row("StringSplit", "StringSplitV2")
@@ -155,10 +152,10 @@ def regex(d):
 
 
 def damaged_text(d, shape):
-    items = [
-        item + d.choice(b"", b"", b"\xff", b"\xe6\x97", b"\x01") for item in text(d, shape).ravel()
-    ]
-    return strings(items, shape)
+    def damage():
+        return d.choice(b"", b"", b"", b"", b"\xff", b"\xe6\x97", b"\x01")
+
+    return strings([damage() + item + damage() for item in text(d, shape).ravel()], shape)
 
 
 def error_attrs(d):
@@ -196,7 +193,13 @@ def code_points(d, shape):
 def unicode_encode(d):
     count = d.size()
     attrs = error_attrs(d) | {"output_encoding": d.choice(*ENCODINGS)}
-    return d.inputs(code_points(d, [count]), splits(d, count), **attrs)
+    inputs = d.inputs(code_points(d, [count]), splits(d, count), **attrs)
+    # Under "ignore" TensorFlow 2.19 writes surrogates out as malformed text. 2.22 drops them, and
+    # both drop -1.
+    points = np.where(inputs["input_values"] == 0xD800, -1, inputs["input_values"])
+    return Case(
+        inputs, reference=lambda: tf.raw_ops.UnicodeEncode(**inputs | {"input_values": points})
+    )
 
 
 @row("UnicodeScript")
