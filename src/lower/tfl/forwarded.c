@@ -35,7 +35,6 @@
     ROW(resize_nearest_neighbor, ResizeNearestNeighbor, NULL, NULL)                                \
     ROW(reverse_sequence, ReverseSequence, NULL, NULL)                                             \
     ROW(reverse_v2, ReverseV2, NULL, NULL)                                                         \
-    ROW(rfft2d, RFFT2D, NULL, NULL)                                                                \
     ROW(scatter_nd, ScatterNd, NULL, NULL)                                                         \
     ROW(segment_sum, SegmentSum, NULL, NULL)                                                       \
     ROW(select, Select, NULL, NULL)                                                                \

@@ -88,6 +88,15 @@ static Value *lower_l2_normalization(Builder *b, const Op *op) {
         b, x, build_max(b, build_unary(b, SCALAR_SQRT, squares), build_scalar_like(b, x, 1e-6)));
 }
 
+// Unlike TensorFlow's op, it pads an input that is too short.
+static Value *lower_rfft2d(Builder *b, const Op *op) {
+    Value *x = op_operand(op, 0);
+    Dims lengths = build_unpack_dims(b, op_operand(op, 1));
+    build_require(b, value_rank(x) >= 2 && lengths.rank == 2, "the transform needs two axes");
+    x = build_swap_last_axes(b, build_fft(b, FFT_REAL_FORWARD, x, lengths.at[1]));
+    return build_swap_last_axes(b, build_fft(b, FFT_FORWARD, x, lengths.at[0]));
+}
+
 const Lowering tfl_reduction_lowerings[] = {
     {"tfl.average_pool_2d", lower_pool, .variant = POOL_MEAN},
     {"tfl.l2_pool_2d", lower_pool, .variant = POOL_ROOT_MEAN_SQUARE},
@@ -106,5 +115,6 @@ const Lowering tfl_reduction_lowerings[] = {
     {"tfl.softmax", lower_softmax},
     {"tfl.log_softmax", lower_log_softmax},
     {"tfl.l2_normalization", lower_l2_normalization},
+    {"tfl.rfft2d", lower_rfft2d},
     {0},
 };
