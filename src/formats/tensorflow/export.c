@@ -2,6 +2,7 @@
 #include "formats/tensorflow/export.h"
 
 #include "formats/tensorflow/export_attrs.h"
+#include "formats/tensorflow/export_state.h"
 #include "formats/tensorflow/model.pb-c.h"
 #include "formats/tensorflow/op_traits.h"
 #include "proto/tensor.h"
@@ -18,6 +19,7 @@ typedef struct Exporter {
     Arena *arena;
     Text out, refusals;
     int refusal_count;
+    Table idle;         // ops that are left out
     Table names;        // of nodes
     const char *effect; // the last node with an effect, which the next must follow; may be NULL
 } Exporter;
@@ -279,8 +281,9 @@ static const char *objection(const Op *op) {
     if (!is_tensorflow(op) && op_code(op) != OP_CONST) {
         return "is no op of TensorFlow";
     }
-    if (op_attr(op, "shared_name") && !op->operand_count) {
-        return "is a table, or a variable that a signature writes";
+    if (op_attr(op, "shared_name") && !op->operand_count && !find_table_filler(op)) {
+        return op_code(op) == OP_TF_VAR_HANDLE ? "is a variable that a signature writes"
+                                               : "is a table that constants alone do not fill";
     }
     for (int i = 0; i < op->result_count; i++) {
         if (value_dtype(&op->results[i]) == DT_NONE) {
@@ -302,11 +305,24 @@ static const char *objection(const Op *op) {
 
 static Status note_objection(Op *op, void *context) {
     Exporter *e = context;
-    const char *reason = op == op->block->last ? NULL : objection(op);
+    const char *reason =
+        op == op->block->last || table_get(&e->idle, KEY_OF(op)) ? NULL : objection(op);
     if (reason && e->refusal_count++ < MOST_LISTED) {
         text_printf(&e->refusals, "\n  node \"%s\": %s %s", op_label(op), op->name->text, reason);
     }
     return OK;
+}
+
+// TensorFlow passes over the filling of a table that is full, so the graph needs no initializer.
+static void fill_table(Exporter *e, Scope *scope, const char *table, const Op *filler) {
+    const char *columns[2];
+    for (int i = 0; i < 2; i++) {
+        const Op *column = op_operand(filler, i + 1)->op;
+        columns[i] = add_constant(e, scope, op_label(column),
+                                  op_require_attr(column, "value", ATTR_CONSTANT)->constant);
+    }
+    e->effect = add_node(e, claim_name(e, op_label(filler)), filler->name->text + strlen("tf."),
+                         INPUTS(table, columns[0], columns[1]), filler->attrs);
 }
 
 static void export_node(Exporter *e, Scope *scope, const Op *op) {
@@ -325,10 +341,17 @@ static void export_node(Exporter *e, Scope *scope, const Op *op) {
         define(scope, &op->results[i], output_of(e, node, i));
     }
     e->effect = has_effect ? node : e->effect;
+    const Op *filler = find_table_filler(op);
+    if (filler) {
+        fill_table(e, scope, node, filler);
+    }
 }
 
 static void export_block(Exporter *e, Scope *scope, const Block *block) {
     for (const Op *op = block->first; op != block->last; op = op->next) {
+        if (table_get(&e->idle, KEY_OF(op))) {
+            continue;
+        }
         if (op_code(op) == OP_TF_WHILE_REGION) {
             export_loop(e, scope, op);
         } else if (op->region_count) {
@@ -384,7 +407,8 @@ static void export_function(Exporter *e, const Op *function) {
 }
 
 Status graph_def_write(Arena *arena, const Op *function, bool as_text, String *bytes) {
-    Exporter e = {arena, {arena}, {arena}, .names = {arena}};
+    Exporter e = {arena, {arena}, {arena}, .idle = {arena}, .names = {arena}};
+    find_idle_variables(function, &e.idle);
     TRY(op_walk((Op *)function, note_objection, &e));
     REQUIRE(
         !e.refusal_count, RN_UNSUPPORTED,

@@ -128,13 +128,20 @@ static Status freeze_reader(Op *op, const Resource *resource) {
         op_replace(op, VALUES(value));
         return OK;
     }
+    // The op takes the attributes of its new kind, which a frozen graph needs.
+    Arena *arena = op->module->arena;
     const char *name = op_code(op) == OP_TF_VARIABLE_SHAPE ? "tf.Shape" : "tf.GatherNd";
     op_set_operand(op, 0, value);
     if (op_code(op) == OP_TF_RESOURCE_GATHER) {
         int64_t axis = op_int(op, "batch_dims", 0);
         op_set_operands(op, VALUES(value, op_operand(op, 1), insert_scalar(op, DT_I64, &axis)));
+        op_set_attr(op, "Taxis", attr_dtype(arena, DT_I64));
+        op_set_attr(op, "validate_indices", NULL);
         name = "tf.GatherV2";
     }
+    op_set_attr(op, "dtype", NULL);
+    op_set_attr(op, op_code(op) == OP_TF_VARIABLE_SHAPE ? "T" : "Tparams",
+                attr_dtype(arena, value_dtype(value)));
     op->name = module_name(op->module, string_from(name));
     return OK;
 }
