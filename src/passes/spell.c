@@ -5,6 +5,7 @@
 #include "ops/host/host.h"
 #include "ops/host/tables.h"
 #include "ops/movement/movement.h"
+#include "passes/spell_sparse.h"
 
 #include <stdlib.h>
 
@@ -149,9 +150,10 @@ static Value *spell_result(Builder *b, const Op *op, int result, const State *in
 
 static Status spell_op(Op *op, void *initial) {
     Builder b = builder_before(op);
-    ARRAY(Value *) results = {0};
+    Value **results = NEW_ARRAY(b.arena, Value *, op->result_count);
+    bool is_spelled = spell_sparse_op(&b, op, results);
     for (int i = 0; i < op->result_count; i++) {
-        Value *value = spell_result(&b, op, i, initial);
+        Value *value = results[i] = is_spelled ? results[i] : spell_result(&b, op, i, initial);
         if (!value) {
             return OK;
         }
@@ -159,10 +161,9 @@ static Status spell_op(Op *op, void *initial) {
         if (value->op && !value->uses && !shape_is_static(value_shape(value))) {
             value->type = op->results[i].type;
         }
-        ARRAY_PUSH(b.arena, results, value);
     }
-    if (results.count) {
-        op_replace(op, (Values){results.at, results.count});
+    if (op->result_count) {
+        op_replace(op, (Values){results, (size_t)op->result_count});
     }
     return OK;
 }

@@ -162,6 +162,29 @@ def counts_and_stitches(ids, x):
     )
 
 
+@model(x=floats(5, 4), cut=integers(0, 5))
+def ragged_rows(x, cut):
+    return tf.RaggedTensor.from_row_splits(x, [0, cut, 5]).to_tensor(-1.0)
+
+
+@model(max_size=8, x=floats(5), cut=integers(1, 4), rows=integers(0, 1, 2))
+def ragged_picks(x, cut, rows):
+    picked = tf.gather(tf.RaggedTensor.from_row_splits(x, [0, cut, 5]), rows)
+    return picked.values, picked.row_splits, tf.ragged.range(rows, cut).values
+
+
+@model(max_size=9, ids=integers(0, 2, 3, 2))
+def embedding_bags(ids):
+    sparse = tf.sparse.from_dense(tf.cast(ids, tf.int64))
+    return tf.nn.safe_embedding_lookup_sparse(WEIGHTS, sparse, combiner="sqrtn")
+
+
+@model(logits=floats(4, 2, 3), lengths=integers(0, 5, 2))
+def greedy_labels(logits, lengths):
+    (labels,), cost = tf.nn.ctc_greedy_decoder(logits, lengths)
+    return tf.sparse.to_dense(labels, -1), cost
+
+
 @model(x=floats(9))
 def shrinking(x):
     def step(left, total):

@@ -47,6 +47,7 @@ static double decode_greedily(Evaluation *e, int64_t sequence, int64_t length, P
             best = logit(e, time, sequence, label) > logit(e, time, sequence, best) ? label : best;
         }
         cost -= logit(e, time, sequence, best);
+        cost = e->operands[0].dtype == DT_F32 ? (float)cost : cost;
         if (best != blank && !(merges && best == previous)) {
             add_label(e->scratch, paths, sequence, count++, best);
         }
