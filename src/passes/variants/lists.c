@@ -5,6 +5,7 @@
 #include "passes/dead.h"
 #include "passes/lower/lower.h"
 #include "passes/regions.h"
+#include "passes/variants/batches.h"
 #include "passes/variants/buffers.h"
 
 typedef struct Family {
@@ -256,8 +257,25 @@ static void find_argument_family(Decomposition *d, const Value *argument) {
     }
 }
 
+static bool stacks_unlike_rows(const Op *op) {
+    const Type *element =
+        op_code(op) == OP_LIST_STACK ? list_type_of(op_operand(op, 0)->type).element : NULL;
+    for (int axis = 0; element && axis < element->shape.rank; axis++) {
+        if (element->shape.dims[axis] == SIZE_UNKNOWN) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static Status decompose_lists(PassContext *context, Op *function) {
     Block *body = function->regions[0].first;
+    // An exit would have to refuse such a list.
+    if (context->machine->has_fixed_memory &&
+        ops_find(context->scratch, function, stacks_unlike_rows).count &&
+        tie_batches(context->scratch, function)) {
+        TRY(lower_function(context, function));
+    }
     Decomposition d = {context->module,
                        context->scratch,
                        {.arena = context->scratch},
