@@ -170,7 +170,53 @@ def detections(x):
     ]
 
 
+def bags(x):
+    """Ragged and sparse tensors, some of whose rows are empty."""
+    ids = tf.cast(tf.nn.relu(x) * 1.4, tf.int64) % 6
+    ragged = tf.ragged.boolean_mask(x, x > 0)
+    by_ids = tf.RaggedTensor.from_value_rowids(ragged.values, ragged.value_rowids(), ragged.nrows())
+    sparse = tf.sparse.from_dense(ids)
+    lengths = tf.range(tf.shape(x)[0]) % 3 * 2 + 1
+    logits = tf.transpose(x[..., None] * W["cell"][0, :3], [1, 0, 2])
+    (labels,), cost = tf.nn.ctc_greedy_decoder(logits, lengths)
+    return [
+        ragged.to_tensor(-1),
+        tf.concat([ragged[:, :2], x[:, :1], ragged], 1).to_tensor(),
+        tf.ragged.range(ids[:, 0], ids[:, 1], ids[:, 2] % 2 * 3 - 1).to_tensor(),
+        tf.argmin(ids, 1),
+        by_ids.to_tensor(shape=[2, 2]),
+        tf.RaggedTensor.from_row_splits(ragged, [0, 0, ragged.nrows()]).to_tensor(),
+        *(
+            tf.nn.safe_embedding_lookup_sparse(tf.constant(W["cell"]), sparse, combiner=combiner)
+            for combiner in ("sum", "mean", "sqrtn")
+        ),
+        tf.sparse.to_dense(tf.sparse.reshape(sparse, [-1, 3, 2])),
+        tf.sparse.to_dense(labels, -1),
+        cost,
+    ]
+
+
+def cepstra(x):
+    power, magnitude = (
+        tf.raw_ops.AudioSpectrogram(
+            input=tf.reshape(x, [-1, 2]), window_size=50, stride=15, magnitude_squared=squared
+        )
+        for squared in (True, False)
+    )
+    mfcc = tf.raw_ops.Mfcc(spectrogram=power, sample_rate=9000, filterbank_channel_count=15)
+    return power, magnitude, mfcc
+
+
+def many_axes(x):
+    y = tf.reshape(x, [-1, 1, 2, 1, 3])
+    other = tf.transpose(y, [1, 0, 3, 2, 4])
+    return tf.where(y < other, y, 0.5), tf.pow(tf.abs(y), other), (y > 0) & (other > 0)
+
+
 MODELS = {
+    bags: (6,),
+    cepstra: (140,),
+    many_axes: (6,),
     detections: (12, 3),
     classifier: (8, 8, 4),
     windows: (8, 8, 4),
@@ -218,6 +264,84 @@ def test_extremes_of_segments_can_be_infinite(tmp_path):
     runnel.convert(tmp_path / "dense", tmp_path / "out.tflite")
     for name, found in lite_runner(tmp_path / "out.tflite")(x0=x).items():
         np.testing.assert_array_equal(found, expected[name])
+
+
+def test_tiny_and_huge_values_keep_their_digits(tmp_path):
+    def function(x):
+        z = tf.complex(x, -2 * x)
+        quotient = tf.complex(3 * x, x) / z
+        unary = (tf.math.expm1, tf.math.erf, tf.math.erfc, tf.nn.softplus, tf.nn.selu)
+        return [f(x) for f in unary] + [tf.math.real(quotient), tf.math.imag(quotient)]
+
+    sizes = np.float32([1e-25, 1e-9, 1e-4, 0.01, 0.4, 1, 2.5, 4, 8, 12, 17, 60, 1e25])
+    x = np.concatenate([sizes, -sizes])
+    save(tmp_path / "model", function, x.shape)
+    runnel.convert(tmp_path / "model", tmp_path / "out.tflite")
+    found = lite_runner(tmp_path / "out.tflite")(x0=x)
+    for i, wanted in enumerate(function(x.astype(np.float64))):
+        wanted = tf.cast(wanted, tf.float32)
+        if i == 4:  # TensorFlow's SELU subtracts 1 from exp(x)
+            wanted = np.where(x < 0, 1.7580993 * np.expm1(np.minimum(x, 0)), wanted)
+        np.testing.assert_allclose(found[f"y{i}"], wanted, 1e-5, 1e-37, err_msg=f"y{i}")
+
+
+def test_mixed_precision_is_computed_in_float32_and_rounded(tmp_path):
+    def function(x):
+        y = tf.nn.conv2d(tf.cast(x, tf.float16), np.float16(W["conv"]), 1, "SAME")
+        y = tf.nn.max_pool2d(tf.nn.relu(y + np.float16(W["bias"])), 2, 2, "VALID")
+        y = tf.scan(lambda h, row: h * 0.5 + row, tf.reshape(y, [-1, 32]))
+        return tf.cast(y @ np.float16(W["dense"]), tf.float32)
+
+    expected = save(tmp_path / "model", function, (None, 4, 4, 4))
+    runnel.convert(tmp_path / "model", tmp_path / "out.tflite")
+    x = normal(3, 4, 4, 4)
+    found = lite_runner(tmp_path / "out.tflite")(x0=x)
+    assert_close(found, expected(x), 5e-3)
+    np.testing.assert_array_equal(found["y0"], np.float16(found["y0"]))
+
+
+def test_inputs_that_meet_in_a_loop_share_a_batch(tmp_path):
+    def function(state, x):
+        rows = tf.TensorArray(tf.float32, tf.shape(x)[1])
+
+        def step(i, h, rows):
+            h = tf.tanh(h @ W["cell"] + x[:, i])
+            return i + 1, h, rows.write(i, h)
+
+        return tf.while_loop(lambda i, *_: i < tf.shape(x)[1], step, (0, state, rows))[2].stack()
+
+    expected = save(tmp_path / "model", function, (None, 6), (None, None, 6))
+    runnel.convert(tmp_path / "model", tmp_path / "out.tflite")
+    runner = lite_runner(tmp_path / "out.tflite")
+    for batch, steps in [(1, 3), (4, 2)]:
+        state, x = normal(batch, 6), normal(batch, steps, 6)
+        assert_close(runner(x0=state, x1=x), expected(state, x))
+    with pytest.raises(RuntimeError, match="out of bounds"):
+        runner(x0=normal(1, 6), x1=normal(4, 2, 6))
+
+
+def test_embeddings_tables_and_idle_seeds_are_frozen(tmp_path):
+    module = tf.Module()
+    module.rows, module.seed = tf.Variable(W["cell"]), tf.Variable([1, 2], dtype=tf.int64)
+    pairs = tf.lookup.KeyValueTensorInitializer(np.int64([7, -3]), np.int64([1, 5]))
+    module.table = tf.lookup.StaticHashTable(pairs, 0)
+
+    def function(x):
+        module.seed.assign(module.seed + 1)
+        ids = module.table.lookup(tf.cast(x, tf.int64))
+        return (
+            tf.gather(module.rows, ids),
+            module.rows.gather_nd(ids[:, None]),
+            tf.raw_ops.VariableShape(input=module.rows.handle),
+        )
+
+    expected = save(tmp_path / "model", function, (None,), module=module)
+    runnel.convert(tmp_path / "model", tmp_path / "out.pb")
+    runner = graph_runner(tmp_path / "out.pb")
+    again = runnel.load(tmp_path / "out.pb", inputs=["x0"], outputs=["y0", "y1", "y2"])
+    for x in (np.float32([7, 2, -3]), np.float32([-3])):
+        assert_close(runner(x0=x), expected(x))
+        assert_close(again(x0=x), expected(x))
 
 
 def test_assertions_are_kept(tmp_path):
@@ -325,6 +449,18 @@ def test_an_unused_input_needs_no_rank_to_be_quantised(tmp_path, samples):
       }""")
     report = runnel.convert(tmp_path / "m.mlir", tmp_path / "m.tflite", "float16", samples)
     assert [error.max_error for error in report.errors] == [0]
+
+
+@pytest.mark.parametrize("mode", ["dynamic", "int8"])
+def test_quiet_bands_survive_quantisation(tmp_path, mode):
+    def function(x):
+        bank = tf.signal.linear_to_mel_weight_matrix(16, 129, 8000)
+        return tf.math.log(tf.abs(tf.signal.stft(x, 256, 128)) ** 2 @ bank + 1e-9)
+
+    expected = save(tmp_path / "model", function, (None, 512))
+    x = np.sin(np.arange(512, dtype=np.float32) * 0.3) + normal(4, 512, scale=1e-3)
+    runnel.convert(tmp_path / "model", tmp_path / "out.tflite", mode, x)
+    assert_close(lite_runner(tmp_path / "out.tflite")(x0=x), expected(x), 1e-3)
 
 
 def test_the_bias_makes_up_for_rounded_weights(tmp_path):

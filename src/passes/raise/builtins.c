@@ -95,12 +95,17 @@ static Kernel find_kernel(const char *name) {
     return (Kernel){name, FLOAT};
 }
 
+bool lite_takes_rank(const char *name, int rank) {
+    int most = find_kernel(name).max_rank;
+    return !most || rank <= most;
+}
+
 void lite_require(Builder *b, const char *name, Values operands) {
     Kernel kernel = find_kernel(name);
     for (size_t i = 0; i < operands.count; i++) {
         const Value *x = operands.at[i];
         if ((i == (size_t)kernel.operand && !(kernel.dtypes & ONLY(value_dtype(x)))) ||
-            (kernel.max_rank && value_rank(x) > kernel.max_rank)) {
+            !lite_takes_rank(name, value_rank(x))) {
             build_fail(b, RN_UNSUPPORTED, "LiteRT's %s does not take %s of rank %d",
                        name + strlen("tfl."), dtype_name(value_dtype(x)), value_rank(x));
         }

@@ -49,10 +49,13 @@ static Value *join(Builder *b, Parts parts) {
     return build_binary(b, SCALAR_COMPLEX, parts.real, parts.imaginary);
 }
 
+// The divisor is scaled to about 1 first, so that its square stays in range.
 static Parts divide(Builder *b, Parts x, Parts y) {
-    Value *scale =
-        build_add(b, build_mul(b, y.real, y.real), build_mul(b, y.imaginary, y.imaginary));
-    Parts product = parts_multiply(b, x, (Parts){y.real, build_unary(b, SCALAR_NEG, y.imaginary)});
+    Value *size =
+        build_max(b, build_unary(b, SCALAR_ABS, y.real), build_unary(b, SCALAR_ABS, y.imaginary));
+    Value *real = build_div(b, y.real, size), *imaginary = build_div(b, y.imaginary, size);
+    Value *scale = build_add(b, build_mul(b, real, y.real), build_mul(b, imaginary, y.imaginary));
+    Parts product = parts_multiply(b, x, (Parts){real, build_unary(b, SCALAR_NEG, imaginary)});
     return (Parts){build_div(b, product.real, scale), build_div(b, product.imaginary, scale)};
 }
 

@@ -75,16 +75,19 @@ static bool has_trips(const Op *scan) {
 // LiteRT checks the body's writes even if it takes no trip, and so may need a spare row.
 static Value *empty_output(Builder *b, Value *output, bool has_spare) {
     Dims dims;
-    lite_require(b, "tfl.dynamic_update_slice", VALUES(output));
+    // LiteRT cannot write rows of float16.
+    Value *zero = build_zero(b, value_dtype(output) == DT_F16 ? DT_F32 : value_dtype(output));
+    lite_require(b, "tfl.dynamic_update_slice", VALUES(zero));
     if (!build_dims_of(b, value_shape(output), &dims)) {
         build_needs_shapes(b, "the size of a loop's output is not known before the loop");
     }
     dims.at[0] = has_spare ? build_max(b, dims.at[0], build_size(b, 1)) : dims.at[0];
-    return build_broadcast(b, build_zero(b, value_dtype(output)), dims);
+    return build_broadcast(b, zero, dims);
 }
 
 static Value *with_row(Builder *b, Value *buffer, Value *index, Value *row) {
     Value *first = build_expand(b, index, 0);
+    row = build_cast(b, row, value_dtype(buffer));
     Value *starts = build_concat(b, VALUES(first, lite_ints(b, (Ints){value_rank(row)})), 0);
     return lite_value(b, "tfl.dynamic_update_slice",
                       VALUES(buffer, build_expand(b, row, 0), starts), NO_ATTRS, buffer->type);
@@ -138,6 +141,8 @@ static Values raise_scan(Builder *b, Op *op) {
     for (int i = 0; i < op->result_count; i++) {
         values[i] =
             i >= carried && has_spare ? build_slice_axis(b, results[i], 0, zero, rows) : results[i];
+        values[i] =
+            i < carried ? values[i] : build_cast(b, values[i], value_dtype(op_result(op, i)));
     }
     return (Values){values, op->result_count};
 }

@@ -73,22 +73,81 @@ static Value *log_one_plus(Builder *b, Value *x) {
     return build_select(b, build_equal(b, u, build_scalar_like(b, u, 1)), x, exact);
 }
 
-// Abramowitz and Stegun's 7.1.26, for |x|: within 1.5e-7.
-static Value *erfc_of_magnitude(Builder *b, Value *x) {
-    static const double terms[] = {1.061405429, -1.453152027, 1.421413741, -0.284496736,
-                                   0.254829592};
-    Value *t = build_div(b, build_scalar_like(b, x, 1),
-                         plus(b, times(b, build_unary(b, SCALAR_ABS, x), 0.3275911), 1));
-    Value *sum = times(b, t, terms[0]);
-    for (size_t i = 1; i < COUNT_OF(terms); i++) {
-        sum = build_mul(b, plus(b, sum, terms[i]), t);
+// The highest power comes first.
+static Value *polynomial(Builder *b, Value *x, const double *terms, size_t count) {
+    Value *sum = plus(b, times(b, x, terms[0]), terms[1]);
+    for (size_t i = 2; i < count; i++) {
+        sum = plus(b, build_mul(b, sum, x), terms[i]);
     }
-    return build_mul(b, sum, build_unary(b, SCALAR_EXP, times(b, build_mul(b, x, x), -1)));
+    return sum;
 }
 
+// tanh(x P(x^2)), with P fitted on [0, 4] to a relative error of 1e-7. Past that the result is 1.
 static Value *error_function(Builder *b, Value *x) {
-    return build_mul(b, build_unary(b, SCALAR_SIGN, x),
-                     plus(b, times(b, erfc_of_magnitude(b, x), -1), 1));
+    static const double terms[] = {1.41851267e-7,  -5.66845655e-6, 8.76371939e-5, -6.19784253e-4,
+                                   -1.91831342e-4, 0.102769056,    1.12837927};
+    Value *square = build_min(b, build_mul(b, x, x), build_scalar_like(b, x, 16));
+    return build_unary(b, SCALAR_TANH,
+                       build_mul(b, x, polynomial(b, square, terms, COUNT_OF(terms))));
+}
+
+// exp(-x^2) t P(t) for t = 2 / (2 + |x|), with P fitted on [0, 10] to a relative error of 5e-8.
+static Value *complementary_error(Builder *b, Value *x) {
+    static const double terms[] = {-0.0590706951, 0.284582875,   -0.487215099,
+                                   0.278083179,   -0.0266357619, 0.202690754,
+                                   0.243102874,   0.282375419,   0.282086412};
+    Value *two = build_scalar_like(b, x, 2);
+    Value *t = build_div(b, two, build_add(b, build_unary(b, SCALAR_ABS, x), two));
+    Value *bell = build_unary(b, SCALAR_EXP, times(b, build_mul(b, x, x), -1));
+    Value *tail = build_mul(b, build_mul(b, polynomial(b, t, terms, COUNT_OF(terms)), t), bell);
+    return build_select(b, build_less(b, x, build_scalar_like(b, x, 0)), build_sub(b, two, tail),
+                        tail);
+}
+
+static bool is_number(const Value *value, double number) {
+    double found;
+    return value_is_splat(value, &found) && found == number;
+}
+
+// The op that alone uses the result, if it is this scalar op; else NULL.
+static const Op *sole_user(const Op *op, ScalarOp code) {
+    const Value *result = op->results;
+    return value_has_one_use(result) && op_scalar(result->uses->op) == code ? result->uses->op
+                                                                            : NULL;
+}
+
+// Whether the result, perhaps scaled, is only chosen where the operand is below 0, as in SELU.
+static bool is_only_for_negatives(const Op *op) {
+    const Op *scaling = sole_user(op, SCALAR_MUL), *last = scaling ? scaling : op;
+    const Op *select = sole_user(last, SCALAR_SELECT);
+    const Op *test = select ? op_operand(select, 0)->op : NULL;
+    return test && op_operand(select, 1) == last->results &&
+           (op_scalar(test) == SCALAR_LESS || op_is_named(test, "tfl.less")) &&
+           op_operand(test, 0) == op_operand(op, 0) && is_number(op_operand(test, 1), 0);
+}
+
+static Value *elu(Builder *b, Value *x) {
+    return lite_value(b, "tfl.elu", VALUES(x), NO_ATTRS, x->type);
+}
+
+// ELU is this for negative numbers; for the others it is -expm1(-x) exp(x).
+static Value *exp_minus_one(Builder *b, const Op *op, Value *x) {
+    if (is_only_for_negatives(op)) {
+        return elu(b, x);
+    }
+    Value *below = elu(b, times(b, build_unary(b, SCALAR_ABS, x), -1));
+    Value *above = times(b, build_mul(b, below, build_unary(b, SCALAR_EXP, x)), -1);
+    return build_select(b, build_less(b, x, build_scalar_like(b, x, 0)), below, above);
+}
+
+// What 1 + tail rounds away is added back, except in Mish, where speed counts for more.
+static Value *softplus(Builder *b, const Op *op, Value *x) {
+    Value *tail = build_unary(b, SCALAR_EXP, times(b, build_unary(b, SCALAR_ABS, x), -1));
+    Value *sum = plus(b, tail, 1), *log = build_unary(b, SCALAR_LOG, sum);
+    if (!sole_user(op, SCALAR_TANH)) {
+        log = build_add(b, log, build_sub(b, tail, plus(b, sum, -1)));
+    }
+    return build_add(b, build_max(b, x, build_scalar_like(b, x, 0)), log);
 }
 
 static Value *other_leg(Builder *b, Value *x) {
@@ -96,10 +155,10 @@ static Value *other_leg(Builder *b, Value *x) {
 }
 
 // NULL where there is no formula.
-static Value *float_formula(Builder *b, ScalarOp op, Value *x) {
-    switch (op) {
+static Value *float_formula(Builder *b, const Op *op, Value *x) {
+    switch (op_scalar(op)) {
     case SCALAR_EXPM1:
-        return plus(b, build_unary(b, SCALAR_EXP, x), -1);
+        return exp_minus_one(b, op, x);
     case SCALAR_LOG1P:
         return log_one_plus(b, x);
     case SCALAR_TAN:
@@ -136,14 +195,11 @@ static Value *float_formula(Builder *b, ScalarOp op, Value *x) {
     case SCALAR_ERF:
         return error_function(b, x);
     case SCALAR_ERFC:
-        return plus(b, times(b, error_function(b, x), -1), 1);
+        return complementary_error(b, x);
     case SCALAR_SWISH:
         return build_mul(b, x, build_unary(b, SCALAR_SIGMOID, x));
-    case SCALAR_SOFTPLUS: {
-        Value *tail = build_unary(b, SCALAR_EXP, times(b, build_unary(b, SCALAR_ABS, x), -1));
-        return build_add(b, build_max(b, x, build_scalar_like(b, x, 0)),
-                         build_unary(b, SCALAR_LOG, plus(b, tail, 1)));
-    }
+    case SCALAR_SOFTPLUS:
+        return softplus(b, op, x);
     default:
         return NULL;
     }
@@ -202,15 +258,10 @@ static Value *formula(Builder *b, const Op *op) {
     if (code == SCALAR_XOR && value_dtype(x) == DT_BOOL) {
         return build_binary(b, SCALAR_NOT_EQUAL, x, op_operand(op, 1));
     }
-    return dtype_is_integer(value_dtype(x)) ? integer_formula(b, op, x) : float_formula(b, code, x);
+    return dtype_is_integer(value_dtype(x)) ? integer_formula(b, op, x) : float_formula(b, op, x);
 }
 
 // ---- Activations ----
-
-static bool is_number(const Value *value, double number) {
-    double found;
-    return value_is_splat(value, &found) && found == number;
-}
 
 // The operand of a binary op that has the result's shape, where the other is this number.
 static Value *beside_number(const Op *op, double number) {
@@ -251,7 +302,7 @@ static bool is_plain(const Op *op) {
     return op && string_is(op_string(op, LITE_ACTIVATION, "NONE"), "NONE");
 }
 
-// select(0 < x, x, x * alpha) and select(x < 0, exp(x) - 1, x).
+// select(0 < x, x, x * alpha) and select(x < 0, elu(x), x).
 static Value *as_rectifier(Builder *b, const Op *op) {
     const Op *test = lite_source(op_operand(op, 0), "tfl.less");
     Value *x = op_operand(op, 1);
@@ -264,11 +315,10 @@ static Value *as_rectifier(Builder *b, const Op *op) {
                           ATTRS({"alpha", attr_float(b->arena, alpha)}), x->type);
     }
     x = op_operand(op, 2);
-    const Op *sum = lite_source(op_operand(op, 1), "tfl.add");
-    Value *power = is_plain(sum) ? beside_number(sum, -1) : NULL;
-    if (test && power && lite_source(power, "tfl.exp") && op_operand(power->op, 0) == x &&
-        beside_number(test, 0) == x && op_operand(test, 0) == x) {
-        return lite_value(b, "tfl.elu", VALUES(x), NO_ATTRS, x->type);
+    const Op *below = lite_source(op_operand(op, 1), "tfl.elu");
+    if (test && below && op_operand(below, 0) == x && beside_number(test, 0) == x &&
+        op_operand(test, 0) == x) {
+        return below->results;
     }
     return NULL;
 }
@@ -284,6 +334,38 @@ static Value *as_activation(Builder *b, const Op *op) {
     return code == SCALAR_SELECT ? as_rectifier(b, op) : NULL;
 }
 
+// The shape to which the operands broadcast.
+static Dims joint_dims(Builder *b, const Op *op) {
+    Dims dims = NO_DIMS;
+    for (int axis = -value_rank(op->results); axis < 0; axis++) {
+        Size wanted = value_size(op->results, axis);
+        Value *one = build_size(b, 1), *size = size_is_known(wanted) ? build_size(b, wanted) : NULL;
+        for (int i = 0; !size_is_known(wanted) && i < op->operand_count; i++) {
+            Value *x = op_operand(op, i);
+            if (value_rank(x) >= -axis && value_size(x, axis) != 1) {
+                Value *own = build_dim(b, x, axis);
+                bool decides = !size || size_same(value_size(x, axis), wanted);
+                size = decides ? own : build_select(b, build_equal(b, own, one), size, own);
+            }
+        }
+        dims_push(&dims, size);
+    }
+    return dims;
+}
+
+// For a rank past the builtin's limit.
+static Value *compute_flat(Builder *b, const Op *op) {
+    Dims dims = joint_dims(b, op), flat = DIMS(build_dims_product(b, dims, 0, dims.rank));
+    Value *operands[3];
+    for (int i = 0; i < op->operand_count; i++) {
+        Value *x = op_operand(op, i);
+        operands[i] = shape_count(value_shape(x)) == 1
+                          ? build_reshape(b, x, NO_DIMS)
+                          : build_reshape(b, build_broadcast(b, x, dims), flat);
+    }
+    return build_reshape(b, build_like(b, op, (Values){operands, op->operand_count}).at[0], dims);
+}
+
 Value *raise_map(Builder *b, const Op *op) {
     ScalarOp code = op_scalar(op);
     Value *result = as_activation(b, op);
@@ -294,9 +376,12 @@ Value *raise_map(Builder *b, const Op *op) {
     if (!builtins[code]) {
         build_fail(b, RN_UNSUPPORTED, "LiteRT has no builtin for %s", scalar_name(code));
     }
+    if (!lite_takes_rank(builtins[code], value_rank(op->results))) {
+        return compute_flat(b, op);
+    }
     Values operands = op_operands(op, 0);
     if (code == SCALAR_ATAN2) { // it does not broadcast
-        Dims dims = build_dims(b, build_add(b, operands.at[0], operands.at[1]));
+        Dims dims = joint_dims(b, op);
         Value *y = build_broadcast(b, operands.at[0], dims);
         Value *x = build_broadcast(b, operands.at[1], dims);
         return lite_value(b, builtins[code], VALUES(y, x), NO_ATTRS, result_type(op));

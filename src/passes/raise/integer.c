@@ -302,6 +302,8 @@ size_t tflite_quantize_ops(Op *function, Table *ranges) {
             Builder b = builder_before(op);
             Value *stored = as_int8(&q, &b, op_operand(op, 0), scale_of(&q, op->results));
             op_replace(op, VALUES(lite_dequantize(&b, stored)));
+        } else if (op_attr(op, LITE_STAYS_FLOAT)) {
+            continue;
         } else if (weighted_find(op)) {
             output = quantize_weighted(&q, op, weighted_find(op));
         } else if (find_integer_op(op)) {

@@ -3,6 +3,7 @@
 
 #include "passes/dead.h"
 #include "passes/raise/tflite.h"
+#include "passes/simplify/decompose.h"
 
 // A fault lists no more nodes than this, and then counts the rest.
 enum { MOST_LISTED = 50 };
@@ -18,7 +19,7 @@ typedef struct Raiser {
 static const Raising *find_raising(const Op *op) {
     static const Raising *const tables[] = {
         movement_raisings,  window_raisings,      reduction_raisings, control_raisings,
-        selection_raisings, suppression_raisings, sampling_raisings};
+        selection_raisings, suppression_raisings, sampling_raisings,  audio_raisings};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         for (const Raising *row = tables[i]; row->name; row++) {
             if (op_is_named(op, row->name)) {
@@ -35,6 +36,33 @@ static Values one_value(Builder *b, Value *value) {
     return (Values){list, 1};
 }
 
+// LiteRT casts and reshapes float16, and does nothing else with it.
+static bool computes_in_halves(const Op *op) {
+    bool found = false;
+    for (int i = 0; i < op->operand_count; i++) {
+        found = found || value_dtype(op_operand(op, i)) == DT_F16;
+    }
+    return found && op->result_count && !op->region_count && op_scalar(op) != SCALAR_CAST &&
+           op_code(op) != OP_DIM && op_code(op) != OP_RESHAPE && !op_is_named(op, "rn.bitcast");
+}
+
+// The op in float32, with its results rounded as they would have been.
+static Values compute_in_floats(Builder *b, const Op *op) {
+    Value **operands = NEW_ARRAY(b->arena, Value *, op->operand_count);
+    for (int i = 0; i < op->operand_count; i++) {
+        Value *x = op_operand(op, i);
+        operands[i] = value_dtype(x) == DT_F16 ? build_cast(b, x, DT_F32) : x;
+    }
+    Values wide = op_code(op) == OP_MAP
+                      ? one_value(b, build_scalar_op(b, op_scalar(op), DT_F32, operands))
+                      : build_like(b, op, (Values){operands, op->operand_count});
+    Value **results = NEW_ARRAY(b->arena, Value *, wide.count);
+    for (size_t i = 0; i < wide.count; i++) {
+        results[i] = build_cast(b, wide.at[i], value_dtype(&op->results[i]));
+    }
+    return (Values){results, wide.count};
+}
+
 static Values apply_raising(Builder *b, Op *op) {
     for (int i = 0; i < op->operand_count; i++) {
         if (op_operand(op, i)->type->quant) {
@@ -43,6 +71,9 @@ static Values apply_raising(Builder *b, Op *op) {
     }
     if (op_code(op) == OP_MAP && op_scalar(op) == SCALAR_NONE) {
         return split_map(b, op);
+    }
+    if (computes_in_halves(op)) {
+        return compute_in_floats(b, op);
     }
     if (is_complex_pair(op)) {
         return one_value(b, raise_complex_pair(b, op));
@@ -176,6 +207,7 @@ Status tflite_raise(Op *function) {
         TRY(op_walk(function, separate_outputs, NULL));
         raise_block(&raiser, body);
         remove_unused(body);
+        keep_spectra_float(body);
     }
     int count = raiser.refusal_count;
     if (count > MOST_LISTED) {

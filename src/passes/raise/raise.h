@@ -17,7 +17,8 @@ typedef struct Raising {
 
 // Each ends with {0}.
 extern const Raising movement_raisings[], window_raisings[], reduction_raisings[],
-    control_raisings[], selection_raisings[], suppression_raisings[], sampling_raisings[];
+    control_raisings[], selection_raisings[], suppression_raisings[], sampling_raisings[],
+    audio_raisings[];
 Value *raise_map(Builder *b, const Op *op);
 Values split_map(Builder *b, const Op *op);
 Value *raise_fft(Builder *b, const Op *op);
@@ -29,11 +30,16 @@ Value *resize_by_products(Builder *b, const Op *op, ResizeColumn *resize);
 
 // Marks a builtin that is there only to fail.
 #define LITE_CHECK "rn.is_check"
+// Marks a builtin that is never computed in int8.
+#define LITE_STAYS_FLOAT "rn.stays_float"
+// Gives that mark to all that leads to a log spectrum, whose quiet bins would round to zero.
+void keep_spectra_float(Block *block);
 // Erases what nothing needs, and the values that assertions would show.
 void remove_unused(Block *block);
 
 // ---- builtins.c ----
 
+bool lite_takes_rank(const char *name, int rank);
 // Refuses types and ranks that the builtin's kernel lacks. Names are those of LiteRT's dialect.
 void lite_require(Builder *b, const char *name, Values operands);
 // A builtin, if it passes that.

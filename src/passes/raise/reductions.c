@@ -30,8 +30,15 @@ static Value *axis_of(Builder *b, const Op *op) {
 }
 
 static Value *raise_arg_reduce(Builder *b, const Op *op) {
+    Value *x = op_operand(op, 0);
+    if (value_dtype(x) == DT_I64) { // LiteRT's does not take it
+        int axis = (int)op_int(op, "axis", 0);
+        Value *is_best = build_equal(b, x, build_reduce(b, op_reduction(op), x, 1U << axis, true));
+        return build_arg_reduce(b, REDUCE_MAX, build_cast(b, is_best, DT_I32), axis,
+                                result_type(op)->dtype);
+    }
     return lite_value(b, op_reduction(op) == REDUCE_MIN ? "tfl.arg_min" : "tfl.arg_max",
-                      VALUES(op_operand(op, 0), axis_of(b, op)),
+                      VALUES(x, axis_of(b, op)),
                       ATTRS({"output_type", attr_dtype(b->arena, result_type(op)->dtype)}),
                       result_type(op));
 }

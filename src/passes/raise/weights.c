@@ -185,7 +185,7 @@ static Status quantize_op_weights(Op *op, void *cache) {
             retype_result(op,
                           type_with_shape(op->module->arena, table->type, result_type(op)->shape));
         }
-    } else if (weighted_find(op) &&
+    } else if (weighted_find(op) && !op_attr(op, LITE_STAYS_FLOAT) &&
                (op_is_named(op, "tfl.fully_connected") ||
                 (op_is_named(op, "tfl.conv_2d") &&
                  value_size(op_operand(op, 0), 3) == value_size(op_operand(op, 1), 3)))) {
