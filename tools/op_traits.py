@@ -50,7 +50,11 @@ def main() -> None:
         sources = describe_sources(op)
         is_usual = not flags and re.fullmatch(r"\w+:T", outputs) and sources == "T=0"
         is_for_tests = hasattr(test_ops, op.name) and not hasattr(tf.raw_ops, op.name)
-        if not (LEFT_OUT.search(op.name) or is_usual or is_for_tests):
+        if LEFT_OUT.search(op.name) or is_for_tests:
+            continue
+        if is_usual:
+            print(f"USUAL({op.name})")
+        else:
             print(f'ROW({op.name}, {" | ".join(flags) or 0}, "{outputs}", "{sources}")')
 
 

@@ -128,7 +128,7 @@ static const Attr *tensor_attributes(const Op *op) {
         const char *name = op->attrs.at[i].name;
         Constant *constant = attr_to_constant(arena, op->attrs.at[i].value, DT_NONE);
         if (constant && constant->type->dtype <= DT_STRING && name[0] != '_' &&
-            strcmp(name, "device") != 0) {
+            !strchr(name, '.') && strcmp(name, "device") != 0) {
             constant_data(constant);
             ARRAY_PUSH(arena, tensors, (NamedAttr){name, attr_constant(arena, constant)});
         }

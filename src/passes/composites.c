@@ -1,6 +1,7 @@
 // `composites`: replaces each op that a --composite file defines by the body of its function.
 // docs/custom-ops.md describes the files.
 #include "formats/mlir/read.h"
+#include "formats/tensorflow/op_traits.h"
 #include "ir/attr_tensor.h"
 #include "ir/text/text.h"
 #include "ops/callback.h"
@@ -209,6 +210,26 @@ static AttrList visible_attrs(Arena *arena, const Op *op, const Op *function) {
 
 static Status expand_ops(Expander *e, Op *first, const Op *stop, int depth);
 
+// An output that has only a name is the first if the op has no others. `defined` is 0 if unknown.
+static Status check_output_order(const Op *op, size_t defined) {
+    const char *name = op_string(op, UNPLACED_OUTPUT, "").data;
+    REQUIRE(
+        !*name || defined, RN_UNSUPPORTED,
+        "the graph does not say which of its outputs \"%s\" is; declare the callback's outputs, "
+        "to show that there is no other",
+        name);
+    REQUIRE(!*name || defined <= (size_t)op->result_count, RN_UNSUPPORTED,
+            "the graph does not say which of its %zu outputs \"%s\" is; define the op with that "
+            "output alone, or load a SavedModel",
+            defined, name);
+    return OK;
+}
+
+static Status attach_callback(Op *op, const rn_custom_op *custom) {
+    TRY(check_output_order(op, custom->output_count));
+    return callback_attach(op, custom);
+}
+
 static Status expand(Expander *e, Op *op, const Definition *definition, int depth) {
     REQUIRE(depth < MAX_COMPOSITE_DEPTH, RN_EXHAUSTED,
             "composites nest deeper than the limit of %d: is one recursive?", MAX_COMPOSITE_DEPTH);
@@ -220,6 +241,7 @@ static Status expand(Expander *e, Op *op, const Definition *definition, int dept
             op->operand_count, op->result_count);
     const Op *function = definition->function;
     const Block *body = op_body(function, 0);
+    TRY(check_output_order(op, (size_t)body->last->operand_count));
     Instance in = {
         e, definition->prefix, op, visible_attrs(e->scratch, op, function), {e->scratch}};
     for (const Op *outer = op_parent(op); outer; outer = op_parent(outer)) {
@@ -275,7 +297,7 @@ static Status expand_ops(Expander *e, Op *first, const Op *stop, int depth) {
         }
         for (size_t i = 0; i < e->options->custom_op_count && op->block; i++) {
             if (op->region_count == 0 && string_is(name, e->options->custom_ops[i].name)) {
-                TRY(callback_attach(op, &e->options->custom_ops[i]), "%s (node \"%s\")", name.data,
+                TRY(attach_callback(op, &e->options->custom_ops[i]), "%s (node \"%s\")", name.data,
                     op_label(op));
             }
         }

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import runnel
 from mlir_graph import Function
+from text_graphs import INPUT, function, node
 
 X = np.linspace(-2, 2, 6, dtype=np.float32).reshape(2, 3)
 ANY = "tensor<*xf32>"
@@ -122,3 +123,36 @@ def test_callback_on_strings():
 def test_callback_faults(function, message):
     with pytest.raises(runnel.Error, match=message):
         run(model_of("Odd"), custom_ops={"Odd": function})
+
+
+def test_an_output_known_only_by_name_must_be_the_only_one(tmp_path, cli):
+    body = function("f", ["Pair", "Neg"]).replace("n0:b:0", "n0:second:0")
+    body = body.replace('op: "', 'attr {key: "T" value {type: DT_FLOAT}} op: "')
+    graph = tmp_path / "m.pbtxt"
+    graph.write_text(INPUT + node("y", "f", "x") + body)
+    cli("opt", graph, "--passes=tidy", "-o", tmp_path / "m.mlir")
+    f = Function("Pair")
+    x = f.input(None, None)
+    both = write(tmp_path / "both.mlir", f.text(x, f.Abs(x)))
+    alone = write(tmp_path / "alone.mlir", unary("Pair", "Abs"))
+    output = np.float32, [2, 3]
+
+    def pair(x):
+        return x, abs(x)
+
+    for model in graph, tmp_path / "m.mlir":
+        for options in (
+            {"composites": both},
+            {"custom_ops": {"Pair": pair}},
+            {"custom_ops": {"Pair": runnel.CustomOp(pair, [output] * 2)}},
+        ):
+            with pytest.raises(runnel.Error, match='Pair.*which of its.* outputs "second"'):
+                runnel.load(model, **options)(X)
+        for options in (
+            {"composites": alone},
+            {"custom_ops": {"Pair": runnel.CustomOp(abs, [output])}},
+        ):
+            (result,) = runnel.load(model, **options)(X).values()
+            np.testing.assert_array_equal(result, -abs(X))
+    with pytest.raises(runnel.Error, match="Pair.*order of its outputs"):
+        runnel.convert(graph, tmp_path / "frozen.pb")

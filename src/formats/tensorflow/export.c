@@ -295,6 +295,9 @@ static const char *objection(const Op *op) {
             return "has an attribute that cannot be written";
         }
     }
+    if (op_attr(op, UNPLACED_OUTPUT)) {
+        return "is unknown, and the graph does not give the order of its outputs";
+    }
     bool is_typed_here = op->region_count || op_code(op) == OP_TF_IDENTITY ||
                          op_code(op) == OP_TF_CONST || op_code(op) == OP_CONST;
     if (!is_typed_here && !op_traits_find(op->name->text + strlen("tf.")) && !op_attr(op, "T")) {

@@ -238,12 +238,16 @@ Status graph_of_function(Library *library, const LibraryFunction *function, Grap
 
 // Without the op's definition, nothing says where each of several named outputs stands.
 static Status note_open_output(Arena *arena, Node *node, String name) {
-    String *known = &node->groups.at[0].name;
+    if (op_is_usual(node->def->op)) {
+        return OK;
+    }
+    String *known = &node->kind->unplaced_output;
     REQUIRE(!known->size || string_equal(*known, name), RN_UNSUPPORTED,
             "the graph does not give the order of the outputs \"%.*s\" and \"%.*s\" of %s; "
             "a SavedModel would",
             STRING_ARGS(*known), STRING_ARGS(name), node->def->op);
     *known = known->size ? *known : (String){arena_copy(arena, name.data, name.size), name.size};
+    node->groups.at[0].name = *known;
     return OK;
 }
 

@@ -27,7 +27,8 @@ typedef struct OutputGroup {
 typedef struct NodeKind {
     const struct OpTraits *traits;
     const Tf__OpDef *carried;
-    OpName *name; // the importer's
+    String unplaced_output; // without a definition: the one that functions use, by its name
+    OpName *name;           // the importer's
 } NodeKind;
 
 struct Node {

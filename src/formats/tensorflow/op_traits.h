@@ -20,3 +20,9 @@ typedef struct OpTraits {
 // By the op's name without "tf.". NULL for an unknown op, and for one that has no flags and one
 // output with the type T of its first input, as most have.
 const OpTraits *op_traits_find(const char *name);
+// Whether it is one of those that TensorFlow has, and not an unknown op.
+bool op_is_usual(const char *name);
+
+// On an unknown op in a function of a bare GraphDef: the name of the output that its results stand
+// for. Nothing says where that is among the op's outputs.
+#define UNPLACED_OUTPUT "rn.unplaced_output"

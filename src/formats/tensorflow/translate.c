@@ -340,6 +340,9 @@ static void add_op(Translator *t, Node *node) {
     }
     push_operands(t, node->inputs, false);
     Op *op = append(t, block, spec);
+    if (node->is_open && node->groups.at[0].name.size) {
+        op_set_attr(op, UNPLACED_OUTPUT, attr_text(module->arena, node->groups.at[0].name.data));
+    }
     if (names_resource(node, op)) {
         t->importer->resource_count += is_new;
         op_set_attr(op, "container", NULL);
