@@ -258,3 +258,17 @@ def test_a_trace_keeps_a_buffer_until_a_later_stage_has_read_it(cli, tmp_path):
     order = [(event["ph"], event["name"]) for event in events]
     assert order.index(("b", "exp")) < order.index(("X", "set")) < order.index(("e", "exp"))
     assert order.count(("b", "set")) == order.count(("e", "set")) > 0
+
+
+def test_json_takes_nan_and_infinities_as_python_writes_them(cli, model):
+    def answer(signature, value, status=0):
+        words = "run", model, "--stream", "--signature", signature
+        return json.loads(cli(*words, input=json.dumps(value), status=status).stdout)
+
+    row = [np.nan, np.inf, -np.inf]
+    np.testing.assert_array_equal(answer("serving_default", [row])["y"], [row])
+    assert answer("add", -np.inf) == {"total": -np.inf}
+    texts = ["NaN", '" Infinity \\', "NaN"]
+    assert answer("echo", texts) == {"text": texts}
+    assert answer("parse", {"name": "NaN", "size": np.inf}) == {"name": ["NaN"], "size": [np.inf]}
+    assert "is no int64" in answer("named", {"age": [np.nan], "city": ["a"]}, 1)["error"]

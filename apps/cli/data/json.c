@@ -12,11 +12,59 @@ static void free_json(void *value) {
     json_decref(value);
 }
 
+// Jansson holds no number that is not finite, so each becomes {"": "NaN"} or the like.
+static const char *const non_finite_words[] = {"NaN", "Infinity", "-Infinity"};
+static const double non_finite_values[] = {NAN, INFINITY, -INFINITY};
+
+static const char *non_finite_word_at(const char *at, size_t left) {
+    for (size_t i = 0; i < COUNT_OF(non_finite_words); i++) {
+        const char *word = non_finite_words[i];
+        if (*at == *word && left >= strlen(word) && memcmp(at, word, strlen(word)) == 0) {
+            return word;
+        }
+    }
+    return NULL;
+}
+
+static String wrap_non_finite(Arena *arena, String text) {
+    Text out = {.arena = arena};
+    size_t copied = 0;
+    bool is_quoted = false;
+    for (size_t i = 0; i < text.size; i++) {
+        const char *word = is_quoted ? NULL : non_finite_word_at(text.data + i, text.size - i);
+        if (word) {
+            text_append(&out, text.data + copied, i - copied);
+            text_printf(&out, "{\"\":\"%s\"}", word);
+            copied = i + strlen(word);
+            i = copied - 1;
+        }
+        is_quoted ^= text.data[i] == '"';
+        i += is_quoted && text.data[i] == '\\';
+    }
+    text_append(&out, text.data + copied, copied ? text.size - copied : 0);
+    return copied ? (String){out.data, out.size} : text;
+}
+
+// 0 for any other value.
+static double non_finite_of(const json_t *value) {
+    const char *word =
+        json_object_size(value) == 1 ? json_string_value(json_object_get(value, "")) : NULL;
+    for (size_t i = 0; word && i < COUNT_OF(non_finite_words); i++) {
+        if (strcmp(word, non_finite_words[i]) == 0) {
+            return non_finite_values[i];
+        }
+    }
+    return 0;
+}
+
 Status json_parse(Arena *arena, String text, json_t **value) {
     size_t mark = utf8_mark_size(text);
+    String wrapped = wrap_non_finite(arena, (String){text.data + mark, text.size - mark});
     json_error_t error;
-    *value = json_loadb(text.data + mark, text.size - mark,
+    *value = json_loadb(wrapped.data, wrapped.size,
                         JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &error);
+    bool keeps_columns = wrapped.size == text.size - mark;
+    REQUIRE(*value || keeps_columns, RN_INVALID_ARGUMENT, "line %d: %s", error.line, error.text);
     REQUIRE(*value, RN_INVALID_ARGUMENT, "line %d, column %d: %s", error.line, error.column,
             error.text);
     arena_defer(arena, free_json, *value);
@@ -36,7 +84,7 @@ static const json_t *base64_of(const json_t *value) {
 }
 
 bool json_is_record(const json_t *value) {
-    return json_is_object(value) && !base64_of(value);
+    return json_is_object(value) && !base64_of(value) && isfinite(non_finite_of(value));
 }
 
 static Status read_element(Arena *arena, const json_t *value, Tensor *tensor, int64_t index) {
@@ -60,6 +108,9 @@ static Status read_element(Arena *arena, const json_t *value, Tensor *tensor, in
         REQUIRE(element_get(dtype, tensor->data, index) == real && fabs(real) < 0x1p53,
                 RN_INVALID_ARGUMENT, "element %jd, %g, is no %s", (intmax_t)index, real,
                 dtype_name(dtype));
+    } else if ((dtype_is_float(dtype) || dtype_is_complex(dtype)) &&
+               !isfinite(non_finite_of(value))) {
+        element_set(dtype, tensor->data, index, non_finite_of(value));
     } else {
         REQUIRE((dtype_is_float(dtype) || dtype_is_complex(dtype)) && json_is_number(value),
                 RN_INVALID_ARGUMENT, "element %jd is no %s", (intmax_t)index, dtype_name(dtype));
@@ -88,7 +139,7 @@ static Status read_lists(Arena *arena, const json_t *value, int axis, Tensor *te
 }
 
 bool json_has_real(const json_t *value) {
-    bool found = json_is_real(value);
+    bool found = json_is_real(value) || !isfinite(non_finite_of(value));
     for (size_t i = 0; !found && i < json_array_size(value); i++) {
         found = json_has_real(json_array_get(value, i));
     }

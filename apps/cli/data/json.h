@@ -5,12 +5,13 @@
 
 #include <jansson.h>
 
-// The value goes with the arena. A fault gives the line and column.
+// The value goes with the arena. A fault gives its place. Bare NaN and infinities become objects
+// that the functions below take as numbers.
 MUST_CHECK Status json_parse(Arena *arena, String text, json_t **value);
 MUST_CHECK Status json_parse_file(Arena *arena, const char *path, json_t **value);
 // Whether the value is an object other than {"b64": ...}.
 bool json_is_record(const json_t *value);
-// Whether any number in the nested lists is written with a point or an exponent.
+// Whether any number in the nested lists has a point or an exponent, or is not finite.
 bool json_has_real(const json_t *value);
 // Integers serve as floats, and whole floats as integers.
 MUST_CHECK Status json_to_tensor(Arena *arena, const json_t *value, DType dtype, Tensor *tensor);
