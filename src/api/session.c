@@ -7,6 +7,8 @@
 #include "base/checked.h"
 #include "plan/executor.h"
 
+#include <time.h>
+
 typedef struct SharedState {
     Arena *arena;
     State *state;
@@ -132,6 +134,25 @@ static void allow_for_inputs(rn_session *session, size_t count) {
     budget->input_bytes = bytes > budget->input_bytes ? bytes : budget->input_bytes;
 }
 
+// Takes the state's lock, unless the call is cancelled or out of time before its turn comes.
+static Status wait_for_turn(rn_session *session) {
+    enum { NAP_NANOSECONDS = 5000000, SECOND = 1000000000 };
+    pthread_mutex_t *lock = &session->shared->lock;
+    for (bool has_turn = pthread_mutex_trylock(lock) == 0; !has_turn;) {
+        struct timespec now;
+        clock_gettime(CLOCK_REALTIME, &now);
+        long end = now.tv_nsec + NAP_NANOSECONDS;
+        has_turn = pthread_mutex_timedlock(
+                       lock, &(struct timespec){now.tv_sec + end / SECOND, end % SECOND}) == 0;
+        Status status = executor_poll(session->executor);
+        if (status && has_turn) {
+            pthread_mutex_unlock(lock);
+        }
+        TRY(status, "waiting for another call to leave the state");
+    }
+    return OK;
+}
+
 static Status run(rn_session *session, const rn_signature *signature, const rn_tensor *inputs,
                   rn_tensor *outputs) {
     REQUIRE(signature && signature->model == session->model, RN_INVALID_ARGUMENT,
@@ -142,13 +163,12 @@ static Status run(rn_session *session, const rn_signature *signature, const rn_t
                         &session->arguments[signature->argument_of[i]]));
     }
     allow_for_inputs(session, signature->input_count);
+    executor_begin(session->executor);
     const Routine *routine = signature->routine;
     TRY(routine ? OK : signature_specialise(signature, session->arguments, &routine));
     bool takes_turns =
         session->model->has_writers && (routine->effects & (OP_READS_STATE | OP_WRITES_STATE));
-    if (takes_turns) {
-        pthread_mutex_lock(&session->shared->lock);
-    }
+    TRY(takes_turns ? wait_for_turn(session) : OK);
     const Held *results = NULL;
     Status status = executor_call(session->executor, routine, session->arguments, &results);
     if (takes_turns) {

@@ -116,13 +116,16 @@ Loan *executor_lend(Executor *executor, size_t result) {
     return heap_lend(&executor->heap, &executor->returned.at[result]);
 }
 
-Status executor_call(Executor *executor, const Routine *routine, const Tensor *inputs,
-                     const Held **results) {
+void executor_begin(Executor *executor) {
     atomic_store_explicit(&executor->cancelled, false, memory_order_relaxed);
-    executor->current = NULL;
     executor->cycles_since_poll = 0;
     executor->next_poll_ns = 0;
     executor->deadline_ns = executor->timeout_ns ? clock_now_ns() + executor->timeout_ns : 0;
+}
+
+Status executor_call(Executor *executor, const Routine *routine, const Tensor *inputs,
+                     const Held **results) {
+    executor->current = NULL;
     executor->entry = routine;
     executor->heap.call++;
     executor->heap.stretches = false;

@@ -43,6 +43,8 @@ typedef struct Executor {
 
 // Lives in `arena`, which the executor then has to itself.
 Executor *executor_create(Arena *arena, const Planner *planner, ThreadPool *threads);
+// Starts a call's clock, and forgets an earlier cancellation.
+void executor_begin(Executor *executor);
 // Runs a function's routine. The results last until the next call has ended. Never unwinds.
 MUST_CHECK Status executor_call(Executor *executor, const Routine *routine, const Tensor *inputs,
                                 const Held **results);
