@@ -1,4 +1,5 @@
 // `runnel compile`: writes a model as freestanding C.
+#include "api/export_c.h"
 #include "cli/cli.h"
 
 #include <stdlib.h>
@@ -66,6 +67,9 @@ static Status compile(Invocation *call) {
     request.bound_count = bounds.count;
     rn_options model;
     TRY(cli_model_options(call, &model));
+    Status misuse = export_c_check(&request, &model);
+    call->is_misuse = rn_status_code(misuse) == RN_INVALID_ARGUMENT;
+    TRY(misuse);
     return rn_export_c(call->arguments.at[0], &model, &request);
 }
 

@@ -1,8 +1,9 @@
 // Taking a signature's function through the pipeline to a routine: at load where its declared
 // types allow, and otherwise when a call shows what they leave out.
+#include "api/limits.h"
 #include "api/model.h"
 
-#include "base/budget.h"
+#include "ir/fault.h"
 #include "ops/build.h"
 #include "passes/spell.h"
 
@@ -148,8 +149,7 @@ static bool has_ranks(const rn_signature *signature) {
 
 static Status compile_or_defer(void *context) {
     rn_signature *signature = context;
-    const Attr *fault = op_attr(signature->source, ENTRY_FAULT);
-    REQUIRE(!fault, RN_UNSUPPORTED, "%s", op_string(signature->source, ENTRY_FAULT, "").data);
+    TRY(entry_fault(signature->source));
     for (size_t i = 0; i < signature->input_count; i++) {
         DType dtype = signature->input_types[i]->dtype;
         REQUIRE(dtype != DT_NONE && dtype <= DT_STRING, RN_UNSUPPORTED,
@@ -213,9 +213,7 @@ static Status find_or_compile(void *context) {
     REQUIRE(signature->attempts++ < MAX_SPECIALISATIONS, RN_EXHAUSTED,
             "this model is compiled for each shape of its inputs, and is past the limit of %d",
             MAX_SPECIALISATIONS);
-    rn_model *model = signature->model;
-    TRY(budget_run(arena_budget(model->arena), (WorkLimits){model->options.load_timeout},
-                   compile_in_detail, c));
+    TRY(limits_run(signature->model, compile_in_detail, c));
     table_set(&signature->specialised, details_of(c, scratch), c->routine);
     return OK;
 }

@@ -1,12 +1,14 @@
 // rn_convert(): from any model to a .tflite file, a frozen GraphDef or MLIR text.
 #include "api/convert.h"
 
+#include "api/limits.h"
 #include "api/model.h"
 #include "api/samples.h"
 
 #include "formats/mlir/conform.h"
 #include "formats/tensorflow/export.h"
 #include "formats/tflite/write.h"
+#include "ir/fault.h"
 #include "ir/text/text.h"
 #include "ops/trained_range.h"
 #include "passes/raise/tflite.h"
@@ -49,8 +51,7 @@ Status conversion_check(const rn_conversion *conversion, bool has_calibration) {
 
 static Status add_signature(Converter *c, const rn_signature *signature) {
     Op *function = signature->source;
-    REQUIRE(!op_attr(function, ENTRY_FAULT), RN_UNSUPPORTED, "%s",
-            op_string(function, ENTRY_FAULT, "").data);
+    TRY(entry_fault(function));
     signature_narrow_source(signature);
     ARRAY_PUSH(c->arena, c->functions, function);
     return OK;
@@ -101,7 +102,8 @@ static Status in_signature(const Converter *c, const Op *function, Status status
                        op_string(function, ENTRY_KEY, "").data);
 }
 
-static Status raise_all(Converter *c) {
+static Status raise_all(void *context) {
+    Converter *c = context;
     bool has_trained_ranges = false;
     c->model->machine.has_fixed_memory = true; // LiteRT, like printed C, has no lists or host ops
     TRY(model_initialise(c->model));
@@ -209,7 +211,7 @@ static Status convert(rn_model *model, void *context) {
     TRY(choose_signatures(c));
     String bytes = {0};
     if (c->exit == EXIT_TFLITE) {
-        TRY(raise_all(c));
+        TRY(limits_run(model, raise_all, c));
         bytes = write_tflite(c);
     } else if (c->exit == EXIT_MLIR) {
         bytes = write_mlir(c);
@@ -219,6 +221,7 @@ static Status convert(rn_model *model, void *context) {
     c->conversion->float_bytes = bytes.size;
     TRY(c->quantize ? quantize(c, &bytes) : OK);
     c->conversion->bytes = bytes.size;
+    TRY(budget_poll(arena_budget(c->arena)));
     return file_save(c->arena, c->conversion->output, bytes);
 }
 

@@ -1,4 +1,7 @@
 // Compiling a model to C: choosing the target and the sizes, and listing a plan for each choice.
+#include "api/export_c.h"
+
+#include "api/limits.h"
 #include "api/model.h"
 
 #include "base/checked.h"
@@ -47,6 +50,11 @@ static Status choose_target(const rn_options *options, const char *target, Isa *
     REQUIRE(*isa != ISA_PORTABLE16, RN_UNSUPPORTED, "only test builds have the target %s", target);
     *machine = machine_describe(*isa);
     return OK;
+}
+
+Status export_c_check(const rn_c_export *request, const rn_options *options) {
+    TRY(check_name(request->name));
+    return choose_target(options, request->target, &(Isa){0}, &(Machine){0});
 }
 
 static const rn_bound *find_bound(const Export *e, const rn_signature *signature, size_t input,
@@ -148,10 +156,14 @@ static Status list_choice(Export *e, const rn_signature *signature, const Printe
     return listing_trace(e->listing, routine, arguments, traced);
 }
 
+static Status compile(void *signature) {
+    return signature_compile(signature);
+}
+
 // Sizes that the model rejects, such as two batches that differ, have no plan.
 static Status list_signature(Export *e, const rn_signature *signature) {
     Arena *arena = e->model->arena;
-    TRY(signature_compile((rn_signature *)signature));
+    TRY(limits_run(e->model, compile, (void *)signature));
     PrintedEntry entry = {signature->key,
                           entry_suffix(arena, &e->suffixes, signature->key),
                           signature == e->model->default_signature,
@@ -192,7 +204,7 @@ static Status list_signatures(Export *e) {
         if (status && !chosen) {
             return status_wrap(status, "signature \"%s\"", signature->key);
         }
-        if (status && e->request->left_out) {
+        if (status && e->request->left_out && !limits_are_passed(arena_budget(e->model->arena))) {
             e->request->left_out(e->request->context, signature->key, rn_status_message(status));
         }
         rn_status_free(status);
@@ -204,13 +216,17 @@ static void remove_if_empty(void *folder) {
     rmdir(folder);
 }
 
+static Status initialise(void *model) {
+    return model_initialise(model);
+}
+
 static Status export_model(rn_model *model, void *context) {
     Export *e = context;
     const char *folder = e->request->folder;
     e->model = model;
     e->suffixes.arena = e->printout.arena = model->arena;
     model->machine = e->machine;
-    TRY(model_initialise(model));
+    TRY(limits_run(model, initialise, model));
     for (size_t i = 0; op_attr(model->module->root, MODULE_RESIZABLE) && i < model->signature_count;
          i++) {
         settle_unbounded_sizes(e, &model->signatures[i]);
@@ -220,6 +236,7 @@ static Status export_model(rn_model *model, void *context) {
     e->printout.listing = e->listing;
     TRY(list_signatures(e));
     listing_finish(e->listing);
+    TRY(budget_poll(arena_budget(model->arena)));
     bool is_new = mkdir(folder, S_IRWXU | S_IRWXG | S_IRWXO) == 0;
     REQUIRE(is_new || errno == EEXIST, RN_IO_ERROR, "%s: %s", folder, strerror(errno));
     if (is_new) {

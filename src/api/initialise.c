@@ -1,26 +1,21 @@
 // Making a model's initial state: its variables' values, and what its initialisers leave.
+#include "api/limits.h"
 #include "api/model.h"
 
-#include "base/budget.h"
+#include "ir/fault.h"
 #include "plan/executor.h"
 
-static bool load_is_over(void *budget) {
-    Status status = budget_poll(budget);
-    rn_status_free(status); // the budget keeps it
-    return status != OK;
-}
-
 static Status run_initialiser(rn_model *model, Op *function, Arena *scratch) {
-    REQUIRE(!op_attr(function, ENTRY_FAULT), RN_UNSUPPORTED, "%s",
-            op_string(function, ENTRY_FAULT, "").data);
+    TRY(entry_fault(function));
     TRY(model_run_stage(model, STAGE_LOWER, function));
     Planner planner = {scratch, &model->machine, true, model->planner.weights};
     const Routine *routine = routine_create(&planner, op_body(function, 0));
     REQUIRE(routine->inputs.count == 0, RN_INVALID_MODEL, "an initialiser cannot take arguments");
     Executor *executor = executor_create(arena_create(scratch), &planner, model->threads);
     executor->state = model->initial;
-    executor->should_stop = load_is_over;
+    executor->should_stop = limits_are_passed;
     executor->poll_context = arena_budget(scratch);
+    executor_begin(executor);
     const Held *results = NULL;
     return executor_call(executor, routine, NULL, &results);
 }

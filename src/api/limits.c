@@ -63,3 +63,14 @@ void limits_inherit(Arena *arena, const rn_model *model, const char *holder) {
     budget->bytes = budget_limit(from);
     budget->growth = from->growth ? SESSION_GROWTH : 0;
 }
+
+Status limits_run(rn_model *model, Status (*body)(void *context), void *context) {
+    return budget_run(arena_budget(model->arena), (WorkLimits){model->options.load_timeout}, body,
+                      context);
+}
+
+bool limits_are_passed(void *budget) {
+    Status status = budget_poll(budget);
+    rn_status_free(status);
+    return status != OK;
+}

@@ -6,6 +6,7 @@
 #include "formats/format.h"
 
 #include <locale.h>
+#include <math.h>
 #include <stdlib.h>
 
 typedef struct Load {
@@ -151,6 +152,7 @@ static Status load_model(void *context) {
     TRY(machine_choose(options->isa, options->precision, &model->machine));
     model->name = arena_copy(arena, load->source.path, strlen(load->source.path));
     model->options = *options;
+    model->options.load_timeout = limits.timeout;
     model->threads = threads_create(arena, threads);
     model->initial = state_create(arena, NULL);
     model->planner = (Planner){arena, &model->machine, options->plain, weights_create(arena)};
@@ -158,7 +160,10 @@ static Status load_model(void *context) {
     model->module = module_create(arena);
     load->source.loading = arena_create(arena);
     TRY(budget_run(arena_budget(arena), limits, read_and_build, load));
-    TRY(load->visit ? status_protect(visit, load) : OK, "%s", model->name);
+    // An exit's time grows with its samples or its choices of sizes, so only the caller ends it.
+    WorkLimits untimed = {INFINITY, limits.should_stop, limits.context};
+    TRY(load->visit ? budget_run(arena_budget(arena), untimed, visit, load) : OK, "%s",
+        model->name);
     arena_free(load->source.loading);
     arena_recycle(arena, false);
     model->options = (rn_options){.plain = options->plain, .load_timeout = limits.timeout};

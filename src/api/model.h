@@ -49,6 +49,7 @@ struct rn_model {
 
 // For the exits: reads and tidies a model, and shows it to `visit` while its files are still open.
 // Its signatures have their sources and input types, but are not compiled. `visit` may unwind.
+// The options' `should_stop` ends it, but it is timed only within limits_run().
 typedef Status ModelVisitor(rn_model *model, void *context);
 MUST_CHECK Status model_visit(const char *path, const rn_options *options, ModelVisitor *visit,
                               void *context);

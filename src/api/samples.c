@@ -1,6 +1,7 @@
 // Calibrating and judging quantisation, by running .tflite files in memory.
 #include "api/samples.h"
 
+#include "api/limits.h"
 #include "api/owned.h"
 #include "base/checked.h"
 #include "formats/tflite/write.h"
@@ -159,16 +160,19 @@ typedef struct Runner {
     rn_tensor *inputs, *outputs;
 } Runner;
 
-static Status open_runner(Arena *arena, String file, const rn_options *options, Runner **opened) {
+static Status open_runner(Arena *arena, String file, rn_options options, Runner **opened) {
+    options.should_stop = limits_are_passed;
+    options.stop_context = arena_budget(arena);
     Runner *runner = *opened = NEW(arena, Runner);
     rn_model *model = NULL;
-    TRY(rn_model_load_memory(file.data, file.size, options, &model));
+    TRY(rn_model_load_memory(file.data, file.size, &options, &model));
     arena_own_model(arena, model);
     TRY(rn_model_find_signature(model, NULL, &runner->signature));
     runner->inputs = NEW_ARRAY(arena, rn_tensor, rn_signature_input_count(runner->signature));
     runner->outputs = NEW_ARRAY(arena, rn_tensor, rn_signature_output_count(runner->signature));
     TRY(rn_session_create(model, &runner->session));
     arena_own_session(arena, runner->session);
+    rn_session_set_poll(runner->session, options.should_stop, options.stop_context);
     return OK;
 }
 
@@ -248,7 +252,7 @@ Status samples_measure_ranges(const Samples *samples, const rn_conversion *conve
     Runner *runner = NULL;
     rn_options options = {.inputs = {inputs, samples->input_count},
                           .outputs = {outputs.at, outputs.count}};
-    TRY(open_runner(arena, file, &options, &runner));
+    TRY(open_runner(arena, file, options, &runner));
     runner->names = inputs;
     for (size_t number = 0; number < samples->count; number++) {
         TRY(run_sample(runner, samples, number));
@@ -292,7 +296,7 @@ Status samples_compare(Arena *arena, const Samples *samples, const rn_conversion
     enum { MOST_SAMPLES = 32 }; // enough for an estimate
     Runner *runners[2];
     for (int i = 0; i < 2; i++) {
-        TRY(open_runner(arena, files[i], &(rn_options){.signature = key}, &runners[i]));
+        TRY(open_runner(arena, files[i], (rn_options){.signature = key}, &runners[i]));
         runners[i]->names = samples->names;
     }
     size_t output_count = rn_signature_output_count(runners[0]->signature);

@@ -118,15 +118,23 @@ Status budget_poll(Budget *budget) {
 }
 
 Status budget_run(Budget *budget, WorkLimits limits, Status (*body)(void *context), void *context) {
+    bool is_inner = budget->is_working;
+    TRY(budget_poll(budget));
+    WorkLimits outer = budget->limits;
+    int64_t start_ns = budget->start_ns, processor_start_ns = budget->processor_start_ns;
     budget->is_working = true;
-    budget->limits = limits;
+    budget->limits =
+        is_inner ? (WorkLimits){limits.timeout, outer.should_stop, outer.context} : limits;
     budget->start_ns = clock_now_ns();
     budget->processor_start_ns = clock_thread_ns();
     budget->next_question_ns = budget->start_ns + QUESTION_NANOSECONDS;
     Status status = status_protect(body, context);
     Status fault = budget->fault;
-    budget->is_working = false;
-    budget->fault = OK;
+    budget->is_working = is_inner;
+    budget->limits = outer;
+    budget->start_ns = start_ns;
+    budget->processor_start_ns = processor_start_ns;
+    budget->fault = is_inner && fault ? status_clone(fault) : OK;
     // Where the fault came up as it should, it has gained context.
     bool was_hidden = fault && rn_status_code(fault) != rn_status_code(status);
     rn_status_free(was_hidden ? status : fault);

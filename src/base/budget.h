@@ -43,6 +43,8 @@ void budget_free(Budget *budget, void *block, size_t bytes);
 
 // Runs `body` protected, on one thread. Once a limit is passed, every allocation in the tree
 // unwinds and that fault is the result, so code that shrugs off a fault cannot hide this one.
+// Within another run, it has a clock of its own, but that run's `should_stop`, and its fault ends
+// both.
 MUST_CHECK Status budget_run(Budget *budget, WorkLimits limits, Status (*body)(void *context),
                              void *context);
 // Within budget_run(), the fault once a limit is passed. Arenas ask as they grow.

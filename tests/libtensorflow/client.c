@@ -219,7 +219,8 @@ static void failing(void) {
         TF_SessionRun(session, NULL, NULL, NULL, 0, &x, &y, 1, NULL, 0, NULL, status);
         before = i == RUNS ? resident_bytes() : before;
     }
-    printf("%ld %s\n", (resident_bytes() - before) / RUNS, TF_Message(status));
+    printf("%ld %s\n", (resident_bytes() - before) / RUNS,
+           TF_GetCode(status) == TF_INVALID_ARGUMENT ? TF_Message(status) : "has another code");
 }
 
 static TFE_TensorHandle *execute(TFE_Op *op, TFE_TensorHandle *a, TFE_TensorHandle *b) {

@@ -86,8 +86,8 @@ def test_a_name_that_the_kernels_use_too(saved, tmp_path, name):
         (["--shape", "x=5..2,1,3"], 2, "takes ranges"),
         (["--shape", "x=1..999,1..999,3"], 1, "narrow them"),
         (["--signature", "at"], 1, "works on strings"),
-        (["--name", "no good"], 1, "not a C identifier"),
-        (["--target", "sparc"], 1, "unknown target"),
+        (["--name", "no good"], 2, "not a C identifier"),
+        (["--target", "sparc"], 2, "unknown target"),
     ],
 )
 def test_a_refusal_writes_nothing(saved, tmp_path, cli, words, status, message):

@@ -6,6 +6,7 @@ import resource
 import signal
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
@@ -187,19 +188,79 @@ def test_a_load_ends_by_default():
         runnel.load(ENDLESS_INITIALISER.encode())
 
 
-def test_a_signal_stops_a_load():
+def endless_loop():
+    f = Function()
+    (end,) = f.loop(lambda x: f.Less(x, 2.0, element="i1"), f.Cos, f.input())
+    return f.text(end)
+
+
+@pytest.mark.parametrize(
+    ("text", "work"),
+    [
+        (ENDLESS_INITIALISER, lambda path, out: runnel.load(path)),
+        (ENDLESS_INITIALISER, lambda path, out: runnel.compile(path, out, "net")),
+        (ENDLESS_INITIALISER, runnel.convert),
+        (endless_loop(), lambda path, out: runnel.convert(path, out, "float16")),
+    ],
+    ids=["load", "compile", "convert", "compare"],
+)
+def test_a_signal_stops_a_load_or_an_exit(tmp_path, text, work):
     def stop(*_):
         raise InterruptedError
 
+    (tmp_path / "m.mlir").write_text(text)
     start = time.thread_time()
     usual = signal.signal(signal.SIGUSR1, stop)
     try:
         with pytest.raises(InterruptedError):
             threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGUSR1)).start()
-            runnel.load(ENDLESS_INITIALISER.encode())
+            work(tmp_path / "m.mlir", tmp_path / "out.tflite")
     finally:
         signal.signal(signal.SIGUSR1, usual)
     assert time.thread_time() - start < 29, "the load ran to its default limit"
+    assert os.listdir(tmp_path) == ["m.mlir"]
+
+
+def test_an_exit_compiles_within_the_timeout_but_calibrates_without(tmp_path, monkeypatch):
+    path, out = tmp_path / "m.mlir", tmp_path / "out.tflite"
+    path.write_text(ENDLESS_INITIALISER)
+    monkeypatch.setenv("RUNNEL_LOAD_TIMEOUT", "0.5")
+    for work in lambda: runnel.convert(path, out), lambda: runnel.compile(path, out, "net"):
+        with pytest.raises(runnel.Error, match="longer than its limit of 0.5 s"):
+            work()
+    f = Function()
+    path.write_text(f.text(f.Tanh(f.input(1, 4))))
+    runnel.convert(path, out, "int8", np.ones((1, 4)), progress=lambda *_: time.sleep(0.6))
+    assert out.exists()
+
+
+def test_a_call_that_waits_for_the_state_can_be_stopped():
+    handle = f"tensor<!tf_type.resource<{F}>>"
+    text = main(f"""%v = "tf.VarHandleOp"() {{shared_name = "v"}} : () -> {handle}
+      %y = "tf.Hold"(%x) : ({F}) -> {F}
+      "tf.AssignVariableOp"(%v, %y) : ({handle}, {F}) -> ()
+      return %y : {F}""")
+    seen, entered, released = [], threading.Event(), threading.Event()
+
+    def hold(x):
+        seen.append(x.item())
+        entered.set()
+        released.wait(30)
+        return x
+
+    model = runnel.load(text.encode(), custom_ops={"Hold": hold})
+    with ThreadPoolExecutor(2) as pool:
+        pool.submit(model, 1.0)
+        assert entered.wait(30)
+        with pytest.raises(runnel.Error, match="waiting.*longer than its limit"):
+            model.run(2.0, timeout=0.02)
+        waiting = pool.submit(model, 3.0)
+        while not wait([waiting], 0.01).done:
+            model.cancel()
+        released.set()
+        assert "cancelled" in str(waiting.exception())
+    model(4.0)
+    assert seen == [1, 4]
 
 
 @pytest.mark.parametrize("options", [{"threads": 1}, {"threads": 2}, {"plain": True}])

@@ -1,6 +1,7 @@
 // The `inline` pass: puts the bodies of functions in place of calls, and into the regions of loops
 // and conditionals. Functions that are then unused go.
 #include "formats/tensorflow/import.h"
+#include "ir/fault.h"
 #include "ir/symbols.h"
 #include "passes/tidy/tidy.h"
 
@@ -24,8 +25,7 @@ static Status find_callee(Inliner *in, const Op *op, const Attr *symbol, const O
     *callee = module_find(in->module, symbol->string);
     REQUIRE(*callee && op_code(*callee) == OP_FUNC && (*callee)->regions[0].first, RN_INVALID_MODEL,
             "node \"%s\" calls \"%s\", which the model does not define", op_label(op), name);
-    REQUIRE(!op_attr(*callee, ENTRY_FAULT), RN_UNSUPPORTED, "in function \"%s\": %s", name,
-            op_string(*callee, ENTRY_FAULT, "").data);
+    TRY(entry_fault(*callee), "in function \"%s\"", name);
     for (int i = 0; i < in->depth; i++) {
         REQUIRE(in->active[i] != *callee, RN_UNSUPPORTED,
                 "function \"%s\" is recursive, which is not supported", name);
