@@ -61,6 +61,7 @@ static Status read_batch(Job *job, Batch *batch) {
                 job->files[i].path);
         batch->rows = part.rows;
         batch->progress = part.progress;
+        batch->lines = part.lines.path ? part.lines : batch->lines;
         batch->names = part.names.count ? part.names : batch->names;
         for (size_t j = 0; part.rows && j < job->input_count; j++) {
             const rn_tensor_info *info = rn_signature_input(job->loaded->signature, j);
@@ -75,8 +76,9 @@ static Status read_batch(Job *job, Batch *batch) {
         }
     }
     for (size_t j = 0; batch->rows && j < job->input_count; j++) {
-        TRY(batch->inputs[j].data ? OK
-                                  : input_missing(rn_signature_input(job->loaded->signature, j)));
+        TRY(batch->inputs[j].data
+                ? OK
+                : input_missing(rn_signature_input(job->loaded->signature, j), &batch->lines));
     }
     return OK;
 }
@@ -99,8 +101,9 @@ static Status run_all(Job *job, Arena *scratch, int64_t size, Sink *sink) {
             return sink_finish(sink);
         }
         Tensor *outputs = NULL;
-        TRY(cli_run(job->loaded, scratch, batch.inputs, &outputs), "rows %jd to %jd",
-            (intmax_t)job->rows + 1, (intmax_t)(job->rows + batch.rows));
+        Status fault = cli_run(job->loaded, scratch, batch.inputs, &outputs);
+        TRY(fault ? rows_blame(job->loaded, scratch, batch.inputs, &batch.lines, fault) : OK,
+            "rows %jd to %jd", (intmax_t)job->rows + 1, (intmax_t)(job->rows + batch.rows));
         TRY(batch.is_padded ? unpad(job, &batch, outputs) : OK);
         TRY(sink_add(sink, scratch, outputs, batch.names));
         job->rows += batch.rows;

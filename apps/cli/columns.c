@@ -8,6 +8,7 @@
 
 #include <ctype.h>
 #include <strings.h>
+#include <unistr.h>
 
 // Lines above the header, such as a title, that are looked through.
 enum { MAX_PREAMBLE = 20 };
@@ -264,7 +265,11 @@ static Status read_columns(CsvInputs *c, const CsvRow *row, const Target *target
                                 target->values);
     }
     for (size_t i = 0; i < target->columns.count; i++) {
-        ((String *)target->values)[i] = csv_field(row, target->columns.at[i]);
+        String field = csv_field(row, target->columns.at[i]);
+        REQUIRE(!u8_check((const uint8_t *)field.data, field.size), RN_INVALID_ARGUMENT,
+                "column %zu: the text is not UTF-8; save the file as \"CSV UTF-8\"",
+                target->columns.at[i] + 1);
+        ((String *)target->values)[i] = field;
     }
     return OK;
 }
@@ -330,12 +335,13 @@ static Shape shape_for(const Target *target, int64_t rows) {
     return matrix;
 }
 
-Status csv_inputs_next(CsvInputs *c, Arena *arena, int64_t most, Tensor *read, int64_t *rows) {
+Status csv_inputs_next(CsvInputs *c, Arena *arena, int64_t most, Tensor *read, RowLines *lines) {
     Text *elements = NEW_ARRAY(arena, Text, c->targets.count);
     for (size_t i = 0; i < c->targets.count; i++) {
         elements[i].arena = arena;
     }
-    for (*rows = 0; *rows < most; ++*rows) {
+    *lines = (RowLines){c->path};
+    while ((int64_t)lines->numbers.count < most) {
         const CsvRow *ahead = NULL;
         size_t count = 0;
         TRY(csv_peek(c->csv, &ahead, &count));
@@ -349,12 +355,14 @@ Status csv_inputs_next(CsvInputs *c, Arena *arena, int64_t most, Tensor *read, i
             cli_note("%s: line %jd looks like a spreadsheet's total, and is run like any other row",
                      c->path, (intmax_t)ahead->line);
         }
+        ARRAY_PUSH(arena, lines->numbers, ahead->line);
         csv_skip(c->csv, 1);
     }
     for (size_t i = 0; i < c->targets.count && elements[i].size; i++) {
         const Target *target = &c->targets.at[i];
         read[target->input] =
-            (Tensor){stored_type(target), shape_for(target, *rows), elements[i].data};
+            (Tensor){stored_type(target), shape_for(target, (int64_t)lines->numbers.count),
+                     elements[i].data};
     }
     return OK;
 }

@@ -105,17 +105,17 @@ static Status read_json(Arena *arena, const Loaded *loaded, const InputFile *fil
     return OK;
 }
 
-static Status read_csv(Arena *arena, const Loaded *loaded, const InputFile *file, Tensor *read) {
+static Status read_csv(Arena *arena, const Loaded *loaded, const InputFile *file, Tensor *read,
+                       RowLines *lines) {
     CsvInputs *csv = NULL;
-    int64_t rows = 0;
     TRY(csv_inputs_open(arena, loaded, file, &csv));
-    TRY(csv_inputs_next(csv, arena, MAX_ELEMENTS, read, &rows));
-    REQUIRE(rows > 0, RN_INVALID_ARGUMENT, "%s has no rows of data", file->path);
+    TRY(csv_inputs_next(csv, arena, MAX_ELEMENTS, read, lines));
+    REQUIRE(lines->numbers.count, RN_INVALID_ARGUMENT, "%s has no rows of data", file->path);
     return OK;
 }
 
-static Status read_file(Invocation *call, const Loaded *loaded, const InputFile *file,
-                        Tensor *read) {
+static Status read_file(Invocation *call, const Loaded *loaded, const InputFile *file, Tensor *read,
+                        RowLines *lines) {
     Arena *arena = call->arena;
     const char *path = file->path;
     REQUIRE(path_kind(path) != PATH_FOLDER, RN_INVALID_ARGUMENT,
@@ -127,8 +127,12 @@ static Status read_file(Invocation *call, const Loaded *loaded, const InputFile 
         return read_json(arena, loaded, file, read);
     }
     if (path_is_csv(path)) {
-        return read_csv(arena, loaded, file, read);
+        return read_csv(arena, loaded, file, read, lines);
     }
+    REQUIRE(!path_has_suffix(path, ".tfrecord") && !path_has_suffix(path, ".tfrecords") &&
+                !path_has_suffix(path, ".tfrecord.gz"),
+            RN_INVALID_ARGUMENT,
+            "%s is a TFRecord file: `runnel run --batch N` takes the records in one", path);
     TRY(input_file_check_named(loaded, file));
     if (!path_has_suffix(path, ".npy")) {
         bool noted = false;
@@ -157,12 +161,13 @@ static Tensor make_up(Arena *arena, const rn_tensor_info *info) {
     return tensor;
 }
 
-static Status add_file(Invocation *call, const Loaded *loaded, const char *given, Tensor *inputs) {
+static Status add_file(Invocation *call, const Loaded *loaded, const char *given, Tensor *inputs,
+                       RowLines *lines) {
     size_t count = rn_signature_input_count(loaded->signature);
     InputFile file;
     TRY(input_file_parse(call, loaded, given, &file));
     Tensor *read = NEW_ARRAY(call->arena, Tensor, count);
-    TRY(read_file(call, loaded, &file, read));
+    TRY(read_file(call, loaded, &file, read, lines));
     for (size_t i = 0; i < count; i++) {
         const rn_tensor_info *info = rn_signature_input(loaded->signature, i);
         bool noted = false;
@@ -176,25 +181,39 @@ static Status add_file(Invocation *call, const Loaded *loaded, const char *given
     return OK;
 }
 
-Status input_missing(const rn_tensor_info *info) {
+Status input_missing(const rn_tensor_info *info, const RowLines *lines) {
+    REQUIRE(!lines->path || info->rank > 2 || (info->rank == 2 && info->dims[1] > 1),
+            RN_INVALID_ARGUMENT,
+            "input \"%s\" is missing: %s has no column of that name; add one, or give -i %s=FILE",
+            info->name, lines->path, info->name);
     Shape shape = info_shape(info);
     return fail(RN_INVALID_ARGUMENT, "input \"%s\" is missing; give %s with -i %s=FILE", info->name,
                 describe((DType)info->dtype, &shape).text, info->name);
 }
 
-Status inputs_read(Invocation *call, const Loaded *loaded, bool makes_up, Tensor **inputs) {
+static Status read_all(Invocation *call, const Loaded *loaded, bool makes_up, Tensor **inputs,
+                       RowLines *lines) {
     size_t count = rn_signature_input_count(loaded->signature);
     *inputs = NEW_ARRAY(call->arena, Tensor, count);
     rn_names given = cli_values(call, "input");
     for (size_t i = 0; i < given.count; i++) {
-        TRY(add_file(call, loaded, given.names[i], *inputs), "%s", loaded->path);
+        TRY(add_file(call, loaded, given.names[i], *inputs, lines), "%s", loaded->path);
     }
     for (size_t i = 0; i < count; i++) {
         const rn_tensor_info *info = rn_signature_input(loaded->signature, i);
         if (!(*inputs)[i].data) {
-            TRY(makes_up ? OK : input_missing(info), "%s", loaded->path);
+            TRY(makes_up ? OK : input_missing(info, lines), "%s", loaded->path);
             (*inputs)[i] = make_up(call->arena, info);
         }
     }
     return OK;
+}
+
+Status inputs_read(Invocation *call, const Loaded *loaded, bool makes_up, Tensor **inputs) {
+    return read_all(call, loaded, makes_up, inputs, &(RowLines){0});
+}
+
+Status inputs_read_rows(Invocation *call, const Loaded *loaded, Tensor **inputs, RowLines *lines) {
+    *lines = (RowLines){0};
+    return read_all(call, loaded, false, inputs, lines);
 }

@@ -15,6 +15,16 @@
 MUST_CHECK Status inputs_read(Invocation *call, const Loaded *loaded, bool makes_up,
                               Tensor **inputs);
 
+// Where the rows of a CSV file stand in it.
+typedef struct RowLines {
+    const char *path;
+    ARRAY(int64_t) numbers;
+} RowLines;
+
+// As inputs_read() without making any up, and gives the lines of the last CSV file, if any.
+MUST_CHECK Status inputs_read_rows(Invocation *call, const Loaded *loaded, Tensor **inputs,
+                                   RowLines *lines);
+
 // One `-i`.
 typedef struct InputFile {
     const char *path;
@@ -33,4 +43,4 @@ MUST_CHECK Status input_file_check_named(const Loaded *loaded, const InputFile *
 // quantises it; then checks its shape. `*noted` keeps a note from being repeated.
 MUST_CHECK Status input_fit(Arena *arena, const rn_tensor_info *info, const char *path,
                             Tensor *tensor, bool *noted);
-MUST_CHECK Status input_missing(const rn_tensor_info *info);
+MUST_CHECK Status input_missing(const rn_tensor_info *info, const RowLines *lines);

@@ -14,5 +14,5 @@ MUST_CHECK Status csv_inputs_open(Arena *arena, const Loaded *loaded, const Inpu
                                   CsvInputs **inputs);
 // Fills the entries of `read` that the columns give, with up to `most` rows; none at the end.
 MUST_CHECK Status csv_inputs_next(CsvInputs *inputs, Arena *arena, int64_t most, Tensor *read,
-                                  int64_t *rows);
+                                  RowLines *lines);
 double csv_inputs_progress(const CsvInputs *inputs);

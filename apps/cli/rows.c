@@ -24,7 +24,8 @@ struct RowReader {
 };
 
 static Status next_csv(RowReader *reader, Batch *batch) {
-    TRY(csv_inputs_next(reader->csv, batch->arena, batch->most, batch->inputs, &batch->rows));
+    TRY(csv_inputs_next(reader->csv, batch->arena, batch->most, batch->inputs, &batch->lines));
+    batch->rows = (int64_t)batch->lines.numbers.count;
     batch->progress = csv_inputs_progress(reader->csv);
     return OK;
 }
@@ -114,14 +115,25 @@ static Status next_pictures(RowReader *reader, Batch *batch) {
 
 static Status open_folder(Arena *arena, RowReader *reader) {
     rn_names names;
+    ARRAY(const char *) others = {0};
     TRY(folder_list(arena, reader->file.path, &names));
     for (size_t i = 0; i < names.count; i++) {
-        if (names.names[i][0] != '.' && path_is_picture(names.names[i])) {
+        if (names.names[i][0] == '.') {
+            continue;
+        }
+        if (path_is_picture(names.names[i])) {
             ARRAY_PUSH(arena, reader->pictures, names.names[i]);
+        } else {
+            ARRAY_PUSH(arena, others, names.names[i]);
         }
     }
     REQUIRE(reader->pictures.count, RN_NOT_FOUND, "%s holds no PNG, JPEG or BMP file",
             reader->file.path);
+    if (others.count) {
+        cli_note("%s: leaving out \"%s\", which is no PNG, JPEG or BMP file%s", reader->file.path,
+                 others.at[0],
+                 others.count > 1 ? arena_printf(arena, ", and %zu more", others.count - 1) : "");
+    }
     reader->next = next_pictures;
     return OK;
 }

@@ -57,8 +57,10 @@ static Status run_once(Invocation *call, const Loaded *loaded) {
     TRY(read_labels(call, loaded, &labels));
     Tensor *inputs = NULL;
     Tensor *outputs = NULL;
-    TRY(inputs_read(call, loaded, false, &inputs));
-    TRY(cli_run(loaded, call->arena, inputs, &outputs));
+    RowLines lines;
+    TRY(inputs_read_rows(call, loaded, &inputs, &lines));
+    Status fault = cli_run(loaded, call->arena, inputs, &outputs);
+    TRY(fault ? rows_blame(loaded, call->arena, inputs, &lines, fault) : OK);
     if (file) {
         TRY(sink_add(file, call->arena, outputs, (rn_names){0}));
         TRY(sink_finish(file));

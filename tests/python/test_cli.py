@@ -272,3 +272,34 @@ def test_json_takes_nan_and_infinities_as_python_writes_them(cli, model):
     assert answer("echo", texts) == {"text": texts}
     assert answer("parse", {"name": "NaN", "size": np.inf}) == {"name": ["NaN"], "size": [np.inf]}
     assert "is no int64" in answer("named", {"age": [np.nan], "city": ["a"]}, 1)["error"]
+
+
+@pytest.mark.parametrize("batch", [[], ["--batch", 1], ["--batch", 4], ["--batch", 100]])
+def test_a_row_that_the_model_rejects_names_its_line(cli, model, tmp_path, batch):
+    (tmp_path / "x.csv").write_text("size,name\n\n" + "1,a\n" * 6 + "2,\n3,b\n4,\n")
+    done = cli("run", model, "--signature", "parse", "-i", tmp_path / "x.csv", *batch, status=1)
+    assert "x.csv: line 9: " in done.stderr and '"name" is required' in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("signature", "name", "contents", "cause"),
+    [
+        ("named", "x.csv", b"age,city\n1,K\xf6ln\n", "line 2: column 2: the text is not UTF-8"),
+        ("named", "x.csv", b"age,town\n1,Rome\n", "x.csv has no column of that name"),
+        ("named", "x.json", b'{"age": ["1"]}', "is no int64, but text in quotes"),
+        ("named", "x.json", b'{"age": [null]}', "is no int64, but null"),
+        ("parse", "x.tfrecord", b"", "--batch N"),
+    ],
+)
+def test_a_refusal_says_what_is_wrong(cli, model, tmp_path, signature, name, contents, cause):
+    (tmp_path / name).write_bytes(contents)
+    done = cli("run", model, "--signature", signature, "-i", tmp_path / name, status=1)
+    assert cause in done.stderr
+
+
+def test_what_a_folder_holds_besides_pictures_is_counted(cli, root, tmp_path):
+    shutil.copy(root / "examples/digits/seven.png", tmp_path)
+    for name in ".hidden", "a.webp", "b.gif":
+        (tmp_path / name).touch()
+    done = cli("run", root / "examples/digits/model", "-i", tmp_path, "--batch", 4)
+    assert 'leaving out "a.webp"' in done.stderr and "and 1 more" in done.stderr

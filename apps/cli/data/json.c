@@ -87,6 +87,15 @@ bool json_is_record(const json_t *value) {
     return json_is_object(value) && !base64_of(value) && isfinite(non_finite_of(value));
 }
 
+static const char *kind_of(const json_t *value) {
+    static const char *const kinds[] = {
+        [JSON_OBJECT] = "an object", [JSON_ARRAY] = "a list",  [JSON_STRING] = "text in quotes",
+        [JSON_INTEGER] = "a number", [JSON_REAL] = "a number", [JSON_TRUE] = "true",
+        [JSON_FALSE] = "false",      [JSON_NULL] = "null"};
+    return isfinite(non_finite_of(value)) ? kinds[json_typeof(value)]
+                                          : json_string_value(json_object_get(value, ""));
+}
+
 static Status read_element(Arena *arena, const json_t *value, Tensor *tensor, int64_t index) {
     DType dtype = tensor->dtype;
     const json_t *text = json_is_string(value) ? value : base64_of(value);
@@ -113,7 +122,8 @@ static Status read_element(Arena *arena, const json_t *value, Tensor *tensor, in
         element_set(dtype, tensor->data, index, non_finite_of(value));
     } else {
         REQUIRE((dtype_is_float(dtype) || dtype_is_complex(dtype)) && json_is_number(value),
-                RN_INVALID_ARGUMENT, "element %jd is no %s", (intmax_t)index, dtype_name(dtype));
+                RN_INVALID_ARGUMENT, "element %jd is no %s, but %s", (intmax_t)index,
+                dtype_name(dtype), kind_of(value));
         element_set(dtype, tensor->data, index, json_number_value(value));
         REQUIRE(isfinite(element_get(dtype, tensor->data, index)), RN_INVALID_ARGUMENT,
                 "%g overflows %s", json_number_value(value), dtype_name(dtype));
