@@ -186,14 +186,6 @@ Value *block_add_argument(Block *block, const Type *type) {
     return argument;
 }
 
-void block_remove_argument(Block *block, int index) {
-    block->arguments.count--;
-    for (size_t i = index; i < block->arguments.count; i++) {
-        block->arguments.at[i] = block->arguments.at[i + 1];
-        block->arguments.at[i]->index = (int)i;
-    }
-}
-
 void value_map_set(ValueMap *map, const Value *from, Value *to) {
     table_set(map, KEY_OF(from), to);
 }

@@ -133,7 +133,6 @@ Block *region_add_block(Region *region);
 // Moves all blocks of `from` to the end of `to`.
 void region_take(Region *to, Region *from);
 Value *block_add_argument(Block *block, const Type *type);
-void block_remove_argument(Block *block, int index);
 
 // From old values to new ones. Start with {.arena = scratch}.
 typedef Table ValueMap;
