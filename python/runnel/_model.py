@@ -145,8 +145,11 @@ class Model(_runnel.Runner):
 
     def _from_frame(self, frame: Any) -> Any:
         """A data frame's columns, where they name the inputs or the features; else its matrix."""
-        if all(name in frame.columns for name in self.inputs):
+        missing = [name for name in self.inputs if name not in frame.columns]
+        if not missing:
             return {name: frame[name].tolist() for name in self.inputs}
+        if len(self.inputs) > 1:
+            raise Error(f"the data frame has no column named exactly {_quoted(missing)}")
         if self.features:
             return frame.astype(object).where(frame.notna(), None).to_dict("records")
         return frame

@@ -215,6 +215,8 @@ def test_a_data_frame_gives_inputs_by_name():
     model = runnel.load(function(body, age=([None], tf.int32), size=([None, 1], tf.float32)))
     frame = pandas.DataFrame({"note": ["a", "b"], "size": [10, 20], "age": [1, 2]})
     assert model.predict(frame).tolist() == [[11], [22]]
+    with pytest.raises(runnel.Error, match='no column named exactly "age"$'):
+        model.predict(frame.rename(columns={"age": "Age"}))
 
 
 def test_a_fork_during_a_call_on_state_neither_hangs_nor_harms_the_parent():
