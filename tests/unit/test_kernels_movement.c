@@ -152,13 +152,14 @@ static void try_pool(Trial *trial) {
     int64_t taps[MAX_SPATIAL];
     Shape shape = SHAPE(seeded_int(random, 1, 2));
     for (int axis = 0, spatial = 1 + trial->seed % 3; axis < spatial; axis++) {
-        taps[axis] = seeded_int(random, 1, 3);
+        taps[axis] = SEEDED_PICK(random, 1, 2, 2, 3, 3, 5);
         window.strides[axis] = seeded_int(random, 1, 3);
-        window.dilations[axis] = SEEDED_PICK(random, 1, 1, 2);
+        window.dilations[axis] = taps[axis] < 5 ? SEEDED_PICK(random, 1, 1, 2) : 1;
         window.pads_low[axis] =
             window.padding == PADDING_SAME ? 0 : seeded_int(random, 0, taps[axis] - 1);
         shape_push(&shape, seeded_int(random, 5, spatial == 3 ? 5 : 11));
     }
+    shape.dims[shape.rank - 1] += SEEDED_PICK(random, 0, 0, 20);
     shape_push(&shape, SEEDED_PICK(random, 1, 3, 8, 19, 32, 101));
     Tensor x = trial_tensor(trial, DT_F32, shape);
     ((float *)x.data)[seeded_int(random, 0, tensor_count(&x) - 1)] = NAN;

@@ -26,8 +26,9 @@ VEC_INLINE PoolSpan pool_span(const PoolParams *p, int axis, ptrdiff_t place) {
 }
 
 // Pools `vectors` vectors of channels, of `lanes` lanes each. Here steps count floats.
+// The last vector begins at channel `last`, and may overlap the one before it.
 VEC_INLINE void pool_channels(float *out, const float *x, const PoolSpan spans[3], bool is_mean,
-                              int vectors, int lanes) {
+                              int vectors, int last, int lanes) {
     Vec total[4];
     VecMask nan = vec_first_lanes(0);
     VEC_UNROLL
@@ -42,7 +43,8 @@ VEC_INLINE void pool_channels(float *out, const float *x, const PoolSpan spans[3
                     Vec sum = vec_zero(); // NaN if any is; then the window is done again
                     VEC_UNROLL
                     for (int v = 0; v < vectors; v++) {
-                        Vec value = vec_load_up_to(tap + v * VEC_LANES, lanes);
+                        Vec value =
+                            vec_load_up_to(tap + (v < vectors - 1 ? v * VEC_LANES : last), lanes);
                         sum = v ? sum + value : value;
                         total[v] = is_mean   ? total[v] + value
                                    : careful ? vec_max(total[v], value)
@@ -56,7 +58,8 @@ VEC_INLINE void pool_channels(float *out, const float *x, const PoolSpan spans[3
     float count = (float)(spans[0].count * spans[1].count * spans[2].count);
     VEC_UNROLL
     for (int v = 0; v < vectors; v++) {
-        vec_store_up_to(out + v * VEC_LANES, is_mean ? total[v] / count : total[v], lanes);
+        vec_store_up_to(out + (v < vectors - 1 ? v * VEC_LANES : last),
+                        is_mean ? total[v] / count : total[v], lanes);
     }
 }
 
@@ -69,14 +72,19 @@ VEC_INLINE void pool_row(const PoolParams *p, float *out, const float *x, PoolSp
         const float *corner = x + spans[2].first * p->in_stride;
         int c = 0;
         for (; c + 4 * VEC_LANES <= channels; c += 4 * VEC_LANES) {
-            pool_channels(out + c, corner + c, spans, is_mean, 4, VEC_LANES);
+            pool_channels(out + c, corner + c, spans, is_mean, 4, 3 * VEC_LANES, VEC_LANES);
         }
-        if (c + 2 * VEC_LANES <= channels) {
-            pool_channels(out + c, corner + c, spans, is_mean, 2, VEC_LANES);
-            c += 2 * VEC_LANES;
-        }
-        for (; c < channels; c += VEC_LANES) {
-            pool_channels(out + c, corner + c, spans, is_mean, 1, channels - c);
+        int last = channels - c - VEC_LANES;
+        if (last > 2 * VEC_LANES) {
+            pool_channels(out + c, corner + c, spans, is_mean, 4, last, VEC_LANES);
+        } else if (last > VEC_LANES) {
+            pool_channels(out + c, corner + c, spans, is_mean, 3, last, VEC_LANES);
+        } else if (last > 0) {
+            pool_channels(out + c, corner + c, spans, is_mean, 2, last, VEC_LANES);
+        } else if (channels < VEC_LANES) {
+            pool_channels(out, corner, spans, is_mean, 1, 0, channels & (VEC_LANES - 1));
+        } else if (c < channels) {
+            pool_channels(out + c, corner + c, spans, is_mean, 1, last, VEC_LANES);
         }
     }
 }
