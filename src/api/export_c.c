@@ -226,6 +226,9 @@ static Status export_model(rn_model *model, void *context) {
     e->model = model;
     e->suffixes.arena = e->printout.arena = model->arena;
     model->machine = e->machine;
+    for (size_t i = 0; !e->options->signature && i < e->options->shape_count; i++) {
+        TRY(model_share_shape(model, &e->options->shapes[i]));
+    }
     TRY(limits_run(model, initialise, model));
     for (size_t i = 0; op_attr(model->module->root, MODULE_RESIZABLE) && i < model->signature_count;
          i++) {
@@ -255,5 +258,7 @@ rn_status *rn_export_c(const char *path, const rn_options *options, const rn_c_e
     TRY(check_name(request->name));
     TRY(choose_target(e.options, request->target, &e.printout.isa, &e.machine));
     e.machine.has_fixed_memory = true;
-    return model_visit(path, e.options, export_model, &e);
+    rn_options loading = *e.options;
+    loading.shape_count = loading.signature ? loading.shape_count : 0; // or all signatures get them
+    return model_visit(path, &loading, export_model, &e);
 }

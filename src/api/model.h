@@ -65,6 +65,9 @@ void signature_describe(rn_model *model, Op *function, rn_signature *signature);
 MUST_CHECK Status model_list_signatures(rn_model *model, const rn_options *options);
 // Narrows the input types to the options' shapes.
 MUST_CHECK Status signature_fix_shapes(rn_signature *signature, const rn_options *options);
+// Gives the shape to each signature that has such an input and can take it. The default signature
+// must take it, or else the first that has the input.
+MUST_CHECK Status model_share_shape(rn_model *model, const rn_shape *given);
 // Gives those types to the source function, for an exit. A signature with a fault has none.
 void signature_narrow_source(const rn_signature *signature);
 // Compiles the signature if its declared types allow, or keeps all that a later compile needs.

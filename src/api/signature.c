@@ -111,6 +111,30 @@ Status signature_fix_shapes(rn_signature *signature, const rn_options *options) 
     return OK;
 }
 
+static bool has_input(const rn_signature *signature, const char *name) {
+    size_t index = 0;
+    Status status = rn_signature_find_input(signature, name, &index);
+    rn_status_free(status);
+    return !status;
+}
+
+Status model_share_shape(rn_model *model, const rn_shape *given) {
+    rn_signature *owner = (rn_signature *)model->default_signature;
+    for (size_t i = 0; i < model->signature_count && !(owner && has_input(owner, given->name));
+         i++) {
+        owner =
+            !owner || has_input(&model->signatures[i], given->name) ? &model->signatures[i] : owner;
+    }
+    TRY(owner && owner->input_types ? fix_shape(owner, given) : OK);
+    // Any shape would resize a .tflite model's other signatures, which have sizes of their own.
+    for (size_t i = 0;
+         !op_attr(model->module->root, MODULE_RESIZABLE) && i < model->signature_count; i++) {
+        rn_status_free(model->signatures[i].input_types ? fix_shape(&model->signatures[i], given)
+                                                        : OK);
+    }
+    return OK;
+}
+
 void signature_narrow_source(const rn_signature *signature) {
     if (!signature->input_types) {
         return;

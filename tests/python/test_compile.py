@@ -66,6 +66,26 @@ def test_loops_branches_state_and_free_sizes(saved, tmp_path):
     assert program.run([calls[0] | {"n": np.int32(9)}, calls_for(7, 4)[0]]) == [4, 100]
 
 
+def test_shapes_reach_every_signature(tmp_path):
+    def taking(name, shape, factor):
+        spec = tf.TensorSpec(shape, name=name)
+        return tf.function(lambda x: {"y": x * factor}).get_concrete_function(spec)
+
+    signatures = {
+        "serving_default": taking("x", [None, 3], 1.5),
+        "twice": taking("x", [None, 3], 2.0),
+        "own": taking("z", [None], 3.0),
+    }
+    tf.saved_model.save(tf.Module(), tmp_path / "m", signatures)
+    shapes = {"x": [2, 3], "z": [range(1, 5)]}
+    assert not runnel.compile(tmp_path / "m", tmp_path, "net", shapes=shapes)
+    x = np.arange(6, dtype=np.float32).reshape(2, 3)
+    calls = [{"x": x}, ("twice", {"x": x}), ("own", {"z": x[1]})]
+    Program(tmp_path, Toolchain("cc")).assert_same_bits(runnel.load(tmp_path / "m"), calls)
+    with pytest.raises(runnel.Error, match='no input "w"'):
+        runnel.compile(tmp_path / "m", tmp_path, "net", shapes=shapes | {"w": [1]})
+
+
 def test_the_same_model_gives_the_same_bytes(saved, tmp_path, cli):
     for folder in ("a", "b"):
         cli("compile", saved, "-o", tmp_path / folder, "--name", "net", "--shape", "x=2..3,4,3")
