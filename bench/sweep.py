@@ -11,6 +11,7 @@ import argparse
 import math
 import re
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -90,13 +91,13 @@ def tensorflow_call(subject: Subject) -> tuple[Callable[[], Any], list[Any]]:
     return lambda: function(*tensors), results
 
 
-def median_seconds(call: Callable[[], Any]) -> float:
+def least_seconds(call: Callable[[], Any]) -> float:
     times: list[float] = []
     while not times or (sum(times) < ROUND_SECONDS and len(times) < 9):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return min(times)
 
 
 def check(ours: Any, theirs: Any) -> None:
@@ -117,8 +118,8 @@ def measure(subject: Subject) -> Row:
         check(results.pop(name), wanted)
     row = Row(f"{subject.name}, {subject.size}", math.inf, math.inf)
     for done in range(1, MOST_ROUNDS + 1):
-        row.ours = min(row.ours, median_seconds(lambda: model.run(feeds)))
-        row.theirs = min(row.theirs, median_seconds(theirs))
+        row.ours = min(row.ours, least_seconds(lambda: model.run(feeds)))
+        row.theirs = min(row.theirs, least_seconds(theirs))
         if done >= ROUNDS and row.speedup > CLOSE:
             break
     return row
@@ -150,6 +151,7 @@ def main() -> int:
     for subject in all_subjects(re.compile(options.match)):
         try:
             rows.append(measure(subject))
+            print(rows[-1], file=sys.stderr, flush=True)  # a crash then loses nothing
         except (runnel.Error, AssertionError, tf.errors.OpError) as error:
             failures += 1
             print(f"FAILED {subject.name}, {subject.size}: {' '.join(str(error).split())[:200]}")

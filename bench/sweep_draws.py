@@ -25,8 +25,8 @@ LARGE_ELEMENTS = 1_000_000
 LARGE_SECONDS = 0.02
 STRING_WEIGHT = 16
 SEEDS = 6
-# TensorFlow crashes on larger draws of these.
-ONLY_SMALL = {"SparseCrossHashed"}
+# TensorFlow crashes on these draws, whose operands are all of one type.
+LEFT_OUT = {"SparseCrossHashed"}
 
 
 class SizedDraw(drawing.Draw):  # type: ignore[name-defined]
@@ -134,7 +134,7 @@ def draws_of(op: str, wanted: Any) -> dict[str, Drawn]:
             if not draw.has_wanted and wanted != TYPES[0]:
                 break
             found.setdefault("small", small)
-            if op not in ONLY_SMALL and (large := grown(small, seed)):
+            if large := grown(small, seed):
                 return {"small": small, "large": large}
         except (tf.errors.OpError, ValueError):
             continue
@@ -143,7 +143,7 @@ def draws_of(op: str, wanted: Any) -> dict[str, Drawn]:
 
 def all_draws(pattern: Any) -> Iterator[tuple[str, str, Drawn]]:
     """The name, size and draw of each op that matches, for each type that it takes."""
-    for op in filter(pattern.search, sorted(drawing.ROWS)):
+    for op in filter(pattern.search, sorted(set(drawing.ROWS) - LEFT_OUT)):
         for wanted in TYPES:
             for size, drawn in draws_of(op, wanted).items():
                 yield f"{op} {wanted.name}" if drawn.draw.has_wanted else op, size, drawn
