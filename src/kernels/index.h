@@ -8,8 +8,9 @@ enum { INDEX_MAX_DEPTH = 12 };
 // A tensor is [outer, limits..., slice]. Each `depth` indices name one slice.
 //
 // gather. Buffers: the tensor, indices, result. One task for each of the `picks` of each of
-// `outer`; `lines` of outer in a row share their indices. scatter. Buffers: the tensor, indices,
-// updates. One task, as updates go in order.
+// `outer`; `lines` of outer in a row share their indices.
+//
+// scatter. Buffers: the tensor, indices, updates. One task, as updates go in order.
 typedef struct IndexParams {
     int32_t index_size, index_stride;  // in bytes, and in elements from one pick to the next
     int32_t element_size, width;       // of a slice

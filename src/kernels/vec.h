@@ -140,14 +140,6 @@ VEC_INLINE void vec_int_store(int32_t *to, VecInt x) {
     vec_store((float *)to, (Vec)x);
 }
 
-VEC_INLINE VecInt vec_int_load_part(const int32_t *from, int count) {
-    return (VecInt)vec_load_part((const float *)from, count);
-}
-
-VEC_INLINE void vec_int_store_part(int32_t *to, VecInt x, int count) {
-    vec_store_part((float *)to, (Vec)x, count);
-}
-
 // As the partial forms, for any positive `count`: what is left of a row.
 VEC_INLINE Vec vec_load_up_to(const float *from, ptrdiff_t count) {
     return count >= VEC_LANES ? vec_load(from) : vec_load_part(from, (int)count);

@@ -22,8 +22,8 @@ typedef struct ResizeParams {
     int32_t in_height, in_width, out_height, out_width;
     int32_t row_taps, column_taps;
     int32_t interpolates; // two taps give first + (second - first) * the second's weight
-    int32_t
-        blends_first; // for dense rows; the scratch then holds one of x's and one of the result's
+    // For dense rows. The scratch then holds one row of x and one of the result.
+    int32_t blends_first;
 } ResizeParams;
 
 enum { RESIZE_LINES = 4, RESIZE_SLACK = 16 };

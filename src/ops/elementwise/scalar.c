@@ -184,6 +184,10 @@ static double (*const REAL_FUNCTIONS[SCALAR_COUNT])(double) = {
     [SCALAR_GELU_TANH] = real_gelu_tanh,
 };
 
+double scalar_function(ScalarOp op, double x) {
+    return REAL_FUNCTIONS[op](x);
+}
+
 static double round_to(DType dtype, double x) {
     double stored = 0;
     scalar_cast(DT_F64, &x, dtype, &stored, 1);

@@ -22,5 +22,7 @@ typedef struct ScalarCall {
 
 // Only integer division and powers fail.
 MUST_CHECK Status scalar_apply(const ScalarCall *call);
+// For a function of one real number, such as SCALAR_TANH.
+double scalar_function(ScalarOp op, double x);
 // Converts between plain types as SCALAR_CAST does.
 void scalar_cast(DType from, const void *data, DType to, void *out, size_t count);

@@ -1,4 +1,5 @@
 // rn.dot: matrix products.
+#include "ops/elementwise/map.h"
 #include "ops/product/steps.h"
 #include "ops/product/sums.h"
 
@@ -22,24 +23,16 @@ static Status infer_dot(Inference *in) {
     const Shape *y = &in->operands[PRODUCT_WEIGHTS]->shape;
     bool x_sums_last = !op_bool(in->op, "transpose_x", false);
     bool y_sums_last = op_bool(in->op, "transpose_y", false);
-    bool fits = x->rank >= 2 && y->rank >= 2 &&
+    Shape shape = *x, others = *y;
+    shape.rank -= 2;
+    others.rank -= 2;
+    bool fits = shape.rank >= 0 && others.rank >= 0 && shape_broadcast(&shape, &others) &&
                 !size_differs(inner_size(x, x_sums_last), inner_size(y, y_sums_last));
-    Shape shape = {.rank = x->rank > y->rank ? x->rank : y->rank};
-    for (int axis = 0; axis < shape.rank - 2; axis++) {
-        Size a = leading_size(x, shape.rank, axis);
-        Size b = leading_size(y, shape.rank, axis);
-        fits = fits && (a == 1 || b == 1 || !size_differs(a, b));
-        if (a == 1 || b == 1) {
-            shape.dims[axis] = a == 1 ? b : a;
-        } else {
-            shape.dims[axis] = size_is_known(a) || a == b ? a : size_is_known(b) ? b : SIZE_UNKNOWN;
-        }
-    }
     REQUIRE(fits, RN_INVALID_ARGUMENT, "cannot multiply %s%s by %s%s", describe(DT_NONE, x).text,
             x_sums_last ? "" : " transposed", describe(DT_NONE, y).text,
             y_sums_last ? " transposed" : "");
-    shape.dims[shape.rank - 2] = outer_size(x, x_sums_last);
-    shape.dims[shape.rank - 1] = outer_size(y, y_sums_last);
+    shape_push(&shape, outer_size(x, x_sums_last));
+    shape_push(&shape, outer_size(y, y_sums_last));
     in->results[0].shape = shape;
     return product_infer_type(in);
 }

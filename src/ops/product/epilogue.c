@@ -1,6 +1,7 @@
 // Epilogues: their attributes, their meaning and their buffers.
 #include "ops/product/epilogue.h"
 
+#include "ops/elementwise/scalar.h"
 #include "ops/product/sums.h"
 
 #include <math.h>
@@ -42,28 +43,17 @@ Status epilogue_infer(const Inference *in) {
 }
 
 double epilogue_apply(const Epilogue *epilogue, double sum) {
+    static const ScalarOp functions[] = {
+        [ACTIVATION_SIGMOID] = SCALAR_SIGMOID, [ACTIVATION_TANH] = SCALAR_TANH,
+        [ACTIVATION_SWISH] = SCALAR_SWISH,     [ACTIVATION_HARD_SWISH] = SCALAR_HARD_SWISH,
+        [ACTIVATION_GELU] = SCALAR_GELU,       [ACTIVATION_GELU_TANH] = SCALAR_GELU_TANH,
+    };
     double x = epilogue->low > sum ? epilogue->low : sum;
     x = epilogue->high < x ? epilogue->high : x;
-    switch ((Activation)epilogue->activation) {
-    case ACTIVATION_SIGMOID:
-        return 1 / (1 + exp(-x));
-    case ACTIVATION_TANH:
-        return tanh(x);
-    case ACTIVATION_SWISH:
-        return x / (1 + exp(-x));
-    case ACTIVATION_HARD_SWISH:
-        return x * fmin(fmax(x + 3, 0), 6) / 6;
-    case ACTIVATION_GELU:
-        return x * (1 + erf(x / M_SQRT2)) / 2;
-    case ACTIVATION_GELU_TANH:
-        return x * (1 + tanh(sqrt(M_2_PI) * (x + 0.044715 * x * x * x))) / 2;
-    case ACTIVATION_LEAKY:
-    case ACTIVATION_PRELU:
+    if (epilogue->activation == ACTIVATION_LEAKY || epilogue->activation == ACTIVATION_PRELU) {
         return x < 0 ? x * epilogue->slope : x;
-    case ACTIVATION_NONE:
-        break;
     }
-    return x;
+    return epilogue->activation ? scalar_function(functions[epilogue->activation], x) : x;
 }
 
 Ending epilogue_bind(Binder *binder, const View *x) {
