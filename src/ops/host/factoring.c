@@ -72,6 +72,25 @@ SIGNED_OP(lu, 0, 1, 3, "matrix:L[...,n,n] -> L[...,n,n] i32[...,n] L[...]");
 
 // ---- triangular_solve(a, b) {lower, unit}: with `unit`, a's diagonal counts as ones ----
 
+// Finishes `height` more rows of x, after `done` of them at the top, or for an upper triangle at
+// the bottom. What those contribute is one product.
+static void substitute_rows(Matrix a, Matrix x, int64_t done, int64_t height, bool lower,
+                            bool unit) {
+    int64_t top = lower ? done : a.rows - done - height, first = lower ? 0 : top + height;
+    rows_subtract_product(matrix_row(x, top), height, x.columns,
+                          row_from(matrix_row(a, top), first), a.columns, matrix_row(x, first),
+                          x.columns, done);
+    for (int64_t step = 0; step < height; step++) {
+        int64_t i = lower ? top + step : top + height - 1 - step;
+        first = lower ? top : i + 1;
+        row_subtract_rows(matrix_row(x, i), x.columns, row_from(matrix_row(a, i), first),
+                          matrix_row(x, first), x.columns, step);
+        if (!unit) {
+            row_divide(matrix_row(x, i), x.columns, row_get(matrix_row(a, i), i));
+        }
+    }
+}
+
 static Status eval_triangular_solve(Evaluation *e) {
     bool lower = op_bool(e->op, "lower", true);
     bool unit = op_bool(e->op, "unit", false);
@@ -81,16 +100,9 @@ static Status eval_triangular_solve(Evaluation *e) {
     for (int64_t index = 0; index < batch; index++) {
         matrix_read(&e->operands[0], index, a);
         matrix_read(&e->operands[1], index, x);
-        for (int64_t step = 0; step < a.rows; step++) {
-            int64_t i = lower ? step : a.rows - 1 - step, first = lower ? 0 : i + 1;
-            Row row = matrix_row(x, i);
-            row_subtract_rows(row, x.columns, row_from(matrix_row(a, i), first),
-                              matrix_row(x, first), x.columns, step);
-            Number pivot = row_get(matrix_row(a, i), i);
-            for (int64_t j = 0; !unit && j < x.columns; j++) {
-                row_set(row, j, over(row_get(row, j), pivot));
-            }
-            matrix_poll(e, step);
+        for (int64_t done = 0; done < a.rows; done += MATRIX_TILE_ROWS) {
+            substitute_rows(a, x, done, int_min(a.rows - done, MATRIX_TILE_ROWS), lower, unit);
+            matrix_poll(e, index + done / MATRIX_TILE_ROWS);
         }
         matrix_write(&e->results[0], index, x);
     }

@@ -6,82 +6,105 @@
 #include <float.h>
 #include <math.h>
 
-typedef double Two __attribute__((vector_size(16), aligned(8), may_alias));
+// These loops run outside any plan, so the loader picks their instructions. The bits are the same
+// either way. Its choice comes too early for the thread sanitizer.
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) &&                            \
+    !defined(__SANITIZE_THREAD__)
+#define FOR_EACH_PROCESSOR __attribute__((target_clones("avx2", "default")))
+enum { LANES = 4 };
+#else
+#define FOR_EACH_PROCESSOR
+enum { LANES = 2 };
+#endif
 
-static inline __attribute__((always_inline)) void subtract_block(double *to, int twos, double sign,
-                                                                 const double *factors,
-                                                                 const double *rows, int64_t stride,
-                                                                 int64_t depth) {
-    Two sums[8];
+typedef double Lanes __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
+
+// to[height, count] -= sign * factors[height, depth] rows[depth, count]
+typedef struct Update {
+    double *to;
+    const double *factors, *rows;
+    int64_t height, count, depth, stride, factor_stride;
+    double sign;
+} Update;
+
+// For at most eight vectors, which stay in registers.
+static inline __attribute__((always_inline)) void
+subtract_tile(const Update *u, int64_t top, int64_t left, int height, int vectors) {
+    Lanes sums[8] = {{0}};
+    const double *factors = u->factors + top * u->factor_stride, *row = u->rows + left;
+    for (int64_t k = 0; k < u->depth; k++, row += u->stride) {
 #pragma GCC unroll 8
-    for (int i = 0; i < twos; i++) {
-        sums[i] = ((const Two *)to)[i];
-    }
-    for (int64_t k = 0; k < depth; k++, rows += stride) {
-        double factor = sign * factors[k];
-#pragma GCC unroll 8
-        for (int i = 0; i < twos; i++) {
-            sums[i] -= factor * ((const Two *)rows)[i];
+        for (int i = 0; i < height * vectors; i++) {
+            sums[i] +=
+                factors[i / vectors * u->factor_stride + k] * ((const Lanes *)row)[i % vectors];
         }
     }
 #pragma GCC unroll 8
-    for (int i = 0; i < twos; i++) {
-        ((Two *)to)[i] = sums[i];
+    for (int i = 0; i < height * vectors; i++) {
+        ((Lanes *)(u->to + (top + i / vectors) * u->stride + left))[i % vectors] -=
+            u->sign * sums[i];
     }
 }
 
-static inline __attribute__((always_inline)) void subtract_reals(double *to, int64_t count,
-                                                                 double sign, const double *factors,
-                                                                 const double *rows, int64_t stride,
-                                                                 int64_t depth) {
-    int64_t i = 0;
-    for (; i + 16 <= count; i += 16) {
-        subtract_block(to + i, 8, sign, factors, rows + i, stride, depth);
-    }
-    for (; i + 4 <= count; i += 4) {
-        subtract_block(to + i, 2, sign, factors, rows + i, stride, depth);
-    }
-    for (; i < count; i++) {
-        double rest = to[i];
-        for (int64_t k = 0; k < depth; k++) {
-            rest -= sign * factors[k] * rows[k * stride + i];
+FOR_EACH_PROCESSOR static void subtract_reals(const Update *update) {
+    const Update u = *update; // which the stores cannot change
+    for (int64_t top = 0, done = 0; top < u.height; top++) {
+        if (top % MATRIX_TILE_ROWS == 0) {
+            for (done = 0; top + MATRIX_TILE_ROWS <= u.height && done + 2 * LANES <= u.count;
+                 done += 2 * LANES) {
+                subtract_tile(&u, top, done, MATRIX_TILE_ROWS, 2);
+            }
         }
-        to[i] = rest;
+        int64_t i = done;
+        for (; i + 8 * LANES <= u.count; i += 8 * LANES) {
+            subtract_tile(&u, top, i, 1, 8);
+        }
+        for (; i + 3 * LANES <= u.count; i += 3 * LANES) {
+            subtract_tile(&u, top, i, 1, 3);
+        }
+        for (; i + LANES <= u.count; i += LANES) {
+            subtract_tile(&u, top, i, 1, 1);
+        }
+        for (; i < u.count; i++) {
+            double sum = 0;
+            for (int64_t k = 0; k < u.depth; k++) {
+                sum += u.factors[top * u.factor_stride + k] * u.rows[k * u.stride + i];
+            }
+            u.to[top * u.stride + i] -= u.sign * sum;
+        }
     }
 }
 
-void row_subtract_rows(Row to, int64_t count, Row factors, Row rows, int64_t stride,
-                       int64_t depth) {
+void rows_subtract_product(Row to, int64_t height, int64_t count, Row factors,
+                           int64_t factor_stride, Row rows, int64_t stride, int64_t depth) {
     // Each part of the result has a term for each part of the factors.
-    for (int term = 0, terms = to.im && factors.im && rows.im ? 4 : 1; term < terms; term++) {
-        subtract_reals(term < 2 ? to.re : to.im, count, term == 1 ? -1 : 1,
-                       term % 2 ? factors.im : factors.re, term % 3 ? rows.im : rows.re, stride,
-                       depth);
+    int terms = depth == 0 ? 0 : to.im && factors.im && rows.im ? 4 : 1;
+    for (int term = 0; term < terms; term++) {
+        subtract_reals(&(Update){term < 2 ? to.re : to.im, term % 2 ? factors.im : factors.re,
+                                 term % 3 ? rows.im : rows.re, height, count, depth, stride,
+                                 factor_stride, term == 1 ? -1 : 1});
     }
 }
 
-static inline void subtract_multiple(Row to, int64_t count, Number factor, Row from) {
-    double parts[2] = {creal(factor), cimag(factor)};
-    if (to.im) {
-        row_subtract_rows(to, count, (Row){parts, parts + 1}, from, 0, 1);
-    } else {
-        subtract_reals(to.re, count, 1, &(double){creal(factor)}, from.re, 0, 1);
-    }
-}
-
-static inline double dot_reals(const double *a, const double *b, int64_t count) {
-    Two sums[4] = {{0}};
+FOR_EACH_PROCESSOR static double dot_reals(const double *a, const double *b, int64_t count) {
+    Lanes sums[4] = {{0}};
     int64_t i = 0;
-    for (; i + 8 <= count; i += 8) {
+    for (; i + 4 * LANES <= count; i += 4 * LANES) {
 #pragma GCC unroll 4
         for (int j = 0; j < 4; j++) {
-            sums[j] += ((const Two *)(a + i))[j] * ((const Two *)(b + i))[j];
+            sums[j] += ((const Lanes *)(a + i))[j] * ((const Lanes *)(b + i))[j];
         }
     }
-    Two both = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-    double sum = both[0] + both[1];
+    Lanes all = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    for (; i + LANES <= count; i += LANES) {
+        all += *(const Lanes *)(a + i) * *(const Lanes *)(b + i);
+    }
+    double sum = 0;
     for (; i < count; i++) {
         sum += a[i] * b[i];
+    }
+    for (int lane = 0; lane < LANES; lane += 2) {
+        sum += all[lane] + all[lane + 1];
     }
     return sum;
 }
@@ -95,14 +118,25 @@ Number row_dot(Row a, Row b, int64_t count, bool conjugates) {
                              dot_reals(a.im, b.re, count) + sign * dot_reals(a.re, b.im, count));
 }
 
-static void rotate_reals(double *p, double *q, int64_t count, double c, double s) {
+void row_divide(Row row, int64_t count, Number divisor) {
     int64_t i = 0;
-    for (; i + 2 <= count; i += 2) {
-        Two first = *(Two *)(p + i), second = *(Two *)(q + i);
-        *(Two *)(p + i) = c * first + s * second;
-        *(Two *)(q + i) = c * second - s * first;
+    for (; !row.im && i + LANES <= count; i += LANES) {
+        *(Lanes *)(row.re + i) /= creal(divisor);
     }
-    if (i < count) {
+    for (; i < count; i++) {
+        row_set(row, i, over(row_get(row, i), divisor));
+    }
+}
+
+FOR_EACH_PROCESSOR static void rotate_reals(double *p, double *q, int64_t count, double c,
+                                            double s) {
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES) {
+        Lanes first = *(Lanes *)(p + i), second = *(Lanes *)(q + i);
+        *(Lanes *)(p + i) = c * first + s * second;
+        *(Lanes *)(q + i) = c * second - s * first;
+    }
+    for (; i < count; i++) {
         double first = p[i];
         p[i] = c * first + s * q[i];
         q[i] = c * q[i] - s * first;
@@ -143,21 +177,24 @@ Matrix matrix_like(Evaluation *e, int operand, int64_t *batch) {
 void matrix_read(const Tensor *tensor, int64_t index, Matrix m) {
     DType part = dtype_real_part(tensor->dtype);
     int64_t count = m.rows * m.columns;
+    if (tensor->dtype == DT_F32) {
+        for (int64_t i = 0; i < count; i++) {
+            m.at.re[i] = ((const float *)tensor->data)[index * count + i];
+        }
+        return;
+    }
     for (int64_t i = 0, at = index * count; i < count; i++, at++) {
         if (m.at.im) {
             m.at.re[i] = element_get(part, tensor->data, 2 * at);
             m.at.im[i] = element_get(part, tensor->data, 2 * at + 1);
         } else {
-            m.at.re[i] = part == DT_F32 ? ((const float *)tensor->data)[at]
-                                        : element_get(part, tensor->data, at);
+            m.at.re[i] = element_get(part, tensor->data, at);
         }
     }
 }
 
-static inline void put(Tensor *tensor, int64_t index, Number value) {
-    if (tensor->dtype == DT_F32) {
-        ((float *)tensor->data)[index] = (float)creal(value);
-    } else if (dtype_is_complex(tensor->dtype)) {
+void number_write(Tensor *tensor, int64_t index, Number value) {
+    if (dtype_is_complex(tensor->dtype)) {
         element_set(dtype_real_part(tensor->dtype), tensor->data, 2 * index, creal(value));
         element_set(dtype_real_part(tensor->dtype), tensor->data, 2 * index + 1, cimag(value));
     } else {
@@ -165,14 +202,16 @@ static inline void put(Tensor *tensor, int64_t index, Number value) {
     }
 }
 
-void number_write(Tensor *tensor, int64_t index, Number value) {
-    put(tensor, index, value);
-}
-
 void matrix_write(Tensor *tensor, int64_t index, Matrix m) {
     int64_t count = tensor->shape.dims[tensor->shape.rank - 2] * m.columns;
+    if (tensor->dtype == DT_F32) {
+        for (int64_t i = 0; i < count; i++) {
+            ((float *)tensor->data)[index * count + i] = (float)m.at.re[i];
+        }
+        return;
+    }
     for (int64_t i = 0; i < count; i++) {
-        put(tensor, index * count + i, row_get(m.at, i));
+        number_write(tensor, index * count + i, row_get(m.at, i));
     }
 }
 
@@ -244,18 +283,25 @@ static void reflect_from_left(const Reflections *r, int64_t k, Number tau, Matri
     Row corner = row_from(matrix_row(a, k + r->offset), first);
     row_clear(sums, count);
     row_subtract_rows(sums, count, conjugate_of(r, v, length), corner, a.columns, length);
-    for (int64_t i = 0; i < length; i++) {
-        subtract_multiple(row_from(corner, i * a.columns), count, -times(tau, row_get(v, i)), sums);
+    for (int64_t i = 0; i < count; i++) {
+        row_set(sums, i, -times(tau, row_get(sums, i)));
     }
+    rows_subtract_product(corner, length, count, v, 1, sums, a.columns, 1);
 }
 
 void reflect_from_right(const Reflections *r, int64_t k, Matrix a, int64_t first) {
     int64_t length;
     Row v = vector_of(r, k, &length), conjugate = conjugate_of(r, v, length);
-    for (int64_t i = first; r->taus[k] != 0 && i < a.rows; i++) {
-        Row row = row_from(matrix_row(a, i), k + r->offset);
-        subtract_multiple(row, length, times(conj(r->taus[k]), row_dot(row, v, length, false)),
-                          conjugate);
+    double parts[2][MATRIX_TILE_ROWS];
+    Row factors = {parts[0], v.im ? parts[1] : NULL};
+    for (int64_t top = first; r->taus[k] != 0 && top < a.rows; top += MATRIX_TILE_ROWS) {
+        Row corner = row_from(matrix_row(a, top), k + r->offset);
+        int64_t height = int_min(a.rows - top, MATRIX_TILE_ROWS);
+        for (int64_t i = 0; i < height; i++) {
+            Number sum = row_dot(row_from(corner, i * a.columns), v, length, false);
+            row_set(factors, i, times(conj(r->taus[k]), sum));
+        }
+        rows_subtract_product(corner, height, length, factors, 1, conjugate, a.columns, 1);
     }
 }
 

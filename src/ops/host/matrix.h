@@ -49,8 +49,21 @@ static inline Number over(Number a, Number b) {
 
 // ---- Arithmetic on the first `count` numbers of rows ----
 
-// Subtracts factors[k] times row k of `rows`, which lie `stride` apart, for each k below `depth`.
-void row_subtract_rows(Row to, int64_t count, Row factors, Row rows, int64_t stride, int64_t depth);
+// Products are quickest on so many rows at a time.
+enum { MATRIX_TILE_ROWS = 4 };
+
+// to[height, count] -= factors[height, depth] rows[depth, count]. The rows of `to` and of `rows`
+// lie `stride` apart.
+void rows_subtract_product(Row to, int64_t height, int64_t count, Row factors,
+                           int64_t factor_stride, Row rows, int64_t stride, int64_t depth);
+
+// The same for one row.
+static inline void row_subtract_rows(Row to, int64_t count, Row factors, Row rows, int64_t stride,
+                                     int64_t depth) {
+    rows_subtract_product(to, 1, count, factors, 0, rows, stride, depth);
+}
+
+void row_divide(Row row, int64_t count, Number divisor);
 // The sum of the products, with b conjugated if asked.
 Number row_dot(Row a, Row b, int64_t count, bool conjugates);
 // Mixes p and q into c p + s q and c q - s p.
