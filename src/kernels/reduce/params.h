@@ -27,11 +27,13 @@ typedef struct AxisParams {
 enum { AXIS_TASK_COLUMNS = 512 };
 
 // Buffers: x, values, indices. One task for each row. Scratch: two lists of `capacity` pairs of
-// int64.
+// int64, and TOP_SLACK bytes.
 typedef struct TopParams {
     int32_t type, size, k;
     int32_t capacity; // more than k, or the whole row
 } TopParams;
+
+enum { TOP_SLACK = 64 };
 
 // softmax. Buffers: x, result. norm. Buffers: x, result, scale, offset. One task for each row.
 typedef struct RowParams {

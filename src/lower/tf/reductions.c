@@ -125,16 +125,26 @@ static void lower_top_k(Builder *b, const Op *op, Value **results) {
     tf_set_results(op, results, VALUES(top.at[0], indices));
 }
 
+// Where the condition holds, a number that orders the other way. Twice gives x again.
+static Value *mirror_if(Builder *b, Value *condition, Value *x) {
+    ScalarOp mirror = dtype_is_float(value_dtype(x)) ? SCALAR_NEG : SCALAR_NOT;
+    return build_select(b, condition, build_unary(b, mirror, x), x);
+}
+
 static Value *lower_nth_element(Builder *b, const Op *op) {
     Value *x = tf_operand_of_min_rank(b, op, 0, 1);
     Value *n = tf_size_operand(b, op, 1);
     Value *length = build_dim(b, x, -1);
     tf_check(b, build_and(b, tf_is_above(b, n, -1), build_less(b, n, length)), "n is out of range");
     Value *k = op_bool(op, "reverse", false) ? tf_plus(b, n, 1) : build_sub(b, length, n);
+    // Ranking takes time for each place, so it starts from the nearer end.
+    Value *from_least = tf_plus(b, build_sub(b, length, k), 1);
+    Value *mirrors = build_less(b, from_least, k);
+    k = build_min(b, k, from_least);
     int last = value_rank(x) - 1;
-    Value *top = build_top_k(b, x, k).at[0];
+    Value *top = build_top_k(b, mirror_if(b, mirrors, x), k).at[0];
     Value *element = build_slice_axis(b, top, last, tf_plus(b, k, -1), build_size(b, 1));
-    return build_squeeze(b, element, 1U << last);
+    return mirror_if(b, mirrors, build_squeeze(b, element, 1U << last));
 }
 
 // False for a target out of range, and for a row that is not all finite.

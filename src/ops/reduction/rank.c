@@ -137,12 +137,14 @@ static bool bind_top_k(Binder *binder) {
                *indices = bind_result(binder, 1);
     Split split = shape_split(&x->shape, x->shape.rank - 1);
     int64_t k = values->shape.dims[x->shape.rank - 1];
-    TopParams params = {x->dtype, split.size, k, int_min(2 * k, split.size)};
-    bind_step(binder,
-              &(StepSpec){KERNEL_top_k, STEP_PARAMS(params),
-                          STEP_BUFFERS(x->ref, values->ref, indices->ref), .tasks = split.outer,
-                          .scratch_bytes = (size_t)params.capacity * 4 * sizeof(int64_t),
-                          .cycles = (double)split.outer * (double)(split.size + 100 * k)});
+    // One cut of a whole row costs less than a few cuts, with the branches between them.
+    TopParams params = {x->dtype, split.size, k, split.size <= 12 * k ? split.size : 3 * k};
+    bind_step(
+        binder,
+        &(StepSpec){KERNEL_top_k, STEP_PARAMS(params),
+                    STEP_BUFFERS(x->ref, values->ref, indices->ref), .tasks = split.outer,
+                    .scratch_bytes = (size_t)params.capacity * 4 * sizeof(int64_t) + TOP_SLACK,
+                    .cycles = (double)split.outer * (double)(split.size + 100 * k)});
     return true;
 }
 
