@@ -19,6 +19,7 @@ VEC_INLINE void copy_elements(char *to, const char *from, CopyAxis rows, CopyAxi
     for (ptrdiff_t first = 0; first < columns.size; first += band) {
         ptrdiff_t end = first + band < columns.size ? first + band : columns.size;
         for (ptrdiff_t row = 0; row < rows.size; row++) {
+            VEC_PRAGMA(GCC unroll 2)
             for (ptrdiff_t i = first; i < end; i++) {
                 memcpy(to + row * rows.to + i * columns.to,
                        from + row * rows.from + i * columns.from, size);

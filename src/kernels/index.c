@@ -72,9 +72,11 @@ static bool index_locate_run(KernelCall *call, const IndexParams *params, const 
     return true;
 }
 
-#define GATHER_EACH(bytes)                                                                         \
+// Single elements that lie side by side, and go side by side.
+#define GATHER_ELEMENTS(size)                                                                      \
+    VEC_PRAGMA(GCC unroll 2)                                                                       \
     for (ptrdiff_t i = 0; i < count; i++) {                                                        \
-        bytes_copy(out + i * to_step, x + slices[i] * from_step, bytes);                           \
+        memcpy(out + i * (size), x + (ptrdiff_t)slices[i] * (size), size);                         \
     }                                                                                              \
     break
 
@@ -82,16 +84,20 @@ static void gather_run(const IndexParams *p, char *out, const char *x, const int
                        ptrdiff_t count) {
     ptrdiff_t from_step = (ptrdiff_t)p->slice_stride * p->element_size;
     ptrdiff_t to_step = (ptrdiff_t)p->pick_stride * p->element_size;
-    size_t bytes = (size_t)p->width * p->element_size;
-    switch (bytes) {
+    ptrdiff_t bytes = (ptrdiff_t)p->width * p->element_size;
+    switch (from_step == bytes && to_step == bytes ? bytes : 0) {
     case 1:
-        GATHER_EACH(1);
+        GATHER_ELEMENTS(1);
     case 4:
-        GATHER_EACH(4);
+        GATHER_ELEMENTS(4);
     case 8:
-        GATHER_EACH(8);
+        GATHER_ELEMENTS(8);
     default:
-        GATHER_EACH(bytes);
+        for (ptrdiff_t i = 0; i < count; i++) {
+            char *to = out + i * to_step;
+            const char *from = x + slices[i] * from_step;
+            bytes == 4 ? bytes_copy(to, from, 4) : bytes_copy(to, from, bytes);
+        }
     }
 }
 
@@ -147,11 +153,15 @@ static void scatter_run(const IndexParams *p, void *x, const void *updates, cons
         SCATTER_NUMBERS(int64_t, integer, false)
     } else if (single == NUMBER_I8) {
         SCATTER_NUMBERS(int8_t, integer, false)
+    } else if (kind == COMBINE_REPLACE && width * size == 4) {
+        width = 4;
+        SCATTER_EACH(char, memcpy(place, update, 4))
+    } else if (kind == COMBINE_REPLACE && width * size == 8) {
+        width = 8;
+        SCATTER_EACH(char, memcpy(place, update, 8))
     } else if (kind == COMBINE_REPLACE) {
         width *= size;
-        SCATTER_EACH(char, width == 4   ? bytes_copy(place, update, 4)
-                           : width == 8 ? bytes_copy(place, update, 8)
-                                        : bytes_copy(place, update, width))
+        SCATTER_EACH(char, bytes_copy(place, update, width))
     } else {
         width *= size;
         SCATTER_EACH(char, combine_runs(kind, p->type, place, place, update, p->width))

@@ -60,24 +60,27 @@ DEFINE_KERNEL(cumulate) {
 }
 
 // Buffers: the result. One task for each element.
-DEFINE_KERNEL(iota) {
+WIDE_LOOPS DEFINE_KERNEL(iota) {
     const AxisParams *p = call->params;
-    if (p->type == NUMBER_F32 || p->type == NUMBER_I32) {
-        for (ptrdiff_t at = call->begin; at < (ptrdiff_t)call->end; at += VEC_LANES) {
-            VecInt places = (VecInt)((VecUint)vec_iota() + (uint32_t)at);
-            vec_store_up_to((float *)call->buffers[0] + at,
-                            p->type == NUMBER_F32 ? vec_from_int(places) : (Vec)places,
-                            call->end - at);
+    Number type = p->type;
+    Wide room[WIDE_RUN];
+    for (ptrdiff_t at = call->begin, end = call->end; at < end; at += WIDE_RUN) {
+        int32_t first = (int32_t)at, count = (int32_t)(end - at < WIDE_RUN ? end - at : WIDE_RUN);
+        void *out = (char *)call->buffers[0] + at * number_size(type);
+        Wide *run = number_size(type) == 8 ? out : room;
+        switch (type) {
+        case NUMBER_F32:
+            WIDE_EACH(count, ((float *)out)[i] = (float)(first + (int32_t)i));
+        case NUMBER_I32:
+            WIDE_EACH(count, ((int32_t *)out)[i] = first + (int32_t)i);
+        case NUMBER_F64:
+            WIDE_EACH(count, run[i].real = first + (int32_t)i);
+        default:
+            for (ptrdiff_t i = 0; i < count; i++) {
+                run[i].integer = at + i;
+            }
+            wide_store(type, out, run, count);
         }
-        return KERNEL_OK;
-    }
-    Wide run[WIDE_RUN];
-    for (ptrdiff_t at = call->begin; at < (ptrdiff_t)call->end; at += WIDE_RUN) {
-        ptrdiff_t count = call->end - at < WIDE_RUN ? call->end - at : WIDE_RUN;
-        for (ptrdiff_t i = 0; i < count; i++) {
-            run[i] = number_is_real(p->type) ? (Wide){.real = (double)(at + i)} : (Wide){at + i};
-        }
-        wide_store(p->type, (char *)call->buffers[0] + at * number_size(p->type), run, count);
     }
     return KERNEL_OK;
 }
