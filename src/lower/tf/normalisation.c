@@ -176,7 +176,11 @@ static Value *damping(Builder *b, const Op *op, Value *energy) {
         Value *root = build_unary(b, SCALAR_RSQRT, energy);
         return beta == 0.5 ? root : build_mul(b, root, build_unary(b, SCALAR_SQRT, root));
     }
-    return build_binary(b, SCALAR_POW, energy, build_scalar_like(b, energy, -beta));
+    if (beta == 1) {
+        return build_div(b, build_scalar_like(b, energy, 1), energy);
+    }
+    // As TensorFlow has it, and in less than half the time of a power.
+    return build_unary(b, SCALAR_EXP, tf_times(b, build_unary(b, SCALAR_LOG, energy), -beta));
 }
 
 static Value *lower_lrn(Builder *b, const Op *op) {

@@ -154,35 +154,85 @@ static Value *lower_max_pool_grad_with_argmax(Builder *b, const Op *op) {
 
 // ---- Dilation ----
 
-// The sums of the filter and the picture under it, as [batch, positions, taps, c].
-static Value *dilation_sums(Builder *b, const Op *op, Patches *patches) {
+typedef struct Dilation {
+    Value *x, *filter; // the filter as [taps, c]
+    int64_t taps[MAX_SPATIAL];
+    Window window;
+    Patches patches;
+} Dilation;
+
+static Dilation read_dilation(Builder *b, const Op *op) {
     Value *x = tf_operand_of_rank(b, op, 0, 4);
     Value *filter = tf_operand_of_rank(b, op, 1, 3);
     tf_check_same_size(b, build_dim(b, x, 3), build_dim(b, filter, 2),
                        "the input and the filter differ in channels");
-    int64_t taps[MAX_SPATIAL] = {tf_static_dim(b, filter, 0), tf_static_dim(b, filter, 1)};
-    Window window = tf_window(b, op, 4, op_ints(op, "strides"), op_ints(op, "rates"));
-    *patches = patches_create(b, tf_space(b, x), taps, &window);
-    Value *sums = build_add(b, patches_gather(b, patches, x, NULL), tf_merge_axes(b, filter, 0, 2));
-    Value *inside = build_expand(b, tf_is_above(b, patches->places, -1), 2);
-    return build_select(b, inside, sums, lowest(b, x));
+    Dilation d = {x,
+                  tf_merge_axes(b, filter, 0, 2),
+                  {tf_static_dim(b, filter, 0), tf_static_dim(b, filter, 1)},
+                  tf_window(b, op, 4, op_ints(op, "strides"), op_ints(op, "rates"))};
+    d.patches = patches_create(b, tf_space(b, x), d.taps, &d.window);
+    return d;
+}
+
+// The sums of the filter and the picture under it, as [batch, positions, taps, c].
+static Value *dilation_sums(Builder *b, const Dilation *d) {
+    Value *sums = build_add(b, patches_gather(b, &d->patches, d->x, NULL), d->filter);
+    Value *inside = build_expand(b, tf_is_above(b, d->patches.places, -1), 2);
+    return build_select(b, inside, sums, lowest(b, d->x));
+}
+
+// TensorFlow starts from the lowest finite number, which neither -inf nor NaN replaces.
+static Value *first_sum(Builder *b, Value *like) {
+    uint64_t bits = 0;
+    reduction_fill(REDUCE_MAX, value_dtype(like), true, &bits, 1);
+    return build_tensor(b, value_dtype(like), SCALAR_SHAPE, &bits);
+}
+
+static Value *larger_sum(Builder *b, Value *held, Value *sum) {
+    return build_select(b, build_less(b, held, sum), sum, held);
+}
+
+// One shifted view of the picture for each tap, so that no patch is stored.
+static Value *dilate_by_shifts(Builder *b, const Dilation *d, const int64_t *reach) {
+    Value *zero = build_size(b, 0), *largest = first_sum(b, d->x);
+    const Dims *low = &d->patches.low, *positions = &d->patches.positions;
+    Value *padded =
+        build_pad(b, PAD_CONSTANT, d->x, lowest(b, d->x), DIMS(zero, low->at[0], low->at[1], zero),
+                  DIMS(zero, build_size(b, reach[0]), build_size(b, reach[1]), zero));
+    Dims dims =
+        DIMS(build_dim(b, d->x, 0), positions->at[0], positions->at[1], build_dim(b, d->x, 3));
+    for (int64_t tap = 0; tap < d->taps[0] * d->taps[1]; tap++) {
+        Dims corner = DIMS(zero, build_size(b, tap / d->taps[1] * d->window.dilations[0]),
+                           build_size(b, tap % d->taps[1] * d->window.dilations[1]), zero);
+        Value *view = build_slice(b, padded, corner, dims,
+                                  INTS(1, d->window.strides[0], d->window.strides[1], 1));
+        largest = larger_sum(b, largest, build_add(b, view, tf_take(b, d->filter, 0, tap)));
+    }
+    return largest;
 }
 
 static Value *lower_dilation(Builder *b, const Op *op) {
-    Patches patches;
-    Value *sums = dilation_sums(b, op, &patches);
-    // TensorFlow starts from the lowest finite number, which neither -inf nor NaN replaces.
-    uint64_t bits = 0;
-    reduction_fill(REDUCE_MAX, value_dtype(sums), true, &bits, 1);
-    Value *start = build_tensor(b, value_dtype(sums), SCALAR_SHAPE, &bits);
-    sums = build_select(b, build_less(b, start, sums), sums, start);
-    return patches_unflatten(b, &patches, build_reduce(b, REDUCE_MAX, sums, 1U << 2, true));
+    enum { MOST_SHIFTS = 49, MOST_REACH = 64 };
+    Dilation d = read_dilation(b, op);
+    bool shifts = dtype_is_float(value_dtype(d.x)) && d.taps[0] * d.taps[1] > 0 &&
+                  d.taps[0] * d.taps[1] <= MOST_SHIFTS;
+    int64_t reach[2];
+    for (int i = 0; shifts && i < 2; i++) {
+        reach[i] = (d.taps[i] - 1) * d.window.dilations[i];
+        shifts = reach[i] <= MOST_REACH;
+    }
+    if (shifts) {
+        return dilate_by_shifts(b, &d, reach);
+    }
+    Value *sums = larger_sum(b, first_sum(b, d.x), dilation_sums(b, &d));
+    return patches_unflatten(b, &d.patches, build_reduce(b, REDUCE_MAX, sums, 1U << 2, true));
 }
 
 // The variant is the operand whose gradient is wanted.
 static Value *lower_dilation_grad(Builder *b, const Op *op) {
-    Patches patches;
-    Value *sums = dilation_sums(b, op, &patches);
+    Dilation d = read_dilation(b, op);
+    Patches patches = d.patches;
+    Value *sums = dilation_sums(b, &d);
     Value *gradient = patches_flatten(b, &patches, op_operand(op, 2));
     Value *parts = tf_mask(b, first_maxima(b, &patches, sums), gradient);
     if (lowering_variant(op) == 0) {

@@ -67,6 +67,7 @@ Patches patches_create(Builder *b, Dims space, const int64_t *taps, const Window
             count = build_div(b, build_add(b, room, stride), stride);
         }
         dims_push(&patches.positions, count);
+        dims_push(&patches.low, low);
         Value *origin = build_sub(b, build_mul(b, tf_positions(b, count, i, rank), stride), low);
         Value *tap = tf_positions(b, build_size(b, taps[i]), space.rank + i, rank);
         Value *place = build_add(b, origin, build_mul(b, tap, dilation));

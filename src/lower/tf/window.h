@@ -13,7 +13,7 @@ Window tf_window(Builder *b, const Op *op, int rank, Ints strides, Ints dilation
 
 // Where each tap of each position of a window lies.
 typedef struct Patches {
-    Dims space, positions;
+    Dims space, positions, low; // `low` is the padding before each axis
     // int64 [positions, taps], both flattened: a flat index into `space`, or -1 in the padding.
     Value *places;
 } Patches;
