@@ -3,9 +3,9 @@
 #include "api/limits.h"
 #include "api/regrow.h"
 
+#include "base/c_locale.h"
 #include "formats/format.h"
 
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -172,16 +172,11 @@ static Status load_model(void *context) {
 
 // Folding must give what running would; and numbers in text have a point, in any host's locale.
 static Status load_in_own_modes(Load *load) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain) {
-        return status_out_of_memory();
-    }
-    locale_t host = uselocale(plain);
+    locale_t host = c_locale_enter();
     uint64_t float_mode = cpu_flush_denormals();
     Status status = status_protect(load_model, load);
     cpu_restore_float_mode(float_mode);
-    uselocale(host);
-    freelocale(plain);
+    c_locale_leave(host);
     return status;
 }
 

@@ -291,7 +291,37 @@ def long_beam_search(f):
     return f.op("CTCBeamSearchDecoder", logits, [2], element="i64", results=results, **options)
 
 
-@pytest.mark.parametrize("build_op", [long_special_function, long_scaling, long_beam_search])
+def long_cepstrum(f):
+    power = f.BroadcastTo(f.input(), [1, 500, 257])
+    sizes = {"filterbank_channel_count": 16384, "dct_coefficient_count": 16384}
+    return f.Mfcc(power, 16000, **sizes)
+
+
+def long_segment_sum(f):
+    row = f.BroadcastTo(f.input(), [1, 1_000_000])
+    zeros = f.BroadcastTo(0, [1_000_000], element="i32")
+    return f.SparseSegmentSum(row, zeros, zeros)
+
+
+def many_of_one_string(f):
+    text = "!tf_type.string"
+    words = f.AsString(f.BroadcastTo(f.input(), [1000]), element=text, width=4000)
+    return f.BroadcastTo(f.ReduceJoin(words, 0, element=text), [1_000_000], element=text)
+
+
+def long_hashing(f):
+    return f.StringToHashBucketFast(many_of_one_string(f), element="i64", num_buckets=9)
+
+
+def long_unique(f):
+    return f.Unique(many_of_one_string(f), results=["!tf_type.string", "i32"])
+
+
+LONG_OPS = [long_special_function, long_scaling, long_beam_search, long_cepstrum]
+LONG_OPS += [long_segment_sum, long_hashing, long_unique]
+
+
+@pytest.mark.parametrize("build_op", LONG_OPS)
 def test_a_timeout_stops_an_op_without_a_kernel(build_op):
     f = Function()
     model = runnel.load(f.text(build_op(f)).encode())

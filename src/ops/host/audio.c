@@ -168,12 +168,21 @@ static StepSpec mfcc_step(const Op *op, const Shape *spectrogram, MfccParams *p)
 }
 
 static Status eval_mfcc(Evaluation *e) {
+    enum { SUMS_PER_POLL = 1 << 26 };
     MfccParams params;
-    KernelFault fault =
-        host_run(e, mfcc_step(e->op, &e->operands[0].shape, &params),
-                 (void *[]){e->operands[0].data, e->operands[1].data, e->results[0].data});
-    host_check(!fault, "the frequency limits must rise from 0 to at most half the sample rate, "
-                       "over at least 2 bins");
+    StepSpec step = mfcc_step(e->op, &e->operands[0].shape, &params);
+    int64_t frames = params.frames, done = 0;
+    int64_t most = 1 + SUMS_PER_POLL / (params.bins + (int64_t)params.bands * params.count);
+    do {
+        params.frames = (int32_t)int_min(frames - done, most);
+        void *buffers[] = {element_at(&e->operands[0], done * params.bins), e->operands[1].data,
+                           element_at(&e->results[0], done * params.count)};
+        host_poll(e);
+        host_check(!host_run(e, step, buffers),
+                   "the frequency limits must rise from 0 to at most half the sample rate, "
+                   "over at least 2 bins");
+        done += most;
+    } while (done < frames);
     return OK;
 }
 

@@ -181,12 +181,12 @@ static void bins_add(const Bins *bins, int64_t row, int64_t bin, int64_t index) 
     }
 }
 
-// A value past the last bin adds to a spare one, which costs less than a branch.
+// A value past the last bin adds to one of a few spare ones, which costs less than a branch.
 #define TALLY(Type)                                                                                \
-    for (Type spare = 0, *rows[2] = {&spare, (Type *)bins->out->data + row * size};                \
+    for (Type spares[8] = {0}, *rows[2] = {spares, (Type *)bins->out->data + row * size};          \
          i < end && tensor_index(&values, i) >= 0; i++) {                                          \
         int64_t bin = tensor_index(&values, i), fits = bin < size;                                 \
-        Type *place = rows[fits] + (bin & -fits);                                                  \
+        Type *place = rows[fits] + ((bin & -fits) | (i & 7 & (fits - 1)));                         \
         *place = binary ? 1 : *place + (weights ? ((const Type *)weights)[i] : 1);                 \
     }
 
@@ -276,32 +276,36 @@ static Status infer_histogram_fixed_width(Inference *in) {
     return OK;
 }
 
+static inline double real_at(const Tensor *x, int64_t i) {
+    return x->dtype == DT_F32                         ? ((const float *)x->data)[i]
+           : x->dtype == DT_I32 || x->dtype == DT_I64 ? (double)tensor_index(x, i)
+                                                      : element_get(x->dtype, x->data, (size_t)i);
+}
+
+// Two values share a division, and are clamped without a branch.
 static Status eval_histogram_fixed_width(Evaluation *e) {
-    const Tensor *values = &e->operands[0];
-    DType dtype = values->dtype;
+    typedef double Reals __attribute__((vector_size(16)));
+    typedef int64_t Masks __attribute__((vector_size(16)));
+    const Tensor values = e->operands[0];
+    DType dtype = values.dtype;
     double low = element_get(dtype, e->operands[1].data, 0),
            high = element_get(dtype, e->operands[1].data, 1);
-    Bins bins = {.out = &e->results[0], .size = operand_int(e, 2)};
-    host_check(low < high && bins.size > 0, "value_range must rise, and nbins must be positive");
-    result_zeros(e, 0, SHAPE(bins.size));
-    double step = high / (double)bins.size - low / (double)bins.size;
-    enum { RUN = 256 };
-    for (int64_t first = 0, total = tensor_count(values); first < total; first += RUN) {
-        int64_t count = int_min(total - first, RUN);
-        int32_t places[RUN];
-        for (int64_t i = 0, at = first; i < count; i++, at++) {
-            double value = dtype == DT_F32 ? ((const float *)values->data)[at]
-                           : dtype == DT_I32 || dtype == DT_I64
-                               ? (double)tensor_index(values, at)
-                               : element_get(dtype, values->data, (size_t)at);
-            host_check(!isnan(value), "value %" PRId64 " is NaN", at);
-            // Clamped as an integer, which takes no branch that is hard to predict.
-            double place = (value - low) / step;
-            int64_t whole = fabs(place) < 0x1p62 ? (int64_t)place : value > low ? INT64_MAX : 0;
-            places[i] = (int32_t)int_min(int_max(whole, 0), bins.size - 1);
-        }
-        bins_add_run(&bins, 0, (Tensor){DT_I32, .data = places}, 0, count);
+    int64_t size = operand_int(e, 2);
+    host_check(low < high && size > 0, "value_range must rise, and nbins must be positive");
+    int64_t *counts = NEW_ARRAY(e->scratch, int64_t, (size_t)size);
+    double step = high / (double)size - low / (double)size;
+    const Reals last = {(double)size - 1, (double)size - 1};
+    for (int64_t i = 0, count = tensor_count(&values); i < count; i += 2) {
+        int64_t next = int_min(i + 1, count - 1);
+        Reals pair = {real_at(&values, i), real_at(&values, next)}, places = (pair - low) / step;
+        host_check(!isunordered(pair[0], pair[1]), "value %" PRId64 " is NaN",
+                   isnan(pair[0]) ? i : next);
+        Masks is_inside = places < last;
+        places = (Reals)((((Masks)places & is_inside) | ((Masks)last & ~is_inside)) & (pair > low));
+        counts[(int64_t)places[0]]++;
+        counts[(int64_t)places[1]] += next - i;
     }
+    result_ints(e, 0, SHAPE(size), counts);
     return OK;
 }
 

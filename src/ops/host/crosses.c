@@ -43,7 +43,7 @@ static const uint64_t *column_hashes(Evaluation *e, int operand, int method) {
     uint64_t *hashes = host_scratch(e, tensor_count(values), sizeof *hashes);
     for (int64_t i = 0; i < values->shape.dims[0]; i++) {
         String bytes = values->dtype == DT_STRING
-                           ? ((const String *)values->data)[i]
+                           ? operand_row(e, operand, i)
                            : (String){element_at(values, i), sizeof(int32_t)};
         hashes[i] =
             method == CROSS_STRONG ? siphash((const uint64_t *)salt, bytes) : fingerprint64(bytes);

@@ -10,7 +10,7 @@ static Status eval_encode_base64(Evaluation *e) {
     bool pad = op_bool(e->op, "pad", false);
     String *out = e->results[0].data;
     for (int64_t row = 0, rows = operand_count(e, 0); row < rows; row++) {
-        String in = operand_strings(e, 0)[row];
+        String in = operand_row(e, 0, row);
         size_t digits = (in.size * 4 + 2) / 3;
         char *text = host_new_string(e, pad ? (digits + 3) / 4 * 4 : digits, &out[row]);
         for (size_t i = 0; i < out[row].size; i++) {
@@ -32,7 +32,7 @@ static Status eval_decode_base64(Evaluation *e) {
     }
     String *out = e->results[0].data;
     for (int64_t row = 0, rows = operand_count(e, 0); row < rows; row++) {
-        String in = operand_strings(e, 0)[row];
+        String in = operand_row(e, 0, row);
         for (int pads = in.size % 4 ? 0 : 2; pads > 0 && in.size && in.data[in.size - 1] == '=';
              pads--) {
             in.size--;

@@ -321,7 +321,7 @@ static Status eval_parse_features(Evaluation *e) {
         }
     }
     for (int64_t row = 0, rows = operand_count(e, 0); row < rows; row++) {
-        host_check(locate_features(parser, operand_strings(e, 0)[row], 1 + parser->sequence, found),
+        host_check(locate_features(parser, operand_row(e, 0, row), 1 + parser->sequence, found),
                    "row %" PRId64 " is not a serialised tf.%sExample: \"%s\"", row,
                    parser->sequence ? "Sequence" : "", excerpt(operand_strings(e, 0)[row]).text);
         for (size_t i = 0; i < parser->count; i++) {

@@ -7,10 +7,10 @@
 static Status hash_to_buckets(Evaluation *e, uint64_t (*hash)(String), const uint64_t *key) {
     int64_t buckets = op_int(e->op, "num_buckets", 0);
     host_check(buckets > 0, "num_buckets must be positive");
-    const String *strings = operand_strings(e, 0);
     int64_t *out = e->results[0].data;
     for (int64_t i = 0, count = operand_count(e, 0); i < count; i++) {
-        out[i] = (int64_t)((key ? siphash(key, strings[i]) : hash(strings[i])) % (uint64_t)buckets);
+        String string = operand_row(e, 0, i);
+        out[i] = (int64_t)((key ? siphash(key, string) : hash(string)) % (uint64_t)buckets);
     }
     return OK;
 }
@@ -39,10 +39,11 @@ static Status eval_fingerprint(Evaluation *e) {
         const void *elements = element_at(data, row * (int64_t)width);
         String bytes = {elements, width * dtype_size(data->dtype)};
         if (data->dtype == DT_STRING && width == 1) {
-            bytes = *(const String *)elements;
+            bytes = operand_row(e, 0, row);
         } else if (data->dtype == DT_STRING) {
             for (size_t i = 0; i < width; i++) {
-                parts[i] = htole64(fingerprint64(((const String *)elements)[i]));
+                parts[i] =
+                    htole64(fingerprint64(operand_row(e, 0, row * (int64_t)width + (int64_t)i)));
             }
             bytes = (String){(const char *)parts, width * sizeof *parts};
         }

@@ -148,6 +148,22 @@ char *host_new_string(Evaluation *e, size_t size, String *string);
 // Unwinds if the call is to stop.
 void host_poll(Evaluation *e);
 
+// The same now and then, in a loop whose step `row` reads `bytes`. Rows may share their bytes, so
+// the limit on memory does not bound such a loop.
+static inline void host_poll_row(Evaluation *e, int64_t row, size_t bytes) {
+    enum { ROWS_PER_POLL = 1024, LONG_ROW = 1 << 13 };
+    if (bytes >= LONG_ROW || row % ROWS_PER_POLL == ROWS_PER_POLL - 1) {
+        host_poll(e);
+    }
+}
+
+// One of an operand's strings, for a loop that reads their bytes. It polls.
+static inline String operand_row(Evaluation *e, int operand, int64_t row) {
+    String string = operand_strings(e, operand)[row];
+    host_poll_row(e, row, string.size);
+    return string;
+}
+
 // 0 to count - 1 in scratch memory, stably sorted by `compare`.
 typedef int IndexOrder(const void *context, int64_t a, int64_t b);
 int64_t *host_sorted_indices(Evaluation *e, int64_t count, IndexOrder *compare,

@@ -92,7 +92,7 @@ static void reserve(KeyIndex *index, size_t wanted) {
     }
     char *keys = arena_buffer(index->arena, capacity * index->key_bytes);
     // A small index can afford to be emptier, which saves branches.
-    size_t mask = (size_t)int_max(2 * (int64_t)capacity, int_min(16 * (int64_t)capacity, 2048)) - 1;
+    size_t mask = (size_t)int_max(2 * (int64_t)capacity, int_min(64 * (int64_t)capacity, 2048)) - 1;
     uint64_t *slots = NEW_ARRAY(index->arena, uint64_t, mask + 1);
     copy_bytes(keys, index->keys, index->count * index->key_bytes);
     for (size_t i = 0; index->slots && i <= index->mask; i++) {
@@ -164,20 +164,40 @@ void key_index_prefetch(const KeyIndex *index, const void *keys, int64_t count) 
     }
 }
 
-// For an int64. Only a slot that another key has taken causes a branch.
-static inline int64_t find_integer(const KeyIndex *index, int64_t key, uint32_t hash) {
-    uint64_t slot = index->slots[hash & index->mask];
-    int64_t number = slot_number(slot), held = ((const int64_t *)index->keys)[number + !slot];
-    return ((slot != 0) & (held != key)) ? slot_number(*probe(index, &key, hash)) : number;
+// Keys may share long strings, so the limit on memory does not bound the time to hash them.
+static void poll_among_strings(Evaluation *e, const KeyIndex *index) {
+    if (index->dtype == DT_STRING) {
+        host_poll(e);
+    }
 }
 
-void key_index_find_all(const KeyIndex *index, const void *keys, int64_t count, int64_t *numbers) {
+// For an int64. Only a slot that another key has taken causes a branch.
+static inline int64_t find_integer(const KeyIndex *index, int64_t key, uint32_t hash) {
+    for (size_t at = hash;; at++) {
+        uint64_t slot = index->slots[at & index->mask];
+        int64_t number = slot_number(slot), held = ((const int64_t *)index->keys)[number + !slot];
+        if (((uint64_t)(held ^ key) & -(uint64_t)(slot != 0)) == 0) {
+            return number;
+        }
+    }
+}
+
+void key_index_find_all(Evaluation *e, const KeyIndex *index, const void *keys, int64_t count,
+                        int64_t *numbers) {
     const KeyIndex copy = *index; // which the stores below cannot change
     bool is_integer = copy.dtype == DT_I64 && copy.width == 1 && copy.count > 0;
+    if (is_integer && copy.mask < FEW_SLOTS) {
+        for (int64_t i = 0; i < count; i++) {
+            int64_t key = ((const int64_t *)keys)[i];
+            numbers[i] = find_integer(&copy, key, mix((uint64_t)key));
+        }
+        return;
+    }
     for (int64_t start = 0; start < count; start += KEY_GROUP) {
         int64_t size = int_min(KEY_GROUP, count - start);
         const char *group = (const char *)keys + (size_t)start * copy.key_bytes;
         uint32_t hashes[KEY_GROUP];
+        poll_among_strings(e, index);
         hash_group(index, group, size, hashes);
         for (int64_t i = 0; i < size; i++) {
             const void *key = group + (size_t)i * copy.key_bytes;
@@ -207,11 +227,13 @@ int64_t key_index_add(KeyIndex *index, const void *key) {
     return add_hashed(index, key, hash_key(index, key));
 }
 
-void key_index_add_all(KeyIndex *index, const void *keys, int64_t count, int64_t *numbers) {
+void key_index_add_all(Evaluation *e, KeyIndex *index, const void *keys, int64_t count,
+                       int64_t *numbers) {
     for (int64_t start = 0; start < count; start += KEY_GROUP) {
         int64_t size = int_min(KEY_GROUP, count - start);
         const char *group = (const char *)keys + (size_t)start * index->key_bytes;
         uint32_t hashes[KEY_GROUP];
+        poll_among_strings(e, index);
         hash_group(index, group, size, hashes);
         for (int64_t i = 0; i < size; i++) {
             numbers[start + i] = add_hashed(index, group + (size_t)i * index->key_bytes, hashes[i]);

@@ -2,7 +2,7 @@
 // compared as TensorFlow compares them: zeros are equal, and NaN equals nothing.
 #pragma once
 
-#include "ir/tensor.h"
+#include "ops/op.h"
 
 typedef struct KeyIndex {
     Arena *arena;
@@ -21,14 +21,16 @@ enum { KEY_GROUP = 64 };
 KeyIndex key_index_create(Arena *arena, DType dtype, size_t width, size_t expected);
 // The key's number, or -1. Threads may look up together.
 int64_t key_index_find(const KeyIndex *index, const void *key);
-// The same for many keys, whose cache misses overlap.
-void key_index_find_all(const KeyIndex *index, const void *keys, int64_t count, int64_t *numbers);
+// The same for many keys, whose cache misses overlap. It polls among strings.
+void key_index_find_all(Evaluation *e, const KeyIndex *index, const void *keys, int64_t count,
+                        int64_t *numbers);
 // Brings into the cache what finding or adding up to KEY_GROUP keys will read.
 void key_index_prefetch(const KeyIndex *index, const void *keys, int64_t count);
 // The key's number, which for a new key is the count before the call.
 int64_t key_index_add(KeyIndex *index, const void *key);
-// The same for many keys in order, whose cache misses overlap.
-void key_index_add_all(KeyIndex *index, const void *keys, int64_t count, int64_t *numbers);
+// The same for many keys in order, as key_index_find_all() takes them.
+void key_index_add_all(Evaluation *e, KeyIndex *index, const void *keys, int64_t count,
+                       int64_t *numbers);
 // The last key takes the number of the removed one.
 void key_index_remove(KeyIndex *index, int64_t number);
 

@@ -1,26 +1,15 @@
 // Numbers to text, and text to numbers.
+#include "base/c_locale.h"
+#include "base/decimal.h"
 #include "ops/elementwise/scalar.h"
 #include "ops/host/host.h"
 
 #include <inttypes.h>
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { MAX_FIELD = 4096 }; // of a width or precision
-
-// The program around us may have chosen a locale with a decimal comma.
-static locale_t enter_c_locale(void) {
-    return uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
-}
-
-static void leave_c_locale(locale_t previous) {
-    locale_t ours = uselocale(previous);
-    if (ours != previous) {
-        freelocale(ours);
-    }
-}
 
 static bool parse_integer(String text, DType dtype, void *out) {
     bool negative = text.data[0] == '-';
@@ -48,11 +37,18 @@ static bool parse_float(String text, DType dtype, void *out) {
     }
     memcpy(terminated, text.data, text.size);
     terminated[text.size] = 0;
-    locale_t previous = enter_c_locale();
+    Decimal number;
+    const char *last = terminated + text.size;
+    if (decimal_read(terminated, last, '.', &number) == last &&
+        (dtype == DT_F32 ? decimal_to_float(number, out)
+                         : dtype == DT_F64 && decimal_to_double(number, out))) {
+        return true;
+    }
+    locale_t previous = c_locale_enter();
     element_set(dtype, out, 0,
                 dtype == DT_F64 ? strtod(terminated, &end) : strtof(terminated, &end));
-    leave_c_locale(previous);
-    return end == terminated + text.size;
+    c_locale_leave(previous);
+    return end == last;
 }
 
 bool number_parse(String text, DType dtype, void *out) {
@@ -72,7 +68,7 @@ static Status infer_string_to_number(Inference *in) {
 static Status eval_string_to_number(Evaluation *e) {
     const Tensor *out = &e->results[0];
     for (int64_t i = 0, count = tensor_count(out); i < count; i++) {
-        String text = operand_strings(e, 0)[i];
+        String text = operand_row(e, 0, i);
         host_check(number_parse(text, out->dtype, element_at(out, i)),
                    "row %" PRId64 ": \"%s\" is not a valid %s", i, excerpt(text).text,
                    dtype_name(out->dtype));
@@ -152,7 +148,7 @@ static String format_element(Evaluation *e, const Format *f, const Tensor *x, si
         float value = ((const float *)x->data)[index];
         return decimal(e, (uint64_t)llrint(fabsf(value) * 1e6), signbit(value), 6);
     }
-    locale_t previous = enter_c_locale();
+    locale_t previous = c_locale_enter();
     if (dtype_is_float(x->dtype)) {
         size = snprintf(text, sizeof text, f->conversion, f->width, f->precision,
                         element_get(x->dtype, x->data, index));
@@ -165,7 +161,7 @@ static String format_element(Evaluation *e, const Format *f, const Tensor *x, si
         }
         text[size++] = ')';
     }
-    leave_c_locale(previous);
+    c_locale_leave(previous);
     return host_keep(e, text, (size_t)size);
 }
 
@@ -205,12 +201,12 @@ static void append_escaped(Text *text, String string) {
 // Six digits (fifteen for float64) where they read back exactly, else nine (seventeen).
 static void append_float(Text *text, double value, bool wide) {
     char digits[32];
-    locale_t previous = enter_c_locale();
+    locale_t previous = c_locale_enter();
     snprintf(digits, sizeof digits, "%.*g", wide ? 15 : 6, value);
     if (wide ? strtod(digits, NULL) != value : strtof(digits, NULL) != (float)value) {
         snprintf(digits, sizeof digits, "%.*g", wide ? 17 : 9, value);
     }
-    leave_c_locale(previous);
+    c_locale_leave(previous);
     text_puts(text, digits);
 }
 

@@ -63,12 +63,13 @@ static void fill_real_ranges(Evaluation *e, int64_t *splits, int64_t rows) {
     eval_result(e, 1, SHAPE(splits[rows]));
     for (int64_t row = 0; row < rows; row++) {
         double value = real_at(starts, row), delta = real_at(deltas, row);
-        for (int64_t i = splits[row]; i < splits[row + 1]; i++) {
-            if (out->dtype == DT_F32) {
-                ((float *)out->data)[i] = (float)value;
-            } else {
-                element_set(out->dtype, out->data, (size_t)i, value);
-            }
+        int64_t i = splits[row], end = splits[row + 1];
+        for (float narrow = (float)value; out->dtype == DT_F32 && i < end; i++) {
+            ((float *)out->data)[i] = narrow;
+            narrow += (float)delta;
+        }
+        for (; i < end; i++) {
+            element_set(out->dtype, out->data, (size_t)i, value);
             value = real_at(out, i) + delta;
         }
     }

@@ -87,13 +87,9 @@ static String replace_members(Evaluation *e, const Compiled *c, String text, Str
     return changed;
 }
 
-static bool matched(Evaluation *e, int64_t row, int outcome) {
-    enum { ROWS_PER_POLL = 1024 };
+static bool matched(int outcome) {
     if (outcome < 0) {
         status_unwind(status_out_of_memory());
-    }
-    if (row % ROWS_PER_POLL == ROWS_PER_POLL - 1) {
-        host_poll(e);
     }
     return outcome;
 }
@@ -102,7 +98,7 @@ static Status eval_regex_full_match(Evaluation *e) {
     const Pattern *pattern = pattern_of(e);
     bool *out = e->results[0].data;
     for (int64_t i = 0, count = operand_count(e, 0); i < count; i++) {
-        out[i] = matched(e, i, pattern_matches(pattern, operand_strings(e, 0)[i]));
+        out[i] = matched(pattern_matches(pattern, operand_row(e, 0, i)));
     }
     return OK;
 }
@@ -130,7 +126,7 @@ static Status eval_regex_replace(Evaluation *e) {
     bool by_table = c->is_class && all && rewrite.size <= 1 && !string_is(rewrite, "\\");
     String *out = e->results[0].data;
     for (int64_t i = 0, count = operand_count(e, 0); i < count; i++) {
-        String text = operand_strings(e, 0)[i];
+        String text = operand_row(e, 0, i);
         if (by_table && string_is_ascii(text)) {
             out[i] = replace_members(e, c, text, rewrite);
             continue;
@@ -142,7 +138,7 @@ static Status eval_regex_replace(Evaluation *e) {
             text.data = arena_copy(e->lasting, text.data, text.size);
         }
         out[i] = text;
-        matched(e, i, outcome);
+        matched(outcome);
     }
     return OK;
 }

@@ -80,7 +80,7 @@ static Status eval_unique(Evaluation *e) {
                                       (size_t)int_min(rows, FIRST_GUESS));
     int64_t *numbers = host_scratch(e, rows, sizeof *numbers);
     if (!number_close_ids(e, &index, numbers)) {
-        key_index_add_all(&index, x->data, rows, numbers);
+        key_index_add_all(e, &index, x->data, rows, numbers);
     }
     int64_t *counts = NEW_ARRAY(e->scratch, int64_t, index.count);
     for (int64_t i = 0; i < rows; i++) {
@@ -102,10 +102,10 @@ static Status infer_list_diff(Inference *in) {
 static Status eval_list_diff(Evaluation *e) {
     const Tensor *x = &e->operands[0], *y = &e->operands[1];
     KeyIndex index = key_index_create(e->scratch, y->dtype, 1, (size_t)tensor_count(y));
-    key_index_add_all(&index, y->data, y->shape.dims[0],
+    key_index_add_all(e, &index, y->data, y->shape.dims[0],
                       host_scratch(e, y->shape.dims[0], sizeof(int64_t)));
     int64_t *kept = host_scratch(e, x->shape.dims[0], sizeof *kept), count = 0;
-    key_index_find_all(&index, x->data, x->shape.dims[0], kept);
+    key_index_find_all(e, &index, x->data, x->shape.dims[0], kept);
     for (int64_t i = 0; i < x->shape.dims[0]; i++) {
         bool is_kept = kept[i] < 0;
         kept[count] = i;

@@ -17,7 +17,7 @@ static const int64_t *value_ranks(Evaluation *e, int64_t count) {
     }
     KeyIndex index = key_index_create(e->scratch, DT_STRING, 1, 0);
     int64_t *numbers = host_scratch(e, count, sizeof *numbers);
-    key_index_add_all(&index, operand_strings(e, 1), count, numbers);
+    key_index_add_all(e, &index, operand_strings(e, 1), count, numbers);
     int64_t distinct = (int64_t)index.count, *ranks = host_scratch(e, distinct, sizeof *ranks);
     const int64_t *order = host_sorted_indices(e, distinct, by_bytes, index.keys);
     for (int64_t i = 0; i < distinct; i++) {

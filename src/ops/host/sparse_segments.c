@@ -10,12 +10,14 @@ static const char *const divisors[] = {"one", "count", "root", NULL};
 
 typedef float Lanes __attribute__((vector_size(16), aligned(4), may_alias));
 
-static void sum_floats(float *out, const float *data, const int64_t *rows, int64_t count,
-                       int64_t width, float divisor) {
+static void sum_floats(Evaluation *e, float *out, const int64_t *rows, int64_t count, int64_t width,
+                       float divisor) {
     enum { LANES = sizeof(Lanes) / sizeof(float), BLOCK = 4 * LANES };
+    const float *data = e->operands[0].data;
     int64_t column = 0;
     for (; column + BLOCK <= width; column += BLOCK) {
         Lanes a = {0}, b = {0}, c = {0}, d = {0};
+        host_poll_row(e, column / BLOCK, (size_t)count);
         for (int64_t i = 0; i < count; i++) {
             const Lanes *row = (const Lanes *)(data + rows[i] * width + column);
             a += row[0];
@@ -68,10 +70,12 @@ static void add_integers(void *sums, const void *terms, size_t size, int64_t cou
     }
 }
 
-static void sum_reals(void *out, const Tensor *data, const int64_t *rows, int64_t count,
-                      int64_t width, double divisor) {
+static void sum_reals(Evaluation *e, void *out, const int64_t *rows, int64_t count, int64_t width,
+                      double divisor) {
+    const Tensor *data = &e->operands[0];
     for (int64_t column = 0; column < width; column++) {
         double sum = 0;
+        host_poll_row(e, column, (size_t)count);
         for (int64_t i = 0; i < count; i++) {
             sum += element_get(data->dtype, data->data, (size_t)(rows[i] * width + column));
         }
@@ -111,16 +115,18 @@ static Status eval_sparse_segment(Evaluation *e) {
         double size = (double)(end - start), divisor = by == BY_ONE     ? 1
                                                        : by == BY_COUNT ? size
                                                                         : sqrt(size);
+        host_poll_row(e, id, (size_t)((end - start) * width));
         void *out = element_at(&e->results[0], id * width);
         if (data->dtype == DT_F32) {
-            sum_floats(out, data->data, rows + start, end - start, width, (float)divisor);
+            sum_floats(e, out, rows + start, end - start, width, (float)divisor);
         } else if (dtype_is_integer(data->dtype)) {
             for (int64_t i = start; i < end; i++) {
+                host_poll_row(e, i, (size_t)width);
                 add_integers(out, element_at(data, rows[i] * width), dtype_size(data->dtype),
                              width);
             }
         } else {
-            sum_reals(out, data, rows + start, end - start, width, divisor);
+            sum_reals(e, out, rows + start, end - start, width, divisor);
         }
     }
     return OK;

@@ -71,7 +71,7 @@ static Status split_rows(Splitter *s, void (*split)(Splitter *, String)) {
     int64_t rows = operand_count(e, 0), widest = 0;
     int64_t *ends = host_scratch(e, rows, sizeof *ends);
     for (int64_t row = 0; row < rows; row++) {
-        split(s, operand_strings(e, 0)[row]);
+        split(s, operand_row(e, 0, row));
         ends[row] = (int64_t)s->tokens.count;
     }
     int64_t *indices = eval_result(e, 0, SHAPE((Size)s->tokens.count, 2));

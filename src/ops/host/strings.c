@@ -6,11 +6,10 @@
 static Status change_case(Evaluation *e, bool upper) {
     static const char *const encodings[] = {"", "utf-8", NULL};
     bool unicode = op_choice(e->op, "encoding", encodings, 0);
-    const String *in = operand_strings(e, 0);
     String *out = e->results[0].data;
     char first = upper ? 'a' : 'A';
     for (int64_t i = 0, count = operand_count(e, 0); i < count; i++) {
-        String string = in[i];
+        String string = operand_row(e, 0, i);
         if (unicode && !string_is_ascii(string)) {
             out[i] = utf8_change_case(e, string, upper);
             continue;
@@ -34,7 +33,7 @@ static Status eval_string_upper(Evaluation *e) {
 static Status eval_string_strip(Evaluation *e) {
     String *out = e->results[0].data;
     for (int64_t i = 0, count = operand_count(e, 0); i < count; i++) {
-        out[i] = string_trim(operand_strings(e, 0)[i]);
+        out[i] = string_trim(operand_row(e, 0, i));
     }
     return OK;
 }
@@ -56,7 +55,7 @@ static Status eval_string_length(Evaluation *e) {
     bool characters = counts_characters(e->op);
     int32_t *out = e->results[0].data;
     for (int64_t i = 0, count = operand_count(e, 0); i < count; i++) {
-        out[i] = (int32_t)length_of(operand_strings(e, 0)[i], characters);
+        out[i] = (int32_t)length_of(operand_row(e, 0, i), characters);
     }
     return OK;
 }
@@ -82,7 +81,7 @@ static Status eval_substr(Evaluation *e) {
     String *out = e->results[0].data;
     bool each = e->operands[1].shape.rank > 0;
     for (int64_t i = 0, count = operand_count(e, 0); i < count; i++) {
-        String string = operand_strings(e, 0)[i];
+        String string = operand_row(e, 0, i);
         int64_t position = positions[each ? i : 0], length = lengths[each ? i : 0],
                 size = (int64_t)string.size;
         size_t from = position < 0 ? string.size : 0;

@@ -131,7 +131,7 @@ static void check_not_reserved(Evaluation *e, const Layout *layout) {
         key_index_add(&reserved, constant_data(layout->reserved[i]));
     }
     int64_t count = key_count(e, layout), *numbers = host_scratch(e, count, sizeof *numbers);
-    key_index_find_all(&reserved, e->operands[0].data, count, numbers);
+    key_index_find_all(e, &reserved, e->operands[0].data, count, numbers);
     for (int64_t i = 0; i < count; i++) {
         host_check(numbers[i] < 0, "key %" PRId64 " is the table's empty_key or deleted_key", i);
     }
@@ -173,18 +173,18 @@ static Status eval_table_find(Evaluation *e) {
     check_not_reserved(e, &layout);
     int64_t count = key_count(e, &layout), *numbers = host_scratch(e, count, sizeof *numbers);
     if (table) {
-        key_index_find_all(&table->index, e->operands[0].data, count, numbers);
+        key_index_find_all(e, &table->index, e->operands[0].data, count, numbers);
     }
     size_t size = (size_t)shape_count(&layout.value_shape) * dtype_size(layout.value_dtype);
     size_t default_step = tensor_bytes(&e->operands[1]) == size ? 0 : size;
     const char *fallback = e->operands[1].data;
     char *out = e->results[0].data;
-    // Indexed, since a branch on whether a key was found would be hard to predict.
+    // By masks, since a branch on whether a key was found would be hard to predict.
     const char *sources[2] = {table ? table->values : NULL, fallback};
     for (size_t i = 0; i < (size_t)count; i++) {
-        size_t is_absent = !table || numbers[i] < 0;
-        size_t offsets[2] = {table ? (size_t)numbers[i] * size : 0, i * default_step};
-        copy_bytes(out + i * size, sources[is_absent] + offsets[is_absent], size);
+        size_t number = table ? (size_t)numbers[i] : SIZE_MAX, is_absent = number == SIZE_MAX;
+        size_t offset = (number * size & (is_absent - 1)) | (i * default_step & -is_absent);
+        copy_bytes(out + i * size, sources[is_absent] + offset, size);
     }
     if (layout.is_mutable) {
         keep_strings(e, &e->results[0]);

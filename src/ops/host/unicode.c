@@ -172,7 +172,7 @@ static Status eval_unicode_decode(Evaluation *e) {
     int32_t *points = host_scratch(e, bytes, sizeof *points);
     int64_t *offsets = host_scratch(e, bytes, sizeof *offsets);
     for (int64_t row = 0; row < rows; splits[++row] = count) {
-        String string = operand_strings(e, 0)[row];
+        String string = operand_row(e, 0, row);
         for (size_t at = 0; at < string.size;) {
             offsets[count] = (int64_t)at;
             points[count] = next_point(encoding, string, &at);
@@ -228,7 +228,7 @@ static Status eval_unicode_transcode(Evaluation *e) {
     Policy policy = policy_of(e->op);
     Text text = {.arena = e->scratch};
     for (int64_t row = 0, rows = operand_count(e, 0); row < rows; row++) {
-        String string = operand_strings(e, 0)[row];
+        String string = operand_row(e, 0, row);
         text.size = 0;
         for (size_t at = 0; at < string.size;) {
             int32_t point = next_point(from, string, &at);
