@@ -3,7 +3,6 @@
 
 #include "base/checked.h"
 #include "cli/data/csv.h"
-#include "cli/data/json.h"
 #include "cli/data/media.h"
 #include "cli/data/npy.h"
 #include "cli/records.h"
@@ -98,13 +97,6 @@ static Status read_npz(Arena *arena, const Loaded *loaded, const InputFile *file
     return OK;
 }
 
-static Status read_json(Arena *arena, const Loaded *loaded, const InputFile *file, Tensor *read) {
-    json_t *value = NULL;
-    TRY(json_parse_file(arena, file->path, &value));
-    TRY(records_read_json(arena, loaded, file, value, read), "%s", file->path);
-    return OK;
-}
-
 static Status read_csv(Arena *arena, const Loaded *loaded, const InputFile *file, Tensor *read,
                        RowLines *lines) {
     CsvInputs *csv = NULL;
@@ -124,7 +116,7 @@ static Status read_file(Invocation *call, const Loaded *loaded, const InputFile 
         return read_npz(arena, loaded, file, read);
     }
     if (path_has_suffix(path, ".json")) {
-        return read_json(arena, loaded, file, read);
+        return records_read_json_file(arena, loaded, file, read);
     }
     if (path_is_csv(path)) {
         return read_csv(arena, loaded, file, read, lines);

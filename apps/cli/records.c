@@ -3,6 +3,10 @@
 
 #include "api/examples.h"
 #include "base/wire.h"
+#include "cli/data/encoding.h"
+#include "cli/data/json_reader.h"
+
+#include <math.h>
 
 // Features that the model does not read are left out, as its parser would skip them.
 static Status write_example(Arena *arena, Features features, const json_t *object,
@@ -73,6 +77,72 @@ Status records_read_json(Arena *arena, const Loaded *loaded, const InputFile *fi
     json_object_foreach((json_t *)value, name, member) {
         TRY(rn_signature_find_input(signature, name, &index));
         TRY(read_one(arena, signature, index, member, read));
+    }
+    return OK;
+}
+
+// A file that is taken to hold nothing but lists of numbers.
+typedef struct NumberFile {
+    JsonReader reader;
+    const rn_signature *signature;
+    const InputFile *file;
+    Tensor *read;
+} NumberFile;
+
+static void read_numbers(NumberFile *f, size_t index) {
+    JsonReader *r = &f->reader;
+    const rn_tensor_info *info = rn_signature_input(f->signature, index);
+    DType dtype = (DType)info->dtype;
+    json_check(r, dtype_is_float(dtype) || dtype_is_integer(dtype), "expected no numbers");
+    size_t share = (size_t)(r->end - r->at) / rn_signature_input_count(f->signature);
+    Growing growing = json_start_tensor(r, info->name, dtype, share);
+    json_read_tensor(r, &growing, 0);
+    f->read[index] = json_finish_tensor(r, &growing);
+    for (size_t i = 0; dtype_is_float(dtype) && i < growing.count; i++) {
+        json_check(r, !isinf(element_get(dtype, growing.data, i)), "a number may have overflowed");
+    }
+}
+
+static Status read_number_file(void *context) {
+    NumberFile *f = context;
+    JsonReader *r = &f->reader;
+    size_t index = f->file->index;
+    if (json_accept(r, '{')) {
+        bool *is_given = NEW_ARRAY(r->arena, bool, rn_signature_input_count(f->signature));
+        for (int64_t i = 0; json_has_item(r, '}', i); i++) {
+            String key = json_read_key(r);
+            TRY(rn_signature_find_input(f->signature, arena_copy(r->arena, key.data, key.size),
+                                        &index));
+            json_check(r, !is_given[index] && !memchr(key.data, 0, key.size),
+                       "expected a new name");
+            is_given[index] = true;
+            read_numbers(f, index);
+        }
+        json_check(r, memchr(is_given, true, rn_signature_input_count(f->signature)),
+                   "expected a name");
+    } else {
+        TRY(f->file->info ? OK : rn_signature_find_input(f->signature, NULL, &index));
+        read_numbers(f, index);
+    }
+    json_peek(r);
+    json_check(r, r->at == r->end, "expected the end");
+    return OK;
+}
+
+// Large files are lists of numbers, for which a tree takes most of a run's time and memory. The
+// tree serves all other forms, and names the faults.
+Status records_read_json_file(Arena *arena, const Loaded *loaded, const InputFile *file,
+                              Tensor *read) {
+    String text;
+    TRY(utf8_load(arena, file->path, &text));
+    NumberFile numbers = {
+        {arena, text.data, text.data, text.data + text.size}, loaded->signature, file, read};
+    Status other_form = status_protect(read_number_file, &numbers);
+    if (other_form) {
+        rn_status_free(other_form);
+        json_t *value = NULL;
+        TRY(json_parse(arena, text, &value), "%s", file->path);
+        TRY(records_read_json(arena, loaded, file, value, read), "%s", file->path);
     }
     return OK;
 }

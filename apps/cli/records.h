@@ -8,6 +8,9 @@
 // tensor of the input that `file` names.
 MUST_CHECK Status records_read_json(Arena *arena, const Loaded *loaded, const InputFile *file,
                                     const json_t *value, Tensor *read);
+// The same for the value that `file` holds.
+MUST_CHECK Status records_read_json_file(Arena *arena, const Loaded *loaded, const InputFile *file,
+                                         Tensor *read);
 
 typedef struct CsvInputs CsvInputs;
 MUST_CHECK Status csv_inputs_open(Arena *arena, const Loaded *loaded, const InputFile *file,

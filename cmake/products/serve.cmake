@@ -5,7 +5,8 @@ endif()
 file(GLOB serve_sources CONFIGURE_DEPENDS apps/serve/*.c)
 list(FILTER serve_sources EXCLUDE REGEX "/main.c$")
 # All but main(), for the fuzz targets too.
-add_library(serve_internal STATIC ${serve_sources} apps/cli/data/encoding.c apps/cli/data/json.c)
+add_library(serve_internal STATIC ${serve_sources} apps/cli/data/encoding.c apps/cli/data/json.c
+            apps/cli/data/json_reader.c)
 generate_messages(serve_internal ${CMAKE_SOURCE_DIR}/apps serve/serving.proto)
 target_include_directories(serve_internal PUBLIC apps)
 pkg_check_modules(serve_libraries REQUIRED IMPORTED_TARGET

@@ -153,6 +153,28 @@ def test_a_first_row_without_numbers_is_no_title(cli, model, tmp_path, row, caus
     assert "line 2: column 1" in message and cause in message
 
 
+@pytest.mark.parametrize(
+    ("text", "is_valid"),
+    [
+        ("[[1, 2.5, -3e-2], [0.1234567890123456789012, 16777217, NaN]]", True),
+        ('{ "x" : [ [1,2,3] ] }', True),
+        ("[[1, 2, Infinity]]", True),
+        ("[[1, 2, 1e39]]", False),
+        ("[[1, 2, 3], [4, 5]]", False),
+        ("[[1, 2, 3], 4]", False),
+        ("[[1, 2, 3]] 4", False),
+        ('{"x": [[1, 2, 3]], "x": [[1, 2, 3]]}', False),
+        ("{}", False),
+    ],
+)
+def test_a_json_file_is_read_as_a_line_of_a_stream_is(cli, model, tmp_path, text, is_valid):
+    (tmp_path / "in.json").write_text(text)
+    status = 0 if is_valid else 1
+    streamed = cli("run", model, "--stream", input=text, status=status).stdout
+    done = cli("run", model, "-i", tmp_path / "in.json", "--json", status=status)
+    assert done.stdout == (streamed if is_valid else "")
+
+
 def test_json_as_powershell_saves_it(cli, model, tmp_path):
     (tmp_path / "in.json").write_text("[[1, 2, 3]]\r\n", "utf-16")
     assert cli("run", model, "-i", tmp_path / "in.json", "--json").stdout.startswith('{"y": [[2.0,')
