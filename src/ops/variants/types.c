@@ -35,7 +35,9 @@ ListType list_type_of(const Type *variant) {
     if (!slots || slots->rank != 2 || variant->part_count != 2) {
         return (ListType){.length = SIZE_UNKNOWN};
     }
-    return (ListType){variant->parts[0], slots->dims[0], slots->dims[1] == 0};
+    // No list is that long, and whatever would make one fails when it runs.
+    Size length = slots->dims[0] > MAX_ELEMENTS ? SIZE_UNKNOWN : slots->dims[0];
+    return (ListType){variant->parts[0], length, slots->dims[1] == 0};
 }
 
 const Type *list_type_make(Arena *arena, ListType list) {
