@@ -10,8 +10,8 @@ check_linker_flag(C LINKER:--fatal-warnings,-z,pack-relative-relocs packs_reloca
 if(packs_relocations)
   target_link_options(runnel_shared PRIVATE LINKER:-z,pack-relative-relocs)
 endif()
-set_target_properties(runnel_shared PROPERTIES OUTPUT_NAME runnel VERSION ${PROJECT_VERSION}
-                                               SOVERSION ${PROJECT_VERSION_MAJOR})
+# The number goes up when a struct or a function of runnel.h changes.
+set_target_properties(runnel_shared PROPERTIES OUTPUT_NAME runnel SOVERSION 1)
 
 # One object, so that the inner names can be local to it.
 add_custom_command(

@@ -75,7 +75,7 @@ def test_shared_library_shows_its_interface_alone(shell):
     names = shell('nm -D --defined-only --format=just-symbols "$LIB/librunnel.so"').split()
     assert "rn_model_load" in names
     assert all(name.startswith("rn_") for name in names)
-    assert "[librunnel.so.0]" in shell('readelf -d "$LIB/librunnel.so"')
+    assert "[librunnel.so.1]" in shell('readelf -d "$LIB/librunnel.so"')
 
 
 def test_manual_and_completion(shell):
