@@ -60,27 +60,27 @@ DEFINE_KERNEL(cumulate) {
 }
 
 // Buffers: the result. One task for each element.
-WIDE_LOOPS DEFINE_KERNEL(iota) {
+DEFINE_KERNEL(iota) {
     const AxisParams *p = call->params;
     Number type = p->type;
-    Wide room[WIDE_RUN];
-    for (ptrdiff_t at = call->begin, end = call->end; at < end; at += WIDE_RUN) {
-        int32_t first = (int32_t)at, count = (int32_t)(end - at < WIDE_RUN ? end - at : WIDE_RUN);
-        void *out = (char *)call->buffers[0] + at * number_size(type);
-        Wide *run = number_size(type) == 8 ? out : room;
-        switch (type) {
-        case NUMBER_F32:
-            WIDE_EACH(count, ((float *)out)[i] = (float)(first + (int32_t)i));
-        case NUMBER_I32:
-            WIDE_EACH(count, ((int32_t *)out)[i] = first + (int32_t)i);
-        case NUMBER_F64:
-            WIDE_EACH(count, run[i].real = first + (int32_t)i);
-        default:
-            for (ptrdiff_t i = 0; i < count; i++) {
-                run[i].integer = at + i;
-            }
-            wide_store(type, out, run, count);
+    char *out = call->buffers[0];
+    ptrdiff_t at = call->begin, end = call->end;
+    for (; (type == NUMBER_F32 || type == NUMBER_I32) && at < end; at += VEC_LANES) {
+        VecInt places = (VecInt)((VecUint)vec_iota() + (uint32_t)at);
+        vec_store_up_to((float *)out + at, type == NUMBER_F32 ? vec_from_int(places) : (Vec)places,
+                        end - at);
+    }
+    for (; at < end; at += WIDE_RUN) {
+        Wide room[WIDE_RUN], *run = number_size(type) == 8 ? (Wide *)out + at : room;
+        ptrdiff_t count = end - at < WIDE_RUN ? end - at : WIDE_RUN;
+        VEC_PRAGMA(GCC unroll 2)
+        for (ptrdiff_t i = 0; i < count; i++) {
+            run[i].integer = at + i;
         }
+        for (ptrdiff_t i = 0; type == NUMBER_F64 && i < count; i++) {
+            run[i].real = (double)run[i].integer;
+        }
+        wide_store(type, out + at * number_size(type), run, count);
     }
     return KERNEL_OK;
 }

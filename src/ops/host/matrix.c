@@ -46,8 +46,18 @@ subtract_tile(const Update *u, int64_t top, int64_t left, int height, int vector
     }
 }
 
-FOR_EACH_PROCESSOR static void subtract_reals(const Update *update) {
-    const Update u = *update; // which the stores cannot change
+// The rest of a row.
+static inline void subtract_singly(const Update *u, int64_t top, int64_t left) {
+    for (int64_t i = left; i < u->count; i++) {
+        double sum = 0;
+        for (int64_t k = 0; k < u->depth; k++) {
+            sum += u->factors[top * u->factor_stride + k] * u->rows[k * u->stride + i];
+        }
+        u->to[top * u->stride + i] -= u->sign * sum;
+    }
+}
+
+FOR_EACH_PROCESSOR static void subtract_reals(const Update u) {
     for (int64_t top = 0, done = 0; top < u.height; top++) {
         if (top % MATRIX_TILE_ROWS == 0) {
             for (done = 0; top + MATRIX_TILE_ROWS <= u.height && done + 2 * LANES <= u.count;
@@ -65,13 +75,7 @@ FOR_EACH_PROCESSOR static void subtract_reals(const Update *update) {
         for (; i + LANES <= u.count; i += LANES) {
             subtract_tile(&u, top, i, 1, 1);
         }
-        for (; i < u.count; i++) {
-            double sum = 0;
-            for (int64_t k = 0; k < u.depth; k++) {
-                sum += u.factors[top * u.factor_stride + k] * u.rows[k * u.stride + i];
-            }
-            u.to[top * u.stride + i] -= u.sign * sum;
-        }
+        subtract_singly(&u, top, i);
     }
 }
 
@@ -80,13 +84,26 @@ void rows_subtract_product(Row to, int64_t height, int64_t count, Row factors,
     // Each part of the result has a term for each part of the factors.
     int terms = depth == 0 ? 0 : to.im && factors.im && rows.im ? 4 : 1;
     for (int term = 0; term < terms; term++) {
-        subtract_reals(&(Update){term < 2 ? to.re : to.im, term % 2 ? factors.im : factors.re,
-                                 term % 3 ? rows.im : rows.re, height, count, depth, stride,
-                                 factor_stride, term == 1 ? -1 : 1});
+        Update u = {term < 2 ? to.re : to.im,
+                    term % 2 ? factors.im : factors.re,
+                    term % 3 ? rows.im : rows.re,
+                    height,
+                    count,
+                    depth,
+                    stride,
+                    factor_stride,
+                    term == 1 ? -1 : 1};
+        if (count >= LANES) {
+            subtract_reals(u);
+        }
+        for (int64_t top = 0; count < LANES && top < height; top++) { // as in batches of 3 by 3
+            subtract_singly(&u, top, 0);
+        }
     }
 }
 
-FOR_EACH_PROCESSOR static double dot_reals(const double *a, const double *b, int64_t count) {
+// For whole vectors.
+FOR_EACH_PROCESSOR static double dot_lanes(const double *a, const double *b, int64_t count) {
     Lanes sums[4] = {{0}};
     int64_t i = 0;
     for (; i + 4 * LANES <= count; i += 4 * LANES) {
@@ -100,11 +117,17 @@ FOR_EACH_PROCESSOR static double dot_reals(const double *a, const double *b, int
         all += *(const Lanes *)(a + i) * *(const Lanes *)(b + i);
     }
     double sum = 0;
-    for (; i < count; i++) {
-        sum += a[i] * b[i];
-    }
     for (int lane = 0; lane < LANES; lane += 2) {
         sum += all[lane] + all[lane + 1];
+    }
+    return sum;
+}
+
+static inline double dot_reals(const double *a, const double *b, int64_t count) {
+    int64_t i = count < 2 * LANES ? 0 : count / LANES * LANES;
+    double sum = i ? dot_lanes(a, b, i) : 0;
+    for (; i < count; i++) {
+        sum += a[i] * b[i];
     }
     return sum;
 }
