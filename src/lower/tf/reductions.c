@@ -127,8 +127,12 @@ static void lower_top_k(Builder *b, const Op *op, Value **results) {
 
 // Where the condition holds, a number that orders the other way. Twice gives x again.
 static Value *mirror_if(Builder *b, Value *condition, Value *x) {
-    ScalarOp mirror = dtype_is_float(value_dtype(x)) ? SCALAR_NEG : SCALAR_NOT;
-    return build_select(b, condition, build_unary(b, mirror, x), x);
+    Value *zero = build_zero(b, value_dtype(x));
+    // For integers this is ~x, as a difference, which LiteRT has.
+    Value *mirrored = dtype_is_float(value_dtype(x))
+                          ? build_unary(b, SCALAR_NEG, x)
+                          : build_sub(b, build_unary(b, SCALAR_NOT, zero), x);
+    return build_select(b, condition, mirrored, x);
 }
 
 static Value *lower_nth_element(Builder *b, const Op *op) {
