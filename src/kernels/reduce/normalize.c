@@ -5,9 +5,6 @@
 
 VEC_BEGIN
 
-// Rows go through each pass in groups, so that one's sums overlap the latency of another's.
-enum { NORMALIZE_ROWS = 4 };
-
 VEC_INLINE Vec normalize_spread_sum(Vec x) {
     VEC_UNROLL
     for (int distance = VEC_LANES / 2; distance > 0; distance /= 2) {
@@ -114,10 +111,11 @@ VEC_INLINE void norm_rows(const RowParams *p, const float *x, float *out, const 
 
 VEC_INLINE KernelFault normalize_tasks(const KernelCall *call, bool is_softmax) {
     const RowParams *p = call->params;
-    for (ptrdiff_t row = call->begin; row < (ptrdiff_t)call->end;) {
+    for (ptrdiff_t task = call->begin; task < (ptrdiff_t)call->end; task++) {
+        bool grouped = task < p->groups;
+        ptrdiff_t row = task + (NORMALIZE_ROWS - 1) * (grouped ? task : p->groups);
         const float *x = (const float *)call->buffers[0] + row * p->in_stride;
         float *out = (float *)call->buffers[1] + row * p->out_stride;
-        bool grouped = row + NORMALIZE_ROWS <= (ptrdiff_t)call->end;
         if (is_softmax && grouped) {
             softmax_rows(p, x, out, NORMALIZE_ROWS);
         } else if (is_softmax) {
@@ -127,7 +125,6 @@ VEC_INLINE KernelFault normalize_tasks(const KernelCall *call, bool is_softmax) 
         } else {
             norm_rows(p, x, out, call->buffers[2], call->buffers[3], 1);
         }
-        row += grouped ? NORMALIZE_ROWS : 1;
     }
     return KERNEL_OK;
 }

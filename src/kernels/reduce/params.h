@@ -35,9 +35,13 @@ typedef struct TopParams {
 
 enum { TOP_SLACK = 64 };
 
-// softmax. Buffers: x, result. norm. Buffers: x, result, scale, offset. One task for each row.
+// Rows go through each pass in groups, so that one's sums overlap the latency of another's.
+enum { NORMALIZE_ROWS = 4 };
+
+// softmax. Buffers: x, result. norm. Buffers: x, result, scale, offset. One task for each group,
+// and then one for each row that is left: a NaN's sign may depend on which of the two a row is in.
 typedef struct RowParams {
-    int32_t width, in_stride, out_stride;
+    int32_t groups, width, in_stride, out_stride;
     int32_t is_log;
     float epsilon;
 } RowParams;

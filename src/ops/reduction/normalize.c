@@ -54,14 +54,17 @@ static void bind_row_step(Binder *binder, KernelId kernel, const Ref terms[2]) {
     const View *x = bind_rows(binder, 0), *out = bind_result_over(binder, 0, 0);
     out = out ? out : bind_result(binder, 0);
     Split split = shape_split(&x->shape, x->shape.rank - 1);
-    RowParams params = {split.size, view_row_stride(x), view_row_stride(out),
+    RowParams params = {split.outer / NORMALIZE_ROWS,
+                        split.size,
+                        view_row_stride(x),
+                        view_row_stride(out),
                         op_bool(binder->op, "log", false),
                         (float)op_float(binder->op, "epsilon", 0)};
     double vectors = (double)split.size / binder->machine->lanes + 4;
     bind_step(
         binder,
         &(StepSpec){kernel, STEP_PARAMS(params), STEP_BUFFERS(x->ref, out->ref, terms[0], terms[1]),
-                    .tasks = split.outer,
+                    .tasks = params.groups + split.outer % NORMALIZE_ROWS,
                     .cycles = (double)split.outer * vectors * (kernel == KERNEL_norm ? 4 : 8)});
 }
 
