@@ -12,7 +12,7 @@ C_FILES = $(shell git ls-files '*.c' '*.h' '*.cc')
 
 all: ## build/runnel, build/librunnel.so and build/librunnel.a
 	@tools/install-packages build
-	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING
+	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DRUNNEL_TESTS=OFF
 	@cmake --build $(BUILD)
 
 demo: all ## classify a handwritten digit

@@ -21,6 +21,7 @@ def main() -> int:
 
     def passes(file: str) -> bool:
         command = ["clang-tidy", "--quiet", "-p", str(folder), file]
+        command.append("--extra-arg=-Wno-ignored-optimization-argument")  # they are GCC's
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode:
             print(done.stdout + done.stderr, flush=True)
