@@ -16,6 +16,8 @@ enum {
     MAX_PIECES = 8,
     // Long enough to bridge the steps of a call that run on one thread.
     SPIN_NANOSECONDS = 500000,
+    // Long enough to bridge what a busy caller does between two calls.
+    CROWDED_NANOSECONDS = 10000000,
     SPINS_BETWEEN_YIELDS = 512,
     // Before the caller takes back a short job that a worker has not begun.
     SPINS_BEFORE_TAKING = 64,
@@ -39,6 +41,8 @@ struct ThreadPool {
     uint32_t parts_given;
     _Alignas(CACHE_LINE) _Atomic uint32_t parts_done;
     _Alignas(CACHE_LINE) _Atomic int sleepers;
+    _Atomic int callers;
+    _Atomic int64_t crowded_until; // or 0
     atomic_bool taken, stopping;
     int count, started;
     pid_t process; // that started the workers: a forked child has none
@@ -204,8 +208,26 @@ int threads_count(const ThreadPool *pool) {
     return pool->count;
 }
 
+static bool is_crowded(const ThreadPool *pool, int callers) {
+    return 2 * (callers - 1) >= pool->count;
+}
+
+void threads_count_caller(ThreadPool *pool, int change) {
+    int before = atomic_fetch_add_explicit(&pool->callers, change, memory_order_relaxed);
+    if (change < 0 && is_crowded(pool, before)) {
+        atomic_store(&pool->crowded_until, clock_now_ns() + CROWDED_NANOSECONDS);
+    }
+}
+
+static bool was_crowded(ThreadPool *pool) {
+    int64_t until = atomic_load(&pool->crowded_until);
+    return until && (clock_now_ns() < until ||
+                     !atomic_compare_exchange_strong(&pool->crowded_until, &until, 0));
+}
+
 bool threads_try_acquire(ThreadPool *pool) {
-    if (pool->count == 1 || atomic_exchange(&pool->taken, true)) {
+    if (pool->count == 1 || is_crowded(pool, atomic_load(&pool->callers)) || was_crowded(pool) ||
+        atomic_exchange(&pool->taken, true)) {
         return false;
     }
     if (pool->process != getpid()) {

@@ -15,7 +15,10 @@ typedef void ThreadJob(void *context, int thread, uint32_t begin, uint32_t end);
 ThreadPool *threads_create(Arena *arena, int count);
 int threads_count(const ThreadPool *pool);
 
-// One caller has the pool at a time. Where this fails, the caller works alone.
+// Callers with work for threads count themselves in, and out again when they are done.
+void threads_count_caller(ThreadPool *pool, int change);
+// One caller has the pool at a time, and none has it while other callers keep half its cores busy:
+// workers would then wait for a core with tasks in hand. Where this fails, the caller works alone.
 bool threads_try_acquire(ThreadPool *pool);
 void threads_release(ThreadPool *pool);
 // Runs tasks 0 to `tasks` - 1 in about `pieces` ranges for each thread, with denormals flushed in

@@ -136,6 +136,10 @@ Status executor_call(Executor *executor, const Routine *routine, const Tensor *i
     uint64_t float_mode = cpu_flush_denormals();
     Status status = status_protect(run_call, &(Call){executor, routine, inputs});
     cpu_restore_float_mode(float_mode);
+    if (executor->wants_threads) {
+        threads_count_caller(executor->threads, -1);
+        executor->wants_threads = false;
+    }
     if (executor->has_threads) {
         threads_release(executor->threads);
         executor->has_threads = false;

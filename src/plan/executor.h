@@ -30,7 +30,7 @@ typedef struct Executor {
     Arena *lasting;        // for the strings and variants of one call
     char *workspace;       // the temporaries of the stage that is running, then threads' scratch
     size_t workspace_bytes;
-    bool has_threads;
+    bool wants_threads, has_threads;
     int steps_to_share; // though they are short
     const Op *current;  // what to blame for a fault
     int64_t deadline_ns, next_poll_ns;

@@ -76,6 +76,10 @@ static Status kernel_fault(KernelFault fault, const KernelCall *call) {
 }
 
 bool steps_take_threads(Executor *executor) {
+    if (executor->threads && !executor->wants_threads) {
+        executor->wants_threads = true;
+        threads_count_caller(executor->threads, 1);
+    }
     executor->has_threads =
         executor->has_threads || (executor->threads && threads_try_acquire(executor->threads));
     return executor->has_threads;
