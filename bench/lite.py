@@ -4,7 +4,8 @@
 
 A MODEL is a .tflite file, which gets random inputs, or a folder of cases with recorded ones. Each
 engine runs in its own process, called from Python with copies of inputs and outputs included.
-Rounds alternate, and an engine's figure is its lowest median.
+Rounds alternate, and an engine's figure is its lowest median. Each round also loads afresh, since
+the engine that goes first may wait for the disk.
 """
 
 import argparse
@@ -146,10 +147,10 @@ class Worker:
 
 
 def race(path: pathlib.Path, threads: int, peer_python: str, rounds: int) -> list[Figures]:
-    workers = [
-        Worker(sys.executable, "runnel", path, threads),
-        Worker(peer_python, "litert", path, threads),
-    ]
+    engines = [(sys.executable, "runnel"), (peer_python, "litert")]
+    workers = [Worker(*engine, path, threads) for engine in engines]
+    for engine, worker in [*zip(engines, workers, strict=True)] * (rounds - 1):
+        worker.first = min(worker.first, Worker(*engine, path, threads).finish().first)
     for worker in workers * rounds:
         worker.run_round()
     return [worker.finish() for worker in workers]
