@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import subprocess
 
 import numpy as np
@@ -41,7 +42,11 @@ def by_requests(server, signature, inputs):
 def by_curl(server, signature, inputs):
     url = f"http://127.0.0.1:{server.rest_port}/v1/models/m:predict"
     curl = "curl", "-sS", "--noproxy", "*", "--data-binary", "@-", url
-    return json.loads(subprocess.check_output(curl, input=rest_body(signature, inputs)))["outputs"]
+    plain = os.environ | {"LD_PRELOAD": ""}  # with a sanitizer preloaded, curl hangs as it starts
+    answer = subprocess.check_output(
+        curl, input=rest_body(signature, inputs), env=plain, timeout=60
+    )
+    return json.loads(answer)["outputs"]
 
 
 def by_grpc(server, signature, inputs):
