@@ -118,13 +118,22 @@ static bool has_input(const rn_signature *signature, const char *name) {
     return !status;
 }
 
-Status model_share_shape(rn_model *model, const rn_shape *given) {
-    rn_signature *owner = (rn_signature *)model->default_signature;
-    for (size_t i = 0; i < model->signature_count && !(owner && has_input(owner, given->name));
-         i++) {
-        owner =
-            !owner || has_input(&model->signatures[i], given->name) ? &model->signatures[i] : owner;
+// The signature that a shape for this input must fit: one that has the input, the default first.
+static rn_signature *owner_of_input(rn_model *model, const char *name) {
+    rn_signature *preferred = (rn_signature *)model->default_signature;
+    if (preferred && has_input(preferred, name)) {
+        return preferred;
     }
+    for (size_t i = 0; i < model->signature_count; i++) {
+        if (has_input(&model->signatures[i], name)) {
+            return &model->signatures[i];
+        }
+    }
+    return preferred || !model->signature_count ? preferred : model->signatures;
+}
+
+Status model_share_shape(rn_model *model, const rn_shape *given) {
+    rn_signature *owner = owner_of_input(model, given->name);
     TRY(owner && owner->input_types ? fix_shape(owner, given) : OK);
     // Any shape would resize a .tflite model's other signatures, which have sizes of their own.
     for (size_t i = 0;

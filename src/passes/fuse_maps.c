@@ -45,9 +45,8 @@ static bool shapes_allow(const Op *producer, const Op *consumer) {
 
 // The one of the two in whose place both can run; NULL if an op between them must stay between.
 static Op *common_place(Op *producer, Op *consumer) {
-    enum {
-        MAX_USES_SEEN = 64
-    }; // so that a value with very many readers costs no more than they do
+    // So that a value with very many readers costs no more than they do.
+    enum { MAX_USES_SEEN = 64 };
     bool sinks = true, rises = true;
     int seen = 0;
     for (int i = 0; i < producer->result_count; i++) {

@@ -1,7 +1,6 @@
 // Epilogues: their attributes, their meaning and their buffers.
 #include "ops/product/epilogue.h"
 
-#include "ops/elementwise/scalar.h"
 #include "ops/product/sums.h"
 
 #include <math.h>
@@ -42,18 +41,19 @@ Status epilogue_infer(const Inference *in) {
     return OK;
 }
 
+const ScalarOp activation_scalars[ACTIVATION_PRELU + 1] = {
+    [ACTIVATION_SIGMOID] = SCALAR_SIGMOID, [ACTIVATION_TANH] = SCALAR_TANH,
+    [ACTIVATION_SWISH] = SCALAR_SWISH,     [ACTIVATION_HARD_SWISH] = SCALAR_HARD_SWISH,
+    [ACTIVATION_GELU] = SCALAR_GELU,       [ACTIVATION_GELU_TANH] = SCALAR_GELU_TANH,
+};
+
 double epilogue_apply(const Epilogue *epilogue, double sum) {
-    static const ScalarOp functions[] = {
-        [ACTIVATION_SIGMOID] = SCALAR_SIGMOID, [ACTIVATION_TANH] = SCALAR_TANH,
-        [ACTIVATION_SWISH] = SCALAR_SWISH,     [ACTIVATION_HARD_SWISH] = SCALAR_HARD_SWISH,
-        [ACTIVATION_GELU] = SCALAR_GELU,       [ACTIVATION_GELU_TANH] = SCALAR_GELU_TANH,
-    };
     double x = epilogue->low > sum ? epilogue->low : sum;
     x = epilogue->high < x ? epilogue->high : x;
     if (epilogue->activation == ACTIVATION_LEAKY || epilogue->activation == ACTIVATION_PRELU) {
         return x < 0 ? x * epilogue->slope : x;
     }
-    return epilogue->activation ? scalar_function(functions[epilogue->activation], x) : x;
+    return epilogue->activation ? scalar_function(activation_scalars[epilogue->activation], x) : x;
 }
 
 Ending epilogue_bind(Binder *binder, const View *x) {

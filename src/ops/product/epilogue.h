@@ -5,9 +5,12 @@
 
 #include "kernels/product/params.h"
 #include "ops/bind.h"
+#include "ops/elementwise/scalar.h"
 
 // Indexed by Activation; ends with NULL.
 extern const char *const activation_names[];
+// Indexed by Activation. The leaky activations are no single scalar op.
+extern const ScalarOp activation_scalars[ACTIVATION_PRELU + 1];
 
 // The clamp and the activation; the strides are left at zero.
 Epilogue op_epilogue(const Op *op);

@@ -19,13 +19,6 @@ typedef struct Chain {
     ARRAY(Op *) taken, unused; // those on the way to the end, and beside it
 } Chain;
 
-// The leaky activations are no single scalar op.
-static const ScalarOp activation_scalars[ACTIVATION_PRELU + 1] = {
-    [ACTIVATION_SIGMOID] = SCALAR_SIGMOID, [ACTIVATION_TANH] = SCALAR_TANH,
-    [ACTIVATION_SWISH] = SCALAR_SWISH,     [ACTIVATION_HARD_SWISH] = SCALAR_HARD_SWISH,
-    [ACTIVATION_GELU] = SCALAR_GELU,       [ACTIVATION_GELU_TANH] = SCALAR_GELU_TANH,
-};
-
 static Activation activation_of(ScalarOp op) {
     for (size_t i = 0; i < COUNT_OF(activation_scalars); i++) {
         if (activation_scalars[i] == op) {
