@@ -1,13 +1,14 @@
 // `runnel compile`: writes a model as freestanding C.
 #include "api/export_c.h"
 #include "cli/cli.h"
+#include "ops/machine.h"
 
 #include <stdlib.h>
 
 static const Option options[] = {
     {"output", 'o', "DIR", "the folder to write to"},
     {"name", 0, "NAME", "begins the names of the files and functions"},
-    {"target", 0, "SET", "native, avx512, avx2, neon or portable; else native"},
+    {"target", 0, "SET", "native, " ISA_NAMES "; else native"},
     {"max-size", 0, "N", "bounds the sizes that depend on data"},
     {0},
 };

@@ -15,7 +15,7 @@ const Option model_options[] = {
     {"fetch", 0, "TENSOR", "a tensor to fetch, inner ones too; may repeat"},
     {"shape", 0, "NAME=1,224,224,3", "fixes an input's free sizes, or resizes a .tflite input"},
     {"threads", 0, "N", "else RUNNEL_THREADS, or every core that is allowed"},
-    {"isa", 0, "NAME", "avx512, avx2, neon or portable; else RUNNEL_ISA, or the best"},
+    {"isa", 0, "NAME", ISA_NAMES "; else RUNNEL_ISA, or the best"},
     {"precision", 0, "f32|fast", "fast allows bfloat16 products"},
     {"composite", 0, "FILE.mlir", "defines ops as functions of other ops; may repeat"},
     {0},

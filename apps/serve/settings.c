@@ -4,6 +4,7 @@
 #include "base/checked.h"
 #include "base/cpu.h"
 #include "base/file.h"
+#include "ops/machine.h"
 #include "proto/message.h"
 
 #include <stdio.h>
@@ -50,7 +51,7 @@ static const Flag flags[] = {
     TEXT(monitoring_config_file, "the path of the metrics"),
     NUMBER(replicas, 0, 0, 256, "calls that run at once; 0 for one a core"),
     NUMBER(threads, 0, 0, 256, "threads for one call; 0 for one a core"),
-    TEXT(isa, "avx512, avx2, neon or portable"),
+    TEXT(isa, ISA_NAMES),
     TEXT(precision, "f32 or fast"),
     NUMBER(rest_api_num_threads, 0, 0, INT32_MAX, "threads that read HTTP; at most one a core"),
     NUMBER(rest_api_timeout_in_ms, 30000, 0, INT32_MAX, "the deadline of a REST call; 0 for none"),

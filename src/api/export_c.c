@@ -32,29 +32,28 @@ static Status check_name(const char *name) {
     return OK;
 }
 
-static Status choose_target(const rn_options *options, const char *target, Isa *isa,
-                            Machine *machine) {
+static Status choose_target(const rn_options *options, const char *target, Machine *machine) {
     if (!target || strcmp(target, "native") == 0) {
-        TRY(machine_choose(options->isa, options->precision, machine));
-        *isa = machine->isa;
-        return OK;
+        return machine_choose(options->isa, options->precision, machine);
     }
-    for (*isa = 0; *isa < ISA_COUNT && strcmp(target, isa_name(*isa)) != 0;) {
-        ++*isa;
+    Isa isa = 0;
+    while (isa < ISA_COUNT && strcmp(target, isa_name(isa)) != 0) {
+        isa++;
     }
-    REQUIRE(*isa < ISA_COUNT, RN_INVALID_ARGUMENT,
-            "unknown target \"%s\"; choose native, avx512, avx2, neon or portable", target);
-    if (isa_is_available(*isa)) {
+    REQUIRE(isa < ISA_COUNT, RN_INVALID_ARGUMENT,
+            "unknown target \"%s\"; choose native, " ISA_NAMES, target);
+    if (isa_is_available(isa)) {
         return machine_choose(target, options->precision, machine);
     }
-    REQUIRE(*isa != ISA_PORTABLE16, RN_UNSUPPORTED, "only test builds have the target %s", target);
-    *machine = machine_describe(*isa);
+    REQUIRE(kernel_stand_in(isa, KERNEL_pack_panels), RN_UNSUPPORTED,
+            "this build lacks the target %s", target);
+    *machine = machine_describe(isa);
     return OK;
 }
 
 Status export_c_check(const rn_c_export *request, const rn_options *options) {
     TRY(check_name(request->name));
-    return choose_target(options, request->target, &(Isa){0}, &(Machine){0});
+    return choose_target(options, request->target, &(Machine){0});
 }
 
 static const rn_bound *find_bound(const Export *e, const rn_signature *signature, size_t input,
@@ -256,7 +255,8 @@ rn_status *rn_export_c(const char *path, const rn_options *options, const rn_c_e
     REQUIRE(!e.options->plain, RN_INVALID_ARGUMENT, "a plain model has no kernels to print");
     REQUIRE(request->max_size >= 0, RN_INVALID_ARGUMENT, "max_size must not be negative");
     TRY(check_name(request->name));
-    TRY(choose_target(e.options, request->target, &e.printout.isa, &e.machine));
+    TRY(choose_target(e.options, request->target, &e.machine));
+    e.printout.isa = e.machine.isa;
     e.machine.has_fixed_memory = true;
     rn_options loading = *e.options;
     loading.shape_count = loading.signature ? loading.shape_count : 0; // or all signatures get them

@@ -4,9 +4,8 @@
 // the compiler's target and turns contraction off. Vectors are the compilers' own, so
 // + - * / & | ^ ~ << >> and v[lane] work on them, also with a scalar on one side.
 //
-// The build picks a back by defining VEC_AVX512, VEC_AVX2, VEC_NEON, VEC_PORTABLE or
-// VEC_PORTABLE16. VEC_STAND_IN is the portable back with given lanes and registers, and the
-// rounding of the others.
+// A back is a folder of kernels/vec, with target.h, floats.h and, for ivec.h, integers.h. The build
+// names it as VEC_BACK, and defines VEC_LANES and VEC_REGISTERS.
 #pragma once
 
 #include <stdbool.h>
@@ -14,28 +13,15 @@
 #include <stdint.h>
 #include <string.h>
 
-#if defined(VEC_AVX512)
-#include <immintrin.h>
-#define VEC_TARGET "avx512f,avx512bw,avx512dq,avx512vl,avx2,fma,f16c"
-#define VEC_LANES 16
-#define VEC_REGISTERS 32
-#elif defined(VEC_AVX2)
-#define VEC_TARGET "avx2,fma,f16c"
-#define VEC_LANES 8
-#define VEC_REGISTERS 16
-#elif defined(VEC_NEON)
-#include <arm_neon.h>
-#define VEC_LANES 4
-#define VEC_REGISTERS 32
-#elif defined(VEC_PORTABLE16)
-#define VEC_LANES 16
-#define VEC_REGISTERS 32
-#elif !defined(VEC_STAND_IN)
-#define VEC_LANES 4
-#define VEC_REGISTERS 16
-#endif
+#define VEC_QUOTE(path) #path
+#define VEC_EXPAND(path) VEC_QUOTE(path)
+// clang-format off
+#define VEC_BACK_FILE(name) VEC_EXPAND(kernels/vec/VEC_BACK/name) // NOLINT(*-macro-parentheses)
+// clang-format on
 
-#include "kernels/vec/target.h"
+#include VEC_BACK_FILE(target.h)
+
+#include "kernels/vec/compiler.h"
 
 // A microcontroller has no vector registers to keep a tile in, and little room for code.
 #if (defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M') || defined(VEC_STAND_IN)
@@ -65,8 +51,8 @@ typedef int32_t VecInt __attribute__((vector_size(4 * VEC_LANES)));
 // For shifts that bring in zeros, and arithmetic that wraps.
 typedef uint32_t VecUint __attribute__((vector_size(4 * VEC_LANES)));
 // One truth value for each lane. & | ^ and ~ work on it.
-#if defined(VEC_AVX512)
-typedef __mmask16 VecMask;
+#if defined(VEC_MASK)
+typedef VEC_MASK VecMask;
 #else
 typedef VecInt VecMask;
 #endif
@@ -239,12 +225,4 @@ VEC_INLINE float vec_smallest(Vec x) {
 
 VEC_END
 
-#if defined(VEC_AVX512)
-#include "kernels/vec/avx512.h"
-#elif defined(VEC_AVX2)
-#include "kernels/vec/avx2.h"
-#elif defined(VEC_NEON)
-#include "kernels/vec/neon.h"
-#else
-#include "kernels/vec/portable.h"
-#endif
+#include VEC_BACK_FILE(floats.h)

@@ -4,32 +4,39 @@
 #include <stdlib.h>
 #include <string.h>
 
-// Made by the build: kernel_table.inc for each instruction set that it has, and BUILT_TABLES.
-#include "kernel_tables.inc"
+#define ISA(id, kernels, stand_ins, ...) extern KernelTable kernels, stand_ins;
+#include "instruction_sets.def"
+#undef ISA
 
-static Kernel *const *const kernel_tables[ISA_COUNT] = {BUILT_TABLES};
+KernelTable no_kernels = {NULL};
 
 static const struct {
-    const char *name;
+    Kernel *const *kernels, *const *stand_ins;
+    const char *name, *back;
     int lanes, registers;
+    size_t usual_l2_kib;
     unsigned needs, extras; // CPU features
-    size_t usual_l2;
-    bool by_default;
 } isas[ISA_COUNT] = {
-    [ISA_PORTABLE] = {"portable", 4, 16, 0, 0, 256 << 10, true},
-    [ISA_PORTABLE16] = {"portable16", 16, 32, 0, CPU_ADD_PIPES | CPU_AVX512_BF16, 1 << 20, false},
-    [ISA_NEON] = {"neon", 4, 32, CPU_NEON, CPU_NEON_DOT, 512 << 10, true},
-    [ISA_AVX2] = {"avx2", 8, 16, CPU_AVX2, CPU_ADD_PIPES, 512 << 10, true},
-    [ISA_AVX512] = {"avx512", 16, 32, CPU_AVX2 | CPU_AVX512,
-                    CPU_AVX512_VNNI | CPU_AVX512_BF16 | CPU_ADD_PIPES, 1 << 20, true},
+#define ISA(id, ...) {__VA_ARGS__},
+#include "instruction_sets.def"
+#undef ISA
 };
 
 const char *isa_name(Isa isa) {
     return isas[isa].name;
 }
 
+const char *isa_back(Isa isa) {
+    return isas[isa].back;
+}
+
+// Such a set emulates its extras, so that their kernels are tested anywhere.
+static bool is_for_tests(Isa isa) {
+    return strcmp(isas[isa].name, isas[isa].back) != 0;
+}
+
 static bool runs_on(Isa isa, const Cpu *cpu) {
-    return kernel_tables[isa] && (cpu->features & isas[isa].needs) == isas[isa].needs;
+    return isas[isa].kernels != no_kernels && (cpu->features & isas[isa].needs) == isas[isa].needs;
 }
 
 bool isa_is_available(Isa isa) {
@@ -38,8 +45,10 @@ bool isa_is_available(Isa isa) {
 }
 
 Machine machine_describe(Isa isa) {
-    return (Machine){
-        isa, isas[isa].lanes, isas[isa].registers, {isas[isa].needs, 32 << 10, isas[isa].usual_l2}};
+    return (Machine){isa,
+                     isas[isa].lanes,
+                     isas[isa].registers,
+                     {isas[isa].needs, 32 << 10, isas[isa].usual_l2_kib << 10}};
 }
 
 Status machine_choose(const char *isa, const char *precision, Machine *machine) {
@@ -48,11 +57,10 @@ Status machine_choose(const char *isa, const char *precision, Machine *machine) 
     Cpu cpu = cpu_detect();
     int chosen = ISA_COUNT - 1;
     while (chosen >= 0 && !(is_named ? strcmp(isa, isas[chosen].name) == 0
-                                     : isas[chosen].by_default && runs_on((Isa)chosen, &cpu))) {
+                                     : !is_for_tests((Isa)chosen) && runs_on((Isa)chosen, &cpu))) {
         chosen--;
     }
-    REQUIRE(chosen >= 0, RN_INVALID_ARGUMENT,
-            "unknown instruction set \"%s\"; choose avx512, avx2, neon or portable",
+    REQUIRE(chosen >= 0, RN_INVALID_ARGUMENT, "unknown instruction set \"%s\"; choose " ISA_NAMES,
             is_named ? isa : "");
     REQUIRE(runs_on((Isa)chosen, &cpu), RN_UNSUPPORTED, "this %s lacks the instruction set %s",
             (cpu.features & isas[chosen].needs) == isas[chosen].needs ? "build" : "CPU",
@@ -60,17 +68,19 @@ Status machine_choose(const char *isa, const char *precision, Machine *machine) 
     bool fast = precision && strcmp(precision, "fast") == 0;
     REQUIRE(!precision || fast || strcmp(precision, "f32") == 0, RN_INVALID_ARGUMENT,
             "unknown precision \"%s\"; choose f32 or fast", precision);
-    cpu.features &= isas[chosen].needs | isas[chosen].extras;
-    // It emulates its extras, so that their kernels are tested anywhere.
-    if (chosen == ISA_PORTABLE16) {
-        cpu.features = isas[chosen].extras;
-    }
+    cpu.features = is_for_tests((Isa)chosen)
+                       ? isas[chosen].extras
+                       : cpu.features & (isas[chosen].needs | isas[chosen].extras);
     *machine = (Machine){(Isa)chosen, isas[chosen].lanes, isas[chosen].registers, cpu, fast};
     return OK;
 }
 
 Kernel *kernel_function(Isa isa, KernelId id) {
-    return kernel_tables[isa] ? kernel_tables[isa][id] : NULL;
+    return isas[isa].kernels[id];
+}
+
+Kernel *kernel_stand_in(Isa isa, KernelId id) {
+    return isas[isa].stand_ins[id];
 }
 
 const char *kernel_name(KernelId id) {

@@ -2,18 +2,16 @@
 #pragma once
 
 #include "base/cpu.h"
-#include "kernels/kernel.h"
+#include "instruction_set_names.h"
+#include "kernels/lists/table.h"
 
-// KERNEL_copy and so on.
-typedef enum KernelId {
-#define KERNEL(name, file) KERNEL_##name,
-#include "kernels/lists/all.def"
-#undef KERNEL
-    KERNEL_ID_COUNT
-} KernelId;
-
-// ISA_PORTABLE16 is the portable back with AVX-512's lanes and tiles; only test builds have it.
-typedef enum Isa { ISA_PORTABLE, ISA_PORTABLE16, ISA_NEON, ISA_AVX2, ISA_AVX512, ISA_COUNT } Isa;
+// From worst to best, as cmake/library/kernels.cmake lists them: ISA_PORTABLE, ISA_AVX2 and so on.
+typedef enum Isa {
+#define ISA(id, ...) ISA_##id,
+#include "instruction_sets.def"
+#undef ISA
+    ISA_COUNT
+} Isa;
 
 // The thread count is no part of it: results must not depend on that.
 typedef struct Machine {
@@ -30,8 +28,13 @@ MUST_CHECK Status machine_choose(const char *isa, const char *precision, Machine
 // A machine that need not be this one, to print C for.
 Machine machine_describe(Isa isa);
 const char *isa_name(Isa isa);
+// Its folder in kernels/vec.
+const char *isa_back(Isa isa);
 // Whether this build has the set's kernels, and this CPU runs them.
 bool isa_is_available(Isa isa);
 
+// NULL where this build lacks the set.
 Kernel *kernel_function(Isa isa, KernelId id);
+// A kernel of kernels/lists/packers.def that packs for the set, but runs on any processor.
+Kernel *kernel_stand_in(Isa isa, KernelId id);
 const char *kernel_name(KernelId id);

@@ -159,7 +159,8 @@ def test_cortex_m_example(root, build, tmp_path):
 
 def test_all_kernels_fit_in_one_file(root):
     sources = "".join(f'#include "{path}"\n' for path in sorted(root.glob("src/kernels/**/*.c")))
-    flags = ["-DKERNEL_ISA=portable", "-DVEC_PORTABLE", f"-I{root}/src", "-Werror", "-fsyntax-only"]
+    flags = ["-DKERNEL_ISA=portable", "-DVEC_BACK=portable", "-DVEC_LANES=4", "-DVEC_REGISTERS=16"]
+    flags += [f"-I{root}/src", "-Werror", "-fsyntax-only"]
     subprocess.run(["cc", *flags, "-xc", "-"], input=sources, text=True, check=True)
 
 

@@ -39,15 +39,7 @@ VEC_INLINE VecInt ivec_lookup(VecInt x, const uint8_t table[256]);
 
 VEC_END
 
-#if defined(VEC_AVX512)
-#include "kernels/integer/ivec/avx512.h"
-#elif defined(VEC_AVX2)
-#include "kernels/integer/ivec/avx2.h"
-#elif defined(VEC_NEON)
-#include "kernels/integer/ivec/neon.h"
-#else
-#include "kernels/integer/ivec/portable.h"
-#endif
+#include VEC_BACK_FILE(integers.h)
 
 VEC_BEGIN
 

@@ -35,7 +35,7 @@ typedef struct PairedJob {
 
 // The tile needs every register and nearly every issue slot, so its sums must stay where they are
 // and its steps in order: left alone, compilers add enough moves to undo the gain.
-#if defined(VEC_AVX2) || defined(VEC_AVX512)
+#if defined(VEC_X86)
 #define PAIRED_ACCUMULATE(sum, a, b)                                                               \
     __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
 #define PAIRED_PIN(x) __asm__ volatile("" : "+v"(x))

@@ -20,7 +20,7 @@ enum {
 #define TILE_SHAPES(X) TILE_ROWS_TO_8(X, 1) TILE_ROWS_TO_6(X, 2) TILE_ROWS_TO_4(X, 3)
 #endif
 
-#if defined(VEC_AVX2) || defined(VEC_AVX512)
+#if defined(VEC_X86)
 #define VEC_FETCH_TO_WRITE(address) __asm__("prefetchw (%0)" : : "r"(address))
 #else
 #define VEC_FETCH_TO_WRITE(address) __builtin_prefetch(address, 1)

@@ -49,27 +49,12 @@ static int64_t panel_count(const PackParams *layout) {
     return gemm_matrix_count(layout) * divide_up(layout->columns.size, layout->panel_width);
 }
 
-#define PACKERS(X, isa)                                                                            \
-    X(pack_panels, isa) X(narrow_panels, isa) X(pair_panels, isa) X(winograd_expand, isa)
-#define DECLARE_PACKER(name, isa) Kernel name##_for_##isa;
-#define LIST_PACKER(name, isa) [KERNEL_##name] = name##_for_##isa,
-PACKERS(DECLARE_PACKER, neon)
-PACKERS(DECLARE_PACKER, avx2)
-PACKERS(DECLARE_PACKER, avx512)
-
-// The target of printed C need not run here, so stand-ins pack for it: see packers.cmake.
-static Kernel *find_stand_in(Isa isa, KernelId kernel) {
-    Kernel *const stand_ins[][KERNEL_ID_COUNT] = {
-        {PACKERS(LIST_PACKER, neon)}, {PACKERS(LIST_PACKER, avx2)}, {PACKERS(LIST_PACKER, avx512)}};
-    return stand_ins[isa - ISA_NEON][kernel];
-}
-
 void prepare_run(const Preparation *p, KernelId kernel, const void *params, int64_t tasks,
                  void *from, void *to) {
     KernelCall call = {params, (void *[]){from, to}, .end = (uint32_t)tasks};
-    Isa isa = p->machine->isa;
-    (p->machine->has_fixed_memory && isa >= ISA_NEON ? find_stand_in(isa, kernel)
-                                                     : kernel_function(isa, kernel))(&call);
+    // The target of printed C need not run here.
+    (p->machine->has_fixed_memory ? kernel_stand_in : kernel_function)(p->machine->isa,
+                                                                       kernel)(&call);
 }
 
 // The block of depth for pairs, or 0 where copying and measuring each row of x would take most of

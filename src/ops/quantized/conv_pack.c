@@ -27,8 +27,7 @@ typedef struct Packer {
 
 void conv_choose_form(IntegerConvParams *params, const Machine *machine) {
     bool is_neon = machine->cpu.features & CPU_NEON_DOT;
-    bool has_quads =
-        is_neon || machine->cpu.features & CPU_AVX512_VNNI || machine->isa == ISA_PORTABLE16;
+    bool has_quads = is_neon || machine->cpu.features & CPU_AVX512_VNNI;
     params->form = has_quads && params->input_type != INTEGER_I16 ? WEIGHTS_QUADS : WEIGHTS_PAIRS;
     if (params->form == WEIGHTS_QUADS && is_neon == (params->input_type == INTEGER_U8)) {
         params->finish.zero_offset = is_neon ? -128 : 128;

@@ -1,8 +1,6 @@
 // Printing the source of a compiled model: kernels, plans, and the functions that run them.
 #include "plan/print/print.h"
 
-#include <ctype.h>
-
 enum {
     WORDS_IN_LINE = 12,
     INLINE_DATA_BYTES = 1 << 16, // more goes into a file of its own
@@ -22,15 +20,14 @@ static void print_renamings(Text *text, const Printout *printout, bool ends) {
 
 static void print_kernels(Text *text, const Printout *printout) {
     const Listing *listing = printout->listing;
-    text_printf(text, "#define KERNEL_ISA %s\n#define VEC_", isa_name(printout->isa));
-    for (const char *at = isa_name(printout->isa); *at; at++) {
-        text_putc(text, (char)toupper(*at));
-    }
-    text_puts(text, "\n#define KERNEL_LINKAGE static __attribute__((unused))\n"
+    Machine machine = machine_describe(printout->isa);
+    text_printf(text, "#define KERNEL_ISA %s\n#define VEC_LANES %d\n#define VEC_REGISTERS %d\n",
+                isa_name(machine.isa), machine.lanes, machine.registers);
+    text_puts(text, "#define KERNEL_LINKAGE static __attribute__((unused))\n"
                     "#pragma GCC diagnostic ignored \"-Wunused-function\"\n"
                     "#pragma GCC diagnostic ignored \"-Wmissing-field-initializers\"\n\n");
     print_renamings(text, printout, false);
-    KernelSources sources = kernel_sources_open(printout->arena);
+    KernelSources sources = kernel_sources_open(printout->arena, printout->isa);
     print_kernel_source(text, &sources, "kernels/plan.h");
     for (size_t i = 0; i < listing->kernels.count; i++) {
         print_kernel_source(text, &sources, kernel_source_path(listing->kernels.at[i]));

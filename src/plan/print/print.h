@@ -50,10 +50,11 @@ MUST_CHECK Status printout_write(const Printout *printout, const char *folder);
 
 typedef struct KernelSources {
     const char *all;
+    Isa isa;
     Table seen;
 } KernelSources;
 
-KernelSources kernel_sources_open(Arena *arena);
+KernelSources kernel_sources_open(Arena *arena, Isa isa);
 // Appends a file under src/ with the files that it includes, except those already printed.
 void print_kernel_source(Text *text, KernelSources *sources, const char *path);
 const char *kernel_source_path(KernelId kernel);

@@ -10,11 +10,11 @@
 #include "kernel_sources.def"
 
 #ifdef RUNNEL_MINIMAL
-KernelSources kernel_sources_open(Arena *arena) {
-    return (KernelSources){stored, {.arena = arena}};
+KernelSources kernel_sources_open(Arena *arena, Isa isa) {
+    return (KernelSources){stored, isa, {.arena = arena}};
 }
 #else
-KernelSources kernel_sources_open(Arena *arena) {
+KernelSources kernel_sources_open(Arena *arena, Isa isa) {
     enum { GZIP_WINDOW = 16 + MAX_WBITS };
     char *all = NEW_ARRAY(arena, char, SOURCES_SIZE + 1);
     z_stream stream = {.next_in = (const Bytef *)stored,
@@ -27,7 +27,7 @@ KernelSources kernel_sources_open(Arena *arena) {
     if (!is_done) {
         status_unwind(status_out_of_memory());
     }
-    return (KernelSources){all, {.arena = arena}};
+    return (KernelSources){all, isa, {.arena = arena}};
 }
 #endif
 
@@ -56,7 +56,7 @@ static bool starts_with(const char *line, const char *prefix) {
 
 // A file that was printed within an #if may be needed again, so each also has a guard.
 static void print_source(Text *text, KernelSources *sources, String path, int conditions) {
-    static const char include[] = "#include \"";
+    static const char include[] = "#include \"", include_back[] = "#include VEC_BACK_FILE(";
     Table *seen = &sources->seen;
     if (table_get(seen, path)) {
         return;
@@ -71,6 +71,12 @@ static void print_source(Text *text, KernelSources *sources, String path, int co
         if (starts_with(line, include)) {
             const char *included = line + strlen(include);
             print_source(text, sources, (String){included, strcspn(included, "\"")}, conditions);
+        } else if (starts_with(line, include_back)) {
+            const char *name = line + strlen(include_back);
+            const char *included =
+                arena_printf(seen->arena, "kernels/vec/%s/%.*s", isa_back(sources->isa),
+                             (int)strcspn(name, ")"), name);
+            print_source(text, sources, string_from(included), conditions);
         } else if (!starts_with(line, "#pragma once")) {
             text_append(text, line, length);
             text_putc(text, '\n');

@@ -19,6 +19,7 @@ VEC_INLINE int16_t ivec_element(const void *from, IntegerType type, int index) {
 
 VEC_INLINE VecInt ivec_widen(const void *from, IntegerType type) {
     VecInt x = {0};
+    VEC_UNROLL
     for (int i = 0; i < VEC_LANES; i++) {
         x[i] = ivec_element(from, type, i);
     }
@@ -35,6 +36,7 @@ VEC_INLINE VecInt ivec_widen_pairs(const void *from, IntegerType type) {
 
 VEC_INLINE VecInt ivec_zip(const void *first, const void *second, IntegerType type) {
     IvecPairs pairs = {0};
+    VEC_UNROLL
     for (int i = 0; i < VEC_LANES; i++) {
         pairs[2 * i] = ivec_element(first, type, i);
         pairs[2 * i + 1] = ivec_element(second, type, i);
@@ -71,6 +73,7 @@ VEC_INLINE VecInt ivec_max(VecInt a, VecInt b) {
 }
 
 VEC_INLINE VecInt ivec_high_product(VecInt x, VecInt multiplier) {
+    VEC_UNROLL
     for (int i = 0; i < VEC_LANES; i++) {
         x[i] = fixed_high_product(x[i], multiplier[i]);
     }
@@ -78,13 +81,16 @@ VEC_INLINE VecInt ivec_high_product(VecInt x, VecInt multiplier) {
 }
 
 VEC_INLINE VecInt ivec_narrow(const VecInt x[4], VecInt zero) {
-    int32_t offset = ((IvecPairs)zero)[0];
-    IvecBytes bytes = {0};
-    for (int i = 0; i < IVEC_BYTES; i++) {
-        bytes[i] = (int8_t)fixed_clamp((int64_t)x[i / VEC_LANES][i % VEC_LANES] + offset, INT8_MIN,
-                                       INT8_MAX);
+    typedef int8_t Quarter __attribute__((vector_size(VEC_LANES)));
+    typedef int16_t Half __attribute__((vector_size(2 * VEC_LANES)));
+    VecInt offset = vec_int_splat(((IvecPairs)zero)[0]), all;
+    VEC_UNROLL
+    for (int i = 0; i < 4; i++) {
+        VecInt lanes = ivec_min(ivec_max(x[i], INT8_MIN - offset), INT8_MAX - offset) + offset;
+        Quarter bytes = __builtin_convertvector(__builtin_convertvector(lanes, Half), Quarter);
+        memcpy((char *)&all + i * sizeof bytes, &bytes, sizeof bytes);
     }
-    return (VecInt)bytes;
+    return all;
 }
 
 VEC_INLINE VecInt ivec_clamp_bytes(VecInt x, VecInt low, VecInt high) {

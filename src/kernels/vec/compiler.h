@@ -31,7 +31,7 @@
 // Pin a value to a register here, so that the compiler neither loads it again for each use nor
 // replaces a running address with more offsets than it has registers for.
 #define VEC_KEEP_SCALAR(x) __asm__("" : "+r"(x))
-#if defined(VEC_AVX2) || defined(VEC_AVX512)
+#if defined(VEC_X86)
 #define VEC_KEEP(x) __asm__("" : "+v"(x))
 #else
 #define VEC_KEEP(x) (void)(x)
