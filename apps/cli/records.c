@@ -124,8 +124,7 @@ static Status read_number_file(void *context) {
         TRY(f->file->info ? OK : rn_signature_find_input(f->signature, NULL, &index));
         read_numbers(f, index);
     }
-    json_peek(r);
-    json_check(r, r->at == r->end, "expected the end");
+    json_expect_end(r);
     return OK;
 }
 
@@ -135,8 +134,7 @@ Status records_read_json_file(Arena *arena, const Loaded *loaded, const InputFil
                               Tensor *read) {
     String text;
     TRY(utf8_load(arena, file->path, &text));
-    NumberFile numbers = {
-        {arena, text.data, text.data, text.data + text.size}, loaded->signature, file, read};
+    NumberFile numbers = {json_start(arena, text), loaded->signature, file, read};
     Status other_form = status_protect(read_number_file, &numbers);
     if (other_form) {
         rn_status_free(other_form);

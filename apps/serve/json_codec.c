@@ -55,21 +55,6 @@ static void write_key(Text *out, size_t index, const char *key) {
     text_puts(out, ": ");
 }
 
-static void write_base64(Text *out, const Tensor *tensor, int axis, int64_t index) {
-    if (axis == tensor->shape.rank) {
-        text_puts(out, "{\"b64\": \"");
-        text_base64(out, ((const String *)tensor->data)[index]);
-        text_puts(out, "\"}");
-        return;
-    }
-    text_putc(out, '[');
-    for (Size i = 0; i < tensor->shape.dims[axis]; i++) {
-        text_puts(out, i ? ", " : "");
-        write_base64(out, tensor, axis + 1, index * tensor->shape.dims[axis] + i);
-    }
-    text_putc(out, ']');
-}
-
 // One row of every output, or with -1 the whole of each. A single output has no name.
 static void write_outputs(Call *call, int64_t row) {
     Text *out = &call->reply;
@@ -82,7 +67,7 @@ static void write_outputs(Call *call, int64_t row) {
             write_key(out, i, name);
         }
         if (call->outputs[i].dtype == DT_STRING && ending && !strcmp(ending, "_bytes")) {
-            write_base64(out, &call->outputs[i], row >= 0, row >= 0 ? row : 0);
+            json_write_bytes(out, &call->outputs[i], row);
         } else {
             json_write_tensor(out, &call->outputs[i], row);
         }

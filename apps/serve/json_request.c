@@ -80,9 +80,7 @@ static void find_signature_name(Call *call, JsonReader r) {
 }
 
 void json_read_predict(Call *call) {
-    const char *body = text_string(&call->body);
-    JsonReader r = {call->arena, body, body, body + call->body.size};
-    json_accept_word(&r, "\xef\xbb\xbf");
+    JsonReader r = json_start(call->arena, (String){text_string(&call->body), call->body.size});
     json_expect(&r, '{');
     find_signature_name(call, r);
     call_choose_signature(call);
@@ -98,7 +96,6 @@ void json_read_predict(Call *call) {
         call->in_rows = string_is(key, "instances");
         read_tensors(call, &r);
     }
-    json_peek(&r);
-    json_check(&r, r.at == r.end, "expected the end");
+    json_expect_end(&r);
     call_check(has_tensors, "Missing 'inputs' or 'instances' key");
 }

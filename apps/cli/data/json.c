@@ -12,6 +12,15 @@ static void free_json(void *value) {
     json_decref(value);
 }
 
+json_t *json_load_strict(Arena *arena, String text, json_error_t *error) {
+    json_t *value = json_loadb(text.data, text.size,
+                               JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, error);
+    if (value) {
+        arena_defer(arena, free_json, value);
+    }
+    return value;
+}
+
 // Jansson holds no number that is not finite, so each becomes {"": "NaN"} or the like.
 static const char *const non_finite_words[] = {"NaN", "Infinity", "-Infinity"};
 static const double non_finite_values[] = {NAN, INFINITY, -INFINITY};
@@ -61,13 +70,11 @@ Status json_parse(Arena *arena, String text, json_t **value) {
     size_t mark = utf8_mark_size(text);
     String wrapped = wrap_non_finite(arena, (String){text.data + mark, text.size - mark});
     json_error_t error;
-    *value = json_loadb(wrapped.data, wrapped.size,
-                        JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &error);
+    *value = json_load_strict(arena, wrapped, &error);
     bool keeps_columns = wrapped.size == text.size - mark;
     REQUIRE(*value || keeps_columns, RN_INVALID_ARGUMENT, "line %d: %s", error.line, error.text);
     REQUIRE(*value, RN_INVALID_ARGUMENT, "line %d, column %d: %s", error.line, error.column,
             error.text);
-    arena_defer(arena, free_json, *value);
     return OK;
 }
 
@@ -207,6 +214,12 @@ void write_number(Text *out, DType dtype, const void *data, int64_t index) {
     }
 }
 
+static void write_base64(Text *out, String bytes) {
+    text_puts(out, "{\"b64\": \"");
+    text_base64(out, bytes);
+    text_puts(out, "\"}");
+}
+
 void json_write_element(Text *out, const Tensor *tensor, int64_t index) {
     if (dtype_is_complex(tensor->dtype)) {
         for (int part = 0; part < 2; part++) {
@@ -223,30 +236,38 @@ void json_write_element(Text *out, const Tensor *tensor, int64_t index) {
     }
     String string = ((const String *)tensor->data)[index];
     if (string.size && u8_check((const uint8_t *)string.data, string.size)) {
-        text_puts(out, "{\"b64\": \"");
-        text_base64(out, string);
-        text_puts(out, "\"}");
+        write_base64(out, string);
     } else {
         json_write_string(out, string);
     }
 }
 
-static void write_lists(Text *out, const Tensor *tensor, int axis, int64_t *index) {
-    if (axis == tensor->shape.rank) {
+static void write_lists(Text *out, const Tensor *tensor, bool as_bytes, int axis, int64_t *index) {
+    if (axis < tensor->shape.rank) {
+        text_putc(out, '[');
+        for (Size i = 0; i < tensor->shape.dims[axis]; i++) {
+            text_puts(out, i ? ", " : "");
+            write_lists(out, tensor, as_bytes, axis + 1, index);
+        }
+        text_putc(out, ']');
+    } else if (as_bytes) {
+        write_base64(out, ((const String *)tensor->data)[(*index)++]);
+    } else {
         json_write_element(out, tensor, (*index)++);
-        return;
     }
-    text_putc(out, '[');
-    for (Size i = 0; i < tensor->shape.dims[axis]; i++) {
-        text_puts(out, i ? ", " : "");
-        write_lists(out, tensor, axis + 1, index);
-    }
-    text_putc(out, ']');
+}
+
+static void write_rows(Text *out, const Tensor *tensor, bool as_bytes, int64_t row) {
+    int64_t index = row < 0 ? 0 : row * shape_product(&tensor->shape, 1, tensor->shape.rank);
+    write_lists(out, tensor, as_bytes, row >= 0, &index);
 }
 
 void json_write_tensor(Text *out, const Tensor *tensor, int64_t row) {
-    int64_t index = row < 0 ? 0 : row * shape_product(&tensor->shape, 1, tensor->shape.rank);
-    write_lists(out, tensor, row >= 0, &index);
+    write_rows(out, tensor, false, row);
+}
+
+void json_write_bytes(Text *out, const Tensor *strings, int64_t row) {
+    write_rows(out, strings, true, row);
 }
 
 Status json_print(json_t *value) {

@@ -1,10 +1,13 @@
 // Tensors as JSON: nested lists, with {"b64": "..."} for bytes that are not text.
+// Reading goes by a tree, whose members can be looked up; json_reader.h reads bulk without one.
 #pragma once
 
 #include "ir/tensor.h"
 
 #include <jansson.h>
 
+// Standard JSON alone. The value goes with the arena, and is NULL after a fault.
+json_t *json_load_strict(Arena *arena, String text, json_error_t *error);
 // The value goes with the arena. A fault gives its place. Bare NaN and infinities become objects
 // that the functions below take as numbers.
 MUST_CHECK Status json_parse(Arena *arena, String text, json_t **value);
@@ -19,6 +22,8 @@ MUST_CHECK Status json_to_tensor(Arena *arena, const json_t *value, DType dtype,
 // One row of the first axis, or with -1 the whole tensor. NaN and infinities are written bare, as
 // Python and TensorFlow Serving write them.
 void json_write_tensor(Text *out, const Tensor *tensor, int64_t row);
+// The same for a tensor of strings, with each as {"b64": ...} even where it is text.
+void json_write_bytes(Text *out, const Tensor *strings, int64_t row);
 void json_write_element(Text *out, const Tensor *tensor, int64_t index);
 // Bytes that are not UTF-8 become U+FFFD.
 void json_write_string(Text *out, String string);

@@ -3,15 +3,21 @@
 
 #include "base/decimal.h"
 #include "base/notation.h"
+#include "cli/data/encoding.h"
+#include "cli/data/json.h"
 
-#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 
 enum { MAX_JSON_DEPTH = 64 };
 
-static void release_json(void *value) {
-    json_decref(value);
+JsonReader json_start(Arena *arena, String text) {
+    return (JsonReader){arena, text.data, text.data + utf8_mark_size(text), text.data + text.size};
+}
+
+void json_expect_end(JsonReader *r) {
+    json_peek(r);
+    json_check(r, r->at == r->end, "expected the end");
 }
 
 String json_read_string(JsonReader *r) {
@@ -27,10 +33,8 @@ String json_read_string(JsonReader *r) {
         return string;
     }
     json_error_t error;
-    json_t *value =
-        json_loadb(start - 1, string.size + 2, JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
+    const json_t *value = json_load_strict(r->arena, (String){start - 1, string.size + 2}, &error);
     json_check(r, value, "%s", error.text);
-    arena_defer(r->arena, release_json, value);
     return (String){json_string_value(value), json_string_length(value)};
 }
 

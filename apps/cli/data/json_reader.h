@@ -46,6 +46,9 @@ static inline bool json_has_item(JsonReader *r, char closer, int64_t index) {
     return true;
 }
 
+// Past any byte-order mark.
+JsonReader json_start(Arena *arena, String text);
+void json_expect_end(JsonReader *r);
 String json_read_string(JsonReader *r);
 // A string and its colon.
 String json_read_key(JsonReader *r);
