@@ -20,6 +20,8 @@ typedef struct CelValue {
     const struct CelValue *items;
     size_t count;
     const char *error;
+    String missing_input; // where that is the error
+    bool is_open;         // it depends on tensors, and there are none yet
 } CelValue;
 
 typedef enum CelOp {
@@ -67,3 +69,6 @@ enum { CEL_MAX_VARIABLES = 3 };
 const Cel *cel_parse(Arena *arena, const char *source, CelType wanted);
 // `error` is set where the expression has no value for this call.
 CelValue cel_evaluate(const Cel *expression, Call *call);
+// An input that the signature lacks, and for want of which no call to it can meet the condition.
+// Empty where there is none, or where only a call can tell.
+String cel_missing_input(Arena *arena, const Cel *condition, const rn_signature *signature);

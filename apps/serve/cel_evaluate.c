@@ -1,10 +1,11 @@
 // Evaluating CEL. An error is a value, which `&&`, `||`, all() and exists() can absorb.
+// Before any call, what depends on tensors is open: it may turn out as any value, or an error.
 #include "serve/cel.h"
 
 #include "base/checked.h"
 
 typedef struct Scope {
-    Call *call;
+    Call *call; // has no inputs before any call
     CelValue variables[CEL_MAX_VARIABLES];
 } Scope;
 
@@ -36,25 +37,31 @@ static CelValue list_of(Scope *s, const Cel *x, const Tensor *tensor) {
     for (int i = 0; tensor && i < tensor->shape.rank; i++) {
         ARRAY_PUSH(arena, items, (CelValue){tensor->shape.dims[i]});
     }
+    bool is_open = false;
     for (; x && x->op == CEL_LIST; x = x->b) {
         CelValue item = evaluate(s, x->a);
         if (item.error) {
             return item;
         }
+        is_open |= item.is_open;
         ARRAY_PUSH(arena, items, item);
     }
-    return (CelValue){.items = items.at, .count = items.count};
+    return (CelValue){.items = items.at, .count = items.count, .is_open = is_open};
 }
 
-// `deciding` settles the result; failing that an error does.
+static bool decides(CelValue value, bool deciding) {
+    return !value.error && !value.is_open && value.number == deciding;
+}
+
+// `a` has not decided. `deciding` settles the result; failing that an open value does, or an error.
 static CelValue either(CelValue a, CelValue b, bool deciding) {
-    return (!b.error && b.number == deciding) || !a.error ? b : a;
+    return decides(b, deciding) || b.is_open || !(a.error || a.is_open) ? b : a;
 }
 
 static CelValue quantify(Scope *s, const Cel *x, CelValue list) {
     bool deciding = x->op == CEL_EXISTS;
     CelValue result = {!deciding};
-    for (size_t i = 0; i < list.count && (result.error || result.number != deciding); i++) {
+    for (size_t i = 0; i < list.count && !decides(result, deciding); i++) {
         s->variables[x->value.number] = list.items[i];
         result = either(result, evaluate(s, x->b), deciding);
     }
@@ -78,7 +85,8 @@ static CelValue apply_binary(Scope *s, const Cel *x, CelValue a, CelValue b) {
     case CEL_INDEX:
         if (x->type == CEL_TENSOR) {
             int index = call_find_input(s->call, b.string);
-            return index < 0 ? error("no such input") : (CelValue){index};
+            return index < 0 ? (CelValue){.error = "no such input", .missing_input = b.string}
+                             : (CelValue){index, .is_open = !s->call->inputs};
         }
         return (uint64_t)b.number < a.count ? a.items[b.number] : error("index out of range");
     case CEL_IN:
@@ -128,13 +136,8 @@ static CelValue apply(Scope *s, const Cel *x, CelValue a) {
         return (CelValue){!a.number};
     case CEL_CHOICE:
         return evaluate(s, a.number ? x->b : x->c);
-    case CEL_ALL:
-    case CEL_EXISTS:
+    default:
         return quantify(s, x, a);
-    default: {
-        CelValue b = evaluate(s, x->b);
-        return b.error ? b : apply_binary(s, x, a, b);
-    }
     }
 }
 
@@ -154,13 +157,27 @@ static CelValue evaluate(Scope *s, const Cel *x) {
     }
     CelValue a = evaluate(s, x->a);
     if (x->op == CEL_AND || x->op == CEL_OR) {
-        return !a.error && a.number == (x->op == CEL_OR)
-                   ? a
-                   : either(a, evaluate(s, x->b), x->op == CEL_OR);
+        bool deciding = x->op == CEL_OR;
+        return decides(a, deciding) ? a : either(a, evaluate(s, x->b), deciding);
     }
-    return a.error ? a : apply(s, x, a);
+    bool needs_both_sides = x->op == CEL_INDEX || x->op >= CEL_EQUAL;
+    if (a.error || !needs_both_sides) {
+        return a.error || a.is_open ? a : apply(s, x, a);
+    }
+    CelValue b = evaluate(s, x->b);
+    return b.error || b.is_open ? b : a.is_open ? a : apply_binary(s, x, a, b);
 }
 
 CelValue cel_evaluate(const Cel *expression, Call *call) {
     return evaluate(&(Scope){call}, expression);
+}
+
+String cel_missing_input(Arena *arena, const Cel *condition, const rn_signature *signature) {
+    CelValue value = cel_evaluate(condition, &(Call){.arena = arena, .signature = signature});
+    if (!value.is_open || condition->op != CEL_AND) {
+        return value.missing_input;
+    }
+    // Whatever the open side turns out to be, an error on the other leaves this false or an error.
+    String first = cel_missing_input(arena, condition->a, signature);
+    return first.size ? first : cel_missing_input(arena, condition->b, signature);
 }

@@ -5,6 +5,7 @@
 #include "base/table.h"
 #include "proto/message.h"
 #include "serve/rules.h"
+#include "serve/versions.h"
 
 #include <stdlib.h>
 
@@ -100,7 +101,11 @@ static Status read_config(void *context) {
         REQUIRE(!table_get(&names, string_from(entry->name)), RN_INVALID_ARGUMENT,
                 "model \"%s\" is listed twice", entry->name);
         table_set(&names, string_from(entry->name), entry);
-        if (!model_named(r->server->models, entry->name)) {
+        const Model *served = model_named(r->server->models, entry->name);
+        if (served) {
+            TRY(versions_check_rules(r->arena, served, entry, config->rules[i]), "model \"%s\"",
+                entry->name);
+        } else {
             Model *model = calloc(1, sizeof *model + strlen(entry->name) + 1);
             TRY(model ? OK : status_out_of_memory());
             memcpy(model->name, entry->name, strlen(entry->name) + 1);
@@ -125,6 +130,11 @@ static void adopt(Server *server, Config *config, Model *added) {
             if (!strcmp(config->list->config[i]->name, model->name)) {
                 model->config = config->list->config[i];
                 model->rules = config->rules[i];
+            }
+        }
+        for (Version *version = model->versions; version; version = version->next) {
+            if (version->misfits_rules) {
+                version->stamp = 0; // so that it is tried again
             }
         }
     }

@@ -44,8 +44,9 @@ typedef struct Version {
     int64_t number;
     uint64_t place; // a hash of its path: after a move, two versions have one number for a while
     VersionState state;
-    Status fault;   // why it did not load
-    uint64_t stamp; // of its files then
+    Status fault;       // why it did not load
+    uint64_t stamp;     // of its files then
+    bool misfits_rules; // that was the fault, so a new configuration may mend it
     Servable *servable;
     int wanted_replicas, users;
     bool is_wanted;

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/table.h"
 #include "serve/config.h"
+#include "serve/rules.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -61,23 +62,34 @@ static uint64_t stamp_files(Arena *arena, const char *path, int depth) {
     return stamp;
 }
 
+static uint64_t place_of(Candidate candidate) {
+    return hash_bytes(candidate.path, strlen(candidate.path), 0);
+}
+
+static Version *find_version(const Model *model, Candidate candidate) {
+    Version *version = model->versions;
+    while (version &&
+           (version->number != candidate.number || version->place != place_of(candidate) ||
+            version->state == VERSION_UNLOADING)) {
+        version = version->next;
+    }
+    return version;
+}
+
 static Version *version_for(Server *server, Model *model, Candidate candidate) {
-    int64_t number = candidate.number;
-    uint64_t place = hash_bytes(candidate.path, strlen(candidate.path), 0);
+    Version *version = find_version(model, candidate);
+    if (version) {
+        return version;
+    }
     Version **link = &model->versions;
-    while (*link && (*link)->number > number) {
+    while (*link && (*link)->number > candidate.number) {
         link = &(*link)->next;
     }
-    for (Version *same = *link; same && same->number == number; same = same->next) {
-        if (same->place == place && same->state != VERSION_UNLOADING) {
-            return same;
-        }
-    }
-    Version *version = malloc(sizeof *version);
+    version = malloc(sizeof *version);
     if (!version) {
         status_unwind(status_out_of_memory());
     }
-    *version = (Version){*link, model, number, place, VERSION_LOADING};
+    *version = (Version){*link, model, candidate.number, place_of(candidate), VERSION_LOADING};
     pthread_mutex_lock(&server->lock);
     *link = version;
     pthread_mutex_unlock(&server->lock);
@@ -132,9 +144,14 @@ static void load(Server *server, Arena *arena, Version *version, const char *pat
     set_state(server, version, VERSION_LOADING, OK);
     Status fault = servable_load(server, path, version->wanted_replicas, &version->servable);
     if (!fault && stamp != stamp_files(arena, path, 0)) {
+        fault = fail(RN_IO_ERROR, "%s changed while it was being read", path);
+    }
+    Status misfit = fault ? OK : rules_check(version->model->rules, version);
+    version->misfits_rules = misfit;
+    fault = fault ? fault : misfit;
+    if (fault && version->servable) {
         servable_free(version->servable);
         version->servable = NULL;
-        fault = fail(RN_IO_ERROR, "%s changed while it was being read", path);
     }
     serve_log("%s version %jd %s%s", version->model->name, (intmax_t)version->number,
               fault ? "did not load: " : "is available", fault ? rn_status_message(fault) : "");
@@ -151,6 +168,23 @@ static bool policy_admits(const Serving__VersionPolicy *policy, int64_t number, 
     }
     return (policy && policy->all) ||
            available < int_max(policy && policy->latest ? policy->latest->num_versions : 1, 1);
+}
+
+Status versions_check_rules(Arena *arena, const Model *model, const Serving__ModelConfig *config,
+                            const Rules *rules) {
+    Candidates found = {0};
+    rn_status_free(list_candidates(arena, config->base_path, &found)); // the next poll logs it
+    int64_t available = 0;
+    for (size_t i = 0; i < found.count; i++) {
+        if (!policy_admits(config->model_version_policy, found.at[i].number, available)) {
+            continue;
+        }
+        const Version *version = find_version(model, found.at[i]);
+        TRY(version && version->servable ? rules_check(rules, version) : OK, "version %jd",
+            (intmax_t)found.at[i].number);
+        available += !version || !version->fault || version->misfits_rules;
+    }
+    return OK;
 }
 
 typedef struct Update {

@@ -7,6 +7,10 @@
 MUST_CHECK Status versions_reload(Server *server, String encoded);
 // Loads the versions that policies want, and retires those that they no longer do.
 void versions_update(Server *server);
+// Checks a new configuration's rules against the loaded versions that it would keep. Those that it
+// would bring are checked as they load.
+MUST_CHECK Status versions_check_rules(Arena *arena, const Model *model,
+                                       const Serving__ModelConfig *config, const Rules *rules);
 // Frees the retired versions, models and configurations whose last call has ended.
 void versions_collect(Server *server);
 // Once no call is left.

@@ -77,8 +77,11 @@ typedef struct RuleTrial {
 
 static Status try_rule(void *context) {
     const RuleTrial *trial = context;
-    CelValue value =
-        cel_evaluate(cel_parse(trial->call->arena, trial->source, trial->type), trial->call);
+    const Cel *rule = cel_parse(trial->call->arena, trial->source, trial->type);
+    CelValue value = cel_evaluate(rule, trial->call);
+    String missing = cel_missing_input(trial->call->arena, rule, trial->call->signature);
+    REQUIRE(!missing.size || value.error || !value.number, RN_INTERNAL,
+            "a call meets a rule that was said to need \"%.*s\"", STRING_ARGS(missing));
     REQUIRE(!value.error, RN_INVALID_ARGUMENT, "%s", value.error);
     arena_copy(trial->call->arena, value.string.data, value.string.size);
     return OK;
