@@ -47,3 +47,11 @@ def cli(build):
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def served(tmp_path_factory):
+    """A folder of two versions for `runnel serve`."""
+    from serving import save_models  # here, since it brings in TensorFlow and gRPC
+
+    return save_models(tmp_path_factory.mktemp("served"))

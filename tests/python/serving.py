@@ -3,6 +3,7 @@
 import contextlib
 import json
 import pathlib
+import signal
 import socket
 import subprocess
 import tempfile
@@ -70,6 +71,14 @@ def save_models(folder):
     return folder
 
 
+def write_config(file, name, path, more=""):
+    """Whole or not at all, since a server may be reading it. Gives the flag that names it."""
+    entry = f'name: "{name}" base_path: "{path}" {more}'
+    file.with_suffix(".new").write_text(f"model_config_list {{ config {{ {entry} }} }}")
+    file.with_suffix(".new").replace(file)
+    return f"--model_config_file={file}"
+
+
 def free_ports():
     with (
         socket.create_server(("127.0.0.1", 0)) as one,
@@ -108,6 +117,10 @@ class Server:
 
     def log(self):
         return pathlib.Path(self.errors.name).read_text()
+
+    def poll(self):
+        """Has it read the configuration and the folders now."""
+        self.process.send_signal(signal.SIGHUP)
 
     def wait_for(self, condition):
         deadline = time.monotonic() + 60
