@@ -61,8 +61,8 @@ Status fuzz_checkpoint(Arena *arena, String bytes) {
     TRY(checkpoint_open(arena, folder, &checkpoint));
     TRY(sorted_table_read(index, &entries));
     for (size_t i = 0; i < entries.entries.count; i++) {
-        rn_status_free(read_tensor(arena, checkpoint, entries.entries.at[i].key, ""));
-        rn_status_free(read_tensor(arena, checkpoint, entries.entries.at[i].key, "4 6 1,2:-"));
+        fuzz_accept(read_tensor(arena, checkpoint, entries.entries.at[i].key, ""));
+        fuzz_accept(read_tensor(arena, checkpoint, entries.entries.at[i].key, "4 6 1,2:-"));
     }
     return OK;
 }

@@ -14,7 +14,7 @@ static void read_field(Csv *csv, const CsvRow *row, size_t column, Text *out) {
     String field = row->fields[column];
     static const DType dtypes[] = {DT_BOOL, DT_I8, DT_I64, DT_U64, DT_F16, DT_F32, DT_F64};
     for (size_t i = 0; i < COUNT_OF(dtypes); i++) {
-        rn_status_free(csv_read_numbers(csv, row, &column, 1, dtypes[i], &(max_align_t){0}));
+        fuzz_accept(csv_read_numbers(csv, row, &column, 1, dtypes[i], &(max_align_t){0}));
     }
     if (!csv_is_number(csv, field)) {
         csv_write_text(out, field);

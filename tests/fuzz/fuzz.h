@@ -15,6 +15,9 @@ typedef struct FuzzTarget {
 const FuzzTarget *fuzz_find(const char *name);
 void fuzz_run(const FuzzTarget *target, String bytes);
 
+// For a target that goes on after a fault. Ends the program on RN_INTERNAL.
+void fuzz_accept(Status status);
+
 // Loads a model, and runs each signature. String inputs hold `text`.
 Status fuzz_model_with(Arena *arena, String bytes, String text);
 Status fuzz_checkpoint(Arena *arena, String bytes);

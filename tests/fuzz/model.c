@@ -1,6 +1,7 @@
 // Loads a model of any format, and runs it on inputs that fit.
 #include "fuzz.h"
 
+#include "api/owned.h"
 #include "base/cpu.h"
 #include "support/feeds.h"
 
@@ -22,14 +23,6 @@ static Status run_signature(Arena *arena, rn_session *session, const rn_signatur
     return rn_session_run(session, signature, inputs, outputs);
 }
 
-static void release_model(void *model) {
-    rn_model_free(model);
-}
-
-static void release_session(void *session) {
-    rn_session_free(session);
-}
-
 Status fuzz_model_with(Arena *arena, String bytes, String text) {
     rn_model *model;
     rn_session *session;
@@ -37,13 +30,13 @@ Status fuzz_model_with(Arena *arena, String bytes, String text) {
     rn_options options = {
         .threads = 1, .max_memory = MAX_BYTES, .should_stop = is_past, .stop_context = &deadline};
     TRY(rn_model_load_memory(bytes.data, bytes.size, &options, &model));
-    arena_defer(arena, release_model, model);
+    arena_own_model(arena, model);
     TRY(rn_session_create(model, &session));
-    arena_defer(arena, release_session, session);
+    arena_own_session(arena, session);
     deadline = clock_thread_ns() + CALL_NANOSECONDS;
     rn_session_set_poll(session, is_past, &deadline);
     for (size_t i = 0; i < rn_model_signature_count(model); i++) {
-        rn_status_free(run_signature(arena, session, rn_model_signature(model, i), text));
+        fuzz_accept(run_signature(arena, session, rn_model_signature(model, i), text));
     }
     return OK;
 }

@@ -93,7 +93,7 @@ Status fuzz_rules(Arena *arena, String bytes) {
         "\"i\": [[1, 2, 3]], \"s\": [\"a\"], \"u\": [1, 2]}}";
     RuleTrial trial = {NULL, arena_copy(arena, bytes.data, bytes.size), CEL_STRING};
     TRY(post(arena, METHOD_PREDICT, string_from(body), &trial.call));
-    rn_status_free(status_protect(try_rule, &trial));
+    fuzz_accept(status_protect(try_rule, &trial));
     trial.type = CEL_BOOL;
     return status_protect(try_rule, &trial);
 }

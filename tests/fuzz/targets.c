@@ -29,24 +29,26 @@ static Status fuzz_picture(Arena *arena, String bytes) {
     return fuzz_op(arena, bytes, "", "node {name: 'y' op: 'DecodeImage' input: 'x'}");
 }
 
-#define CONSTANT(name, type, rest)                                                                 \
-    "node {name: '" name "' op: 'Const' attr {key: 'dtype' value {type: " type "}} "               \
-    "attr {key: 'value' value {tensor {dtype: " type " " rest "}}}}"
-
 static Status fuzz_example(Arena *arena, String bytes) {
-    return fuzz_op(
-        arena, bytes, "dim {size: 2}",
-        CONSTANT("names", "DT_STRING", "tensor_shape {dim {}}")
-            CONSTANT("a", "DT_STRING", "string_val: 'a'")
-                CONSTANT("b", "DT_STRING", "string_val: 'b'")
-                    CONSTANT("c", "DT_STRING", "string_val: 'c'") CONSTANT(
-                        "zero", "DT_FLOAT",
-                        "") "node {name: 'y' op: 'ParseExample' input: ['x', 'names', 'a', 'b', "
-                            "'c', 'zero'] "
-                            "attr {key: 'Nsparse' value {i: 2}} attr {key: 'Ndense' value {i: 1}} "
-                            "attr {key: 'sparse_types' value {list {type: [DT_STRING, DT_INT64]}}} "
-                            "attr {key: 'Tdense' value {list {type: DT_FLOAT}}} "
-                            "attr {key: 'dense_shapes' value {list {shape {dim {size: -1}}}}}}");
+    static const char *const constants[][3] = {{"names", "DT_STRING", "tensor_shape {dim {}}"},
+                                               {"a", "DT_STRING", "string_val: 'a'"},
+                                               {"b", "DT_STRING", "string_val: 'b'"},
+                                               {"c", "DT_STRING", "string_val: 'c'"},
+                                               {"zero", "DT_FLOAT", ""}};
+    Text nodes = {arena};
+    for (size_t i = 0; i < COUNT_OF(constants); i++) {
+        text_printf(&nodes,
+                    "node {name: '%s' op: 'Const' attr {key: 'dtype' value {type: %s}} "
+                    "attr {key: 'value' value {tensor {dtype: %s %s}}}}",
+                    constants[i][0], constants[i][1], constants[i][1], constants[i][2]);
+    }
+    text_puts(&nodes,
+              "node {name: 'y' op: 'ParseExample' input: ['x', 'names', 'a', 'b', 'c', 'zero'] "
+              "attr {key: 'Nsparse' value {i: 2}} attr {key: 'Ndense' value {i: 1}} "
+              "attr {key: 'sparse_types' value {list {type: [DT_STRING, DT_INT64]}}} "
+              "attr {key: 'Tdense' value {list {type: DT_FLOAT}}} "
+              "attr {key: 'dense_shapes' value {list {shape {dim {size: -1}}}}}}");
+    return fuzz_op(arena, bytes, "dim {size: 2}", text_string(&nodes));
 }
 
 static Status fuzz_npy(Arena *arena, String bytes) {
@@ -100,13 +102,16 @@ static Status try_input(void *context) {
     return trial->target->run(trial->arena, trial->bytes);
 }
 
-void fuzz_run(const FuzzTarget *target, String bytes) {
-    Trial trial = {target, bytes};
-    Status status = status_protect(try_input, &trial);
+void fuzz_accept(Status status) {
     if (rn_status_code(status) == RN_INTERNAL) {
         fprintf(stderr, "%s\n", rn_status_message(status));
         abort();
     }
     rn_status_free(status);
+}
+
+void fuzz_run(const FuzzTarget *target, String bytes) {
+    Trial trial = {target, bytes};
+    fuzz_accept(status_protect(try_input, &trial));
     arena_free(trial.arena);
 }
