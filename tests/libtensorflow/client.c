@@ -3,7 +3,8 @@
 //
 //     client run|time MODEL INPUT OUTPUT SIZE...   a SavedModel folder, or a frozen .pb
 //     client build | eager | failing | unserved
-#include <tensorflow/c/c_api.h>
+#include "check.h"
+
 #include <tensorflow/c/eager/c_api.h>
 
 #include <stdio.h>
@@ -11,15 +12,6 @@
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
-
-static TF_Status *status;
-
-static void check(void) {
-    if (TF_GetCode(status) != TF_OK) {
-        fprintf(stderr, "%s\n", TF_Message(status));
-        exit(1);
-    }
-}
 
 static void show(TF_Tensor *tensor) {
     printf("type %d shape", TF_TensorType(tensor));

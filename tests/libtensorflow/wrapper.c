@@ -2,7 +2,8 @@
 // an eager handle of one context, and a picture is read, run, and formatted for printing.
 //
 //     wrapper SAVED_MODEL PICTURE
-#include <tensorflow/c/c_api.h>
+#include "check.h"
+
 #include <tensorflow/c/eager/c_api.h>
 
 #include <pthread.h>
@@ -14,19 +15,11 @@ enum { THREADS = 4, ROUNDS = 12, LINE = 400 };
 
 typedef TFE_TensorHandle *Handle;
 
-static _Thread_local TF_Status *status;
 static TFE_Context *context;
 static TF_Graph *graph;
 static TF_Session *session;
 static const char *picture;
 static char lines[THREADS][ROUNDS][LINE];
-
-static void check(void) {
-    if (TF_GetCode(status) != TF_OK) {
-        fprintf(stderr, "%s\n", TF_Message(status));
-        exit(1);
-    }
-}
 
 static Handle wrap(TF_Tensor *tensor) {
     Handle handle = TFE_NewTensorHandle(tensor, status);

@@ -218,7 +218,7 @@ static void fail_each_allocation_of_tflite(void **state) {
     (void)state;
     char path[] = "/tmp/runnel-XXXXXX.tflite";
     close(mkstemps(path, sizeof ".tflite" - 1));
-    assert_null(rn_convert(DIGITS, NULL, &(rn_conversion){path, "dynamic"}));
+    assert_ok(rn_convert(DIGITS, NULL, &(rn_conversion){path, "dynamic"}));
     fail_each_allocation(&(void *){path});
     unlink(path);
 }
@@ -226,15 +226,15 @@ static void fail_each_allocation_of_tflite(void **state) {
 static void a_repeated_call_allocates_nothing(void **state) {
     (void)state;
     Trial trial = {DIGITS, arena_create(NULL)};
-    assert_null(use(&trial));
+    assert_ok(use(&trial));
     const rn_signature *signature = rn_model_signature(trial.model, 0);
     rn_tensor *inputs;
     rn_tensor *outputs = NEW_ARRAY(trial.arena, rn_tensor, rn_signature_output_count(signature));
-    assert_null(feeds_make(trial.arena, signature, 2, (String){0}, &inputs));
+    assert_ok(feeds_make(trial.arena, signature, 2, (String){0}, &inputs));
     // A session keeps the last call's outputs too, so it is warm after two calls.
-    assert_null(rn_session_run(trial.session, signature, inputs, outputs));
+    assert_ok(rn_session_run(trial.session, signature, inputs, outputs));
     long before = system_allocations;
-    assert_null(rn_session_run(trial.session, signature, inputs, outputs));
+    assert_ok(rn_session_run(trial.session, signature, inputs, outputs));
     assert_int_equal(system_allocations, before);
     rn_session_free(trial.session);
     rn_model_free(trial.model);

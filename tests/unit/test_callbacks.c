@@ -1,11 +1,7 @@
 // Custom ops through the C interface.
-#include "runnel.h"
+#include "support/check.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 static const char model_text[] =
     "func.func @main(%x: tensor<2xi32>) -> tensor<2xi32> {\n"
@@ -32,8 +28,8 @@ static void a_callback_runs_at_every_call(void **state) {
                           .custom_op_count = 1};
     rn_model *model = NULL;
     rn_session *session = NULL;
-    assert_null(rn_model_load_memory(model_text, strlen(model_text), &options, &model));
-    assert_null(rn_session_create(model, &session));
+    assert_ok(rn_model_load_memory(model_text, strlen(model_text), &options, &model));
+    assert_ok(rn_session_create(model, &session));
     const rn_signature *signature = rn_model_signature(model, 0);
     int32_t x[] = {-1, 2};
     rn_tensor input = {RN_INT32, 1, (int64_t[]){2}, x};
@@ -46,7 +42,7 @@ static void a_callback_runs_at_every_call(void **state) {
 
     x[0] = 1;
     for (int call = 1; call <= 2; call++) {
-        assert_null(rn_session_run(session, signature, &input, &output));
+        assert_ok(rn_session_run(session, signature, &input, &output));
         assert_memory_equal(output.data, ((int32_t[]){11, 2 + call}), sizeof x);
     }
     rn_session_free(session);

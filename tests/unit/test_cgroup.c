@@ -24,7 +24,7 @@ static void expect_limits(const char *const *files, int64_t cores, int64_t bytes
         for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
             mkdir(arena_copy(arena, path, slash - path), S_IRWXU);
         }
-        assert_null(file_save(arena, path, string_from(files[1])));
+        assert_ok(file_save(arena, path, string_from(files[1])));
     }
     arena_free(arena);
     assert_int_equal(cgroup_cores(root), cores);

@@ -16,13 +16,13 @@ static rn_code read_after(Change change, char *byte) {
     assert_int_equal(futimens(writing, (struct timespec[]){{1}, {1}}), 0);
     Arena *arena = arena_create(NULL);
     const File *file;
-    assert_null(file_open(arena, path, &file));
+    assert_ok(file_open(arena, path, &file));
     if (change == OVERWRITE) {
         assert_int_equal(pwrite(writing, "new", 3, 0), 3);
     } else if (change == CUT) {
         assert_int_equal(ftruncate(writing, 1), 0);
     } else {
-        assert_null(file_save(arena, path, string_from("new")));
+        assert_ok(file_save(arena, path, string_from("new")));
     }
     Status status = file_read(file, 0, 1, byte);
     rn_code code = rn_status_code(status);

@@ -1,19 +1,18 @@
 // Reading and writing decimals, against the C library.
+#include "support/check.h"
+#include "support/seeded.h"
+
 #include "base/decimal.h"
 #include "base/notation.h"
 
 #include <math.h>
-#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include <cmocka.h>
-
 enum { DRAWS = 60000 };
 
-static uint32_t draw(uint64_t *state) {
-    *state = *state * 6364136223846793005u + 1442695040888963407u;
-    return (uint32_t)(*state >> 32);
+static uint32_t draw(Seeded *random) {
+    return (uint32_t)seeded_int(random, 0, UINT32_MAX);
 }
 
 static float float_of(uint32_t bits) {
@@ -47,11 +46,11 @@ static void check_written(Text *text, float value) {
 static void floats_are_short_and_read_back(void **unused) {
     (void)unused;
     Text text = {.arena = arena_create(NULL)};
-    uint64_t state = 1;
+    Seeded random = {1};
     for (int i = 0; i < DRAWS; i++) {
-        float value = float_of(draw(&state));
+        float value = float_of(draw(&random));
         check_written(&text, isfinite(value) ? value : 0);
-        check_written(&text, (float)(draw(&state) % 100000) / 100);
+        check_written(&text, (float)(draw(&random) % 100000) / 100);
     }
     for (int power = -126; power < 128; power++) {
         check_written(&text, ldexpf(1, power));
@@ -91,15 +90,15 @@ static bool check_read(const char *text) {
 
 static void decimals_read_as_strtod_has_them(void **unused) {
     (void)unused;
-    uint64_t state = 2;
+    Seeded random = {2};
     int quick = 0;
     for (int i = 0; i < DRAWS; i++) {
         char text[400];
-        float value = float_of(draw(&state));
+        float value = float_of(draw(&random));
         snprintf(text, sizeof text, "%.*e", i % 19, value);
         quick += check_read(text);
         snprintf(text, sizeof text, "%.*f,1234567890123456", i % 28,
-                 ldexp(draw(&state), -(i % 50)));
+                 ldexp(draw(&random), -(i % 50)));
         check_read(text);
         snprintf(text, sizeof text, "%.*e", 14 + i % 5, ((double)value + nextafterf(value, 0)) / 2);
         check_read(text);
