@@ -10,8 +10,7 @@ import urllib.parse
 
 import numpy as np
 import runnel
-
-WARNINGS = ["-Wall", "-Wextra", "-Werror"]
+from support import SANITIZED, WARNINGS, assert_same_bits
 
 # A call is its function, repeats, free sizes, then each tensor's bytes, with the data of inputs.
 # The answer is its fault, its least nanoseconds of CPU time, the found sizes, and the outputs.
@@ -157,7 +156,7 @@ def borrow_kernels(folder, build):
     declared = "".join(f"Kernel KERNEL_NAME({name});\n" for name in names)
     (folder / "net.c").write_text(text.replace(table, declared + table))
     objects = [build / f"CMakeFiles/kernels_{isa}.dir/src/{file}.o" for _, file in files]
-    if "asan" in os.environ.get("LD_PRELOAD", ""):
+    if SANITIZED:
         objects.append("-fsanitize=address,undefined")
     return ["-O0", *(f"-D{guard}" for guard, _ in files)], objects
 
@@ -241,4 +240,4 @@ class Program:
             for name, wanted in expected.items():
                 data, sizes = actual[name]
                 assert all(a in (-1, b) for a, b in zip(sizes, wanted.shape, strict=True)), name
-                np.testing.assert_array_equal(data[: wanted.size], wanted.ravel(), err_msg=name)
+                assert_same_bits(data[: wanted.size], wanted.ravel(), name)

@@ -1,18 +1,17 @@
 """What all Python tests share."""
 
+import functools
 import importlib
 import os
 import pathlib
-import subprocess
 
 import pytest
-
-ROOT = pathlib.Path(__file__).parents[2]
+from support import ROOT, SANITIZED, run_program
 
 os.environ.setdefault("RUNNEL_VERIFY", "1")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
-if "asan" in os.environ.get("LD_PRELOAD", ""):
+if SANITIZED:
     importlib.import_module("runnel")  # before TensorFlow: see runnel/_linking.py
 
 
@@ -39,14 +38,7 @@ def shared():
 @pytest.fixture(scope="session")
 def cli(build):
     """Runs `runnel` with these words, and checks its exit status."""
-
-    def run(*words, status=0, **options):
-        command = [build / "runnel", *map(str, words)]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
-        assert done.returncode == status, done.stderr
-        return done
-
-    return run
+    return functools.partial(run_program, build / "runnel")
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""`runnel run` and `runnel bench`: files in, files out, and what they say of bad ones."""
+"""`runnel run`: files in, files out, and what it says of bad ones."""
 
 import csv
 import json
@@ -9,15 +9,13 @@ import numpy as np
 import pytest
 import runnel
 import tensorflow as tf
+from support import typed
 
 ROWS = np.arange(21, dtype=np.float32).reshape(7, 3) / 4 - 1
 
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    def typed(**specs):
-        return tf.function(input_signature=[tf.TensorSpec(*s, n) for n, s in specs.items()])
-
     features = {
         "size": tf.io.FixedLenFeature([], tf.float32, -1),
         "name": tf.io.FixedLenFeature([], tf.string),
@@ -25,14 +23,16 @@ def model(tmp_path_factory):
     module = tf.Module()
     module.total = tf.Variable(0.0)
     signatures = {
-        "serving_default": typed(x=([None, 3], tf.float32))(lambda x: {"y": 2 * x}),
-        "named": typed(age=([None], tf.int64), city=([None], tf.string))(
-            lambda age, city: {"next": age + 1, "city": city}
+        "serving_default": typed(lambda x: {"y": 2 * x}, x=([None, 3], tf.float32)),
+        "named": typed(
+            lambda age, city: {"next": age + 1, "city": city},
+            age=([None], tf.int64),
+            city=([None], tf.string),
         ),
-        "add": typed(n=([], tf.float32))(lambda n: {"total": module.total.assign_add(n)}),
-        "echo": typed(text=([None], tf.string))(lambda text: {"text": text}),
-        "parse": typed(examples=([None], tf.string))(
-            lambda examples: tf.io.parse_example(examples, features)
+        "add": typed(lambda n: {"total": module.total.assign_add(n)}, n=([], tf.float32)),
+        "echo": typed(lambda text: {"text": text}, text=([None], tf.string)),
+        "parse": typed(
+            lambda examples: tf.io.parse_example(examples, features), examples=([None], tf.string)
         ),
     }
     folder = tmp_path_factory.mktemp("cli") / "model"
@@ -93,18 +93,8 @@ def test_floats_are_printed_short_and_exact(cli, model, tmp_path):
 )
 def test_csv_columns_match_inputs_and_never_become_formulas(cli, model, tmp_path, text):
     (tmp_path / "in.csv").write_bytes(text.encode())
-    cli(
-        "run",
-        model,
-        "--signature",
-        "named",
-        "-i",
-        tmp_path / "in.csv",
-        "--batch",
-        1,
-        "-o",
-        tmp_path / "out.csv",
-    )
+    files = "-i", tmp_path / "in.csv", "-o", tmp_path / "out.csv"
+    cli("run", model, "--signature", "named", "--batch", 1, *files)
     rows = list(csv.reader((tmp_path / "out.csv").read_text().splitlines()))
     assert rows == [["city", "next"], ["Oslo", "32"], ["'=1+1", "5"]]
 
@@ -255,31 +245,6 @@ def test_faults_and_wrong_calls(cli, model, tmp_path):
         assert "--help" in cli(*words, status=2).stderr
     assert "f32 or fast" in cli("run", model, "--precision", "f16", status=2).stderr
     assert "-json is not an option" in cli("run", model, "-json", status=2).stderr
-
-
-def test_bench_profiles_and_traces(cli, root, tmp_path):
-    words = ["--seconds", 0, "--profile", "--json", "--trace", tmp_path / "trace.json"]
-    report = json.loads(cli("bench", root / "examples/digits/model", *words).stdout)
-    assert any("conv2d" in step["node"] and step["operations"] > 0 for step in report["steps"])
-    phases = [
-        event["ph"] for event in json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
-    ]
-    assert phases.count("X") == len(report["steps"]) and phases.count("b") == phases.count("e") > 0
-    assert report["weight_bytes"] > 0 and report["live_bytes"] > 0
-
-
-def test_a_trace_keeps_a_buffer_until_a_later_stage_has_read_it(cli, tmp_path):
-    (tmp_path / "m.mlir").write_text("""
-      func.func @main(%x: tensor<1000xf32>) -> tensor<?xf32> {
-        %0 = "tf.Exp"(%x) : (tensor<1000xf32>) -> tensor<1000xf32> loc("exp")
-        %1:2 = "tf.Unique"(%0) : (tensor<1000xf32>) -> (tensor<?xf32>, tensor<1000xi32>) loc("set")
-        return %1#0 : tensor<?xf32>
-      }""")
-    cli("bench", tmp_path / "m.mlir", "--seconds", 0, "--trace", tmp_path / "trace.json")
-    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
-    order = [(event["ph"], event["name"]) for event in events]
-    assert order.index(("b", "exp")) < order.index(("X", "set")) < order.index(("e", "exp"))
-    assert order.count(("b", "set")) == order.count(("e", "set")) > 0
 
 
 def test_json_takes_nan_and_infinities_as_python_writes_them(cli, model):

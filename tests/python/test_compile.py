@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 import sys
 
 import numpy as np
@@ -10,6 +9,7 @@ import pytest
 import runnel
 import tensorflow as tf
 from compiled import CROSS, Program, Toolchain
+from support import WARNINGS, run_program, unsanitized
 
 HOSTILE = "y */ #error \\??/"
 
@@ -95,8 +95,7 @@ def test_the_same_model_gives_the_same_bytes(saved, tmp_path, cli):
 @pytest.mark.parametrize("name", ["map", "plan"])
 def test_a_name_that_the_kernels_use_too(saved, tmp_path, name):
     runnel.compile(saved, tmp_path, name, "portable", shapes={"x": [2, 2, 3]})
-    command = ["cc", "-fsyntax-only", "-Wall", "-Wextra", "-Werror", f"{name}.c"]
-    subprocess.run(command, cwd=tmp_path, check=True)
+    run_program("cc", "-fsyntax-only", *WARNINGS, tmp_path / f"{name}.c")
 
 
 @pytest.mark.parametrize(
@@ -116,13 +115,18 @@ def test_a_refusal_writes_nothing(saved, tmp_path, cli, words, status, message):
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize(
-    "machine", [pytest.param(name, marks=pytest.mark.slow) for name in ("clang", *CROSS)]
-)
-def test_portable_target_elsewhere(saved, tmp_path, machine):
+def toolchain_for(machine):
+    """`make test` installs clang and aarch64's compiler, so only the others may be missing."""
     toolchain = CROSS.get(machine, Toolchain(machine))
-    if not shutil.which(toolchain.compiler):
+    if machine not in ("clang", "aarch64") and not shutil.which(toolchain.compiler):
         pytest.skip(f"there is no {toolchain.compiler}")
+    return toolchain
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("machine", ["clang", *CROSS])
+def test_portable_target_elsewhere(saved, tmp_path, machine):
+    toolchain = toolchain_for(machine)
     runnel.compile(saved, tmp_path, "net", "portable", shapes={"x": [5, 7, 3]})
     program = Program(tmp_path, toolchain)
     program.assert_same_bits(runnel.load(saved, isa="portable"), calls_for(5, 7))
@@ -131,14 +135,13 @@ def test_portable_target_elsewhere(saved, tmp_path, machine):
 @pytest.mark.slow
 @pytest.mark.parametrize("machine", CROSS)
 def test_integer_model_elsewhere(shared, tmp_path, machine):
-    if not shutil.which(CROSS[machine].compiler):
-        pytest.skip(f"there is no {CROSS[machine].compiler}")
+    toolchain = toolchain_for(machine)
     folder = shared / "cases/tflite/mlperf-kws-int8"
     case = json.loads((folder / "case.json").read_text())
     feeds = {name: np.load(folder / file) for name, file in case["inputs"].items()}
     target = "neon" if machine == "aarch64" else "portable"
     runnel.compile(folder / case["model"], tmp_path, "net", target)
-    program = Program(tmp_path, CROSS[machine])
+    program = Program(tmp_path, toolchain)
     program.assert_same_bits(runnel.load(folder / case["model"]), [feeds])
 
 
@@ -147,10 +150,7 @@ def test_cortex_m_example(root, build, tmp_path):
     if not (shutil.which("arm-none-eabi-gcc") and shutil.which("qemu-system-arm")):
         pytest.skip("there is no Cortex-M compiler or emulator")
     settings = [f"RUNNEL={build}/runnel", f"OUT={tmp_path}", f"PYTHON={sys.executable}"]
-    command = ["make", "-C", root / "examples/cortex-m", *settings]
-    printed = subprocess.run(
-        command, capture_output=True, text=True, check=True, timeout=600
-    ).stderr
+    printed = run_program("make", "-C", root / "examples/cortex-m", *settings).stderr
     model = runnel.load(tmp_path / "keywords.tflite")
     features = (np.arange(490) * 37 % 101).astype(np.int8).reshape(1, 49, 10, 1)
     (scores,) = model.run(dict.fromkeys(model.inputs, features)).values()
@@ -161,10 +161,13 @@ def test_all_kernels_fit_in_one_file(root):
     sources = "".join(f'#include "{path}"\n' for path in sorted(root.glob("src/kernels/**/*.c")))
     flags = ["-DKERNEL_ISA=portable", "-DVEC_BACK=portable", "-DVEC_LANES=4", "-DVEC_REGISTERS=16"]
     flags += [f"-I{root}/src", "-Werror", "-fsyntax-only"]
-    subprocess.run(["cc", *flags, "-xc", "-"], input=sources, text=True, check=True)
+    run_program("cc", *flags, "-xc", "-", input=sources)
 
 
 @pytest.mark.parametrize("target", ["avx2", "avx512", "neon"])
 def test_any_machine_compiles_for_any_target(saved, tmp_path, target):
     runnel.compile(saved, tmp_path, "net", target, shapes={"x": [5, 7, 3]})
     assert f"#define KERNEL_ISA {target}\n" in (tmp_path / "net.c").read_text()
+    machine = "aarch64" if target == "neon" else "x86_64"
+    flags = f"--target={machine}-linux-gnu", "-fsyntax-only", *WARNINGS
+    run_program("clang", *flags, tmp_path / "net.c", env=unsanitized())

@@ -221,6 +221,11 @@ def float64(x):
     return tf.nn.softmax(tf.tanh(x)), tf.nn.log_softmax(tf.sigmoid(x)), tf.sqrt(tf.nn.softplus(x))
 
 
+@pytest.fixture(autouse=True)
+def same_draws_in_any_order():
+    RANDOM.bit_generator.state = np.random.PCG64(1).state
+
+
 def save(name, folder):
     function, draws, _ = MODELS[name]
     specs = {key: tf.TensorSpec.from_tensor(tf.constant(draw())) for key, draw in draws.items()}
@@ -239,7 +244,8 @@ def test_the_librarys_bits(name, build, tmp_path):
     calls = draw_calls(name)
     program.assert_same_bits(runnel.load(tmp_path), calls)
     assert any(isinstance(answer, dict) for answer in program.run(calls))
-    assert program.functions[0].found == 0 or name not in ("counted_growth", "crop_each")
+    if name in ("counted_growth", "crop_each"):  # their outputs have sizes that are known
+        assert program.functions[0].found == 0
 
 
 @pytest.mark.parametrize("name", ["decoder", "sequence_mask"])
@@ -251,4 +257,5 @@ def test_a_size_without_a_bound_needs_one(name, build, tmp_path, cli):
     model, calls = runnel.load(tmp_path), draw_calls(name)
     answers = Program(tmp_path, Toolchain("cc", kernels_from=build)).run(calls)
     too_large = [max(max(y.shape) for y in model.run(call).values()) > 5 for call in calls]
+    assert any(too_large) and not all(too_large)
     assert [answer == 100 for answer in answers] == too_large

@@ -1,11 +1,10 @@
 """Loops, branches, lists and their gradients, in both of TensorFlow's forms, against TensorFlow."""
 
-import contextlib
-
 import numpy as np
 import pytest
 import runnel
 import tensorflow as tf
+from support import assert_same_bits, control_flow
 
 v1 = tf.compat.v1
 PROGRAMS = {}
@@ -255,16 +254,6 @@ def gradient_of_nested_loops(x, n):
     return with_gradient(repeat(n, outer, x)[0], x)
 
 
-@contextlib.contextmanager
-def control_flow(version):
-    (v1.disable_control_flow_v2 if version == 1 else v1.enable_control_flow_v2)()
-    try:
-        with tf.Graph().as_default():
-            yield
-    finally:
-        v1.enable_control_flow_v2()
-
-
 def compare(function, shape, calls):
     x = v1.placeholder(tf.float32, shape, "x")
     n = v1.placeholder(tf.int32, [], "n")
@@ -328,7 +317,7 @@ def test_scans_side_by_side_give_the_bits_of_one_thread():
     ids = random.integers(0, 5, [2, 4000], np.int32)
     feeds = {"x:0": random.standard_normal([4000, 8, 64], np.float32), "ids:0": ids}
     for tower in range(2):
-        np.testing.assert_array_equal(two.run(feeds)[names[tower]], one.run(feeds)[names[tower]])
+        assert_same_bits(two.run(feeds)[names[tower]], one.run(feeds)[names[tower]])
         spoiled = ids.copy()
         spoiled[tower:, 1500] = 7
         with pytest.raises(runnel.Error, match="index 7 is out of range"):
@@ -351,7 +340,7 @@ def test_index_past_a_list_is_an_error():
     def past(x, n):
         return repeat(n, lambda i, y: y + x[i], x[0])
 
-    with control_flow(2), pytest.raises(runnel.Error, match="range|outside|fit"):
+    with control_flow(2), pytest.raises(runnel.Error, match="4 elements are out of range"):
         compare(past, [None, 2, 3], [(3, 2, 4)])
 
 

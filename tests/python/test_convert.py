@@ -1,32 +1,21 @@
 """runnel.convert: LiteRT and TensorFlow must load what it writes, and give the same answers."""
 
+import os
+import shutil
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import runnel
 import tensorflow as tf
-
-RANDOM = np.random.default_rng(0)
-
-
-def normal(*shape, scale=1.0):
-    return (RANDOM.standard_normal(shape) * scale).astype(np.float32)
+from converting import W, assert_outputs, classifier, lite_runner, normal, restart_draws, save
+from mlir_graph import Function
 
 
-def save(folder, function, *shapes, module=None):
-    """Saves a function of float inputs x0, x1, ... with outputs y0, y1, ..."""
-    module = module or tf.Module()
-    specs = [tf.TensorSpec(shape, tf.float32, f"x{i}") for i, shape in enumerate(shapes)]
-
-    def named(*inputs):
-        return {f"y{i}": y for i, y in enumerate(tf.nest.flatten(function(*inputs)))}
-
-    module.serve = tf.function(named, input_signature=specs, autograph=False)
-    tf.saved_model.save(module, str(folder), module.serve)
-    return module.serve
-
-
-def lite_runner(path, key=None):
-    return tf.lite.Interpreter(str(path)).get_signature_runner(key)
+@pytest.fixture(autouse=True)
+def same_draws_in_any_order():
+    restart_draws()
 
 
 def graph_runner(path):
@@ -36,29 +25,6 @@ def graph_runner(path):
     session = tf.compat.v1.Session(graph=graph)
     outputs = {op.name: op.outputs[0] for op in graph.get_operations() if op.name[0] == "y"}
     return lambda **inputs: session.run(outputs, {f"{name}:0": x for name, x in inputs.items()})
-
-
-def assert_close(found, expected, tolerance=2e-5):
-    assert found.keys() == expected.keys()
-    for name, tensor in expected.items():
-        wanted = np.asarray(tensor)
-        limit = tolerance * np.abs(wanted).max(initial=0) if wanted.dtype.kind in "fc" else 0
-        np.testing.assert_allclose(found[name], wanted, 0, limit, err_msg=name, strict=True)
-
-
-W = {
-    "conv": normal(3, 3, 4, 32, scale=0.2),
-    "depthwise": normal(3, 3, 32, 1, scale=0.3),
-    "dense": normal(32, 400, scale=0.2),
-    "bias": normal(32),
-    "cell": normal(6, 6, scale=0.4),
-}
-
-
-def classifier(x):
-    x = tf.nn.relu6(tf.nn.conv2d(x, W["conv"], 2, "SAME") + W["bias"])
-    x = x + tf.nn.relu(tf.nn.depthwise_conv2d(x, W["depthwise"], [1] * 4, "SAME"))
-    return tf.reduce_mean(tf.nn.max_pool2d(x, 2, 2, "VALID"), [1, 2]) @ W["dense"]
 
 
 def windows(x):
@@ -131,9 +97,8 @@ def decoding(x):
 
     rows = tf.TensorArray(tf.float32, 0, dynamic_size=True, element_shape=[6])
     start = (0, x[:1], rows)
-    return tf.while_loop(lambda i, h, _: (i < 2) | (tf.norm(h) > 1) & (i < 9), step, start)[
-        2
-    ].stack()
+    end = tf.while_loop(lambda i, h, _: (i < 2) | (tf.norm(h) > 1) & (i < 9), step, start)
+    return end[2].stack()
 
 
 def spectra(x):
@@ -242,8 +207,8 @@ def test_every_exit_gives_tensorflows_answers(function, tmp_path):
     for batch in (1, 3, 2):
         x = normal(batch, *(size or batch + 2 for size in MODELS[function]))
         for runner in runners:
-            assert_close(runner(x0=x), expected(x))
-        assert_close(text(x0=x), {"y0": expected(x)["y0"]})
+            assert_outputs(runner(x0=x), expected(x))
+        assert_outputs(text(x0=x), {"y0": expected(x)["y0"]})
 
 
 def test_extremes_of_segments_can_be_infinite(tmp_path):
@@ -296,7 +261,7 @@ def test_mixed_precision_is_computed_in_float32_and_rounded(tmp_path):
     runnel.convert(tmp_path / "model", tmp_path / "out.tflite")
     x = normal(3, 4, 4, 4)
     found = lite_runner(tmp_path / "out.tflite")(x0=x)
-    assert_close(found, expected(x), 5e-3)
+    assert_outputs(found, expected(x), 5e-3)
     np.testing.assert_array_equal(found["y0"], np.float16(found["y0"]))
 
 
@@ -315,7 +280,7 @@ def test_inputs_that_meet_in_a_loop_share_a_batch(tmp_path):
     runner = lite_runner(tmp_path / "out.tflite")
     for batch, steps in [(1, 3), (4, 2)]:
         state, x = normal(batch, 6), normal(batch, steps, 6)
-        assert_close(runner(x0=state, x1=x), expected(state, x))
+        assert_outputs(runner(x0=state, x1=x), expected(state, x))
     with pytest.raises(RuntimeError, match="out of bounds"):
         runner(x0=normal(1, 6), x1=normal(4, 2, 6))
 
@@ -340,8 +305,8 @@ def test_embeddings_tables_and_idle_seeds_are_frozen(tmp_path):
     runner = graph_runner(tmp_path / "out.pb")
     again = runnel.load(tmp_path / "out.pb", inputs=["x0"], outputs=["y0", "y1", "y2"])
     for x in (np.float32([7, 2, -3]), np.float32([-3])):
-        assert_close(runner(x0=x), expected(x))
-        assert_close(again(x0=x), expected(x))
+        assert_outputs(runner(x0=x), expected(x))
+        assert_outputs(again(x0=x), expected(x))
 
 
 def test_assertions_are_kept(tmp_path):
@@ -379,7 +344,7 @@ def test_seeded_ops_of_one_name_have_streams_of_their_own(tmp_path):
     for x in normal(2, 3):
         wanted = expected(x)
         for model in models:
-            assert_close(model(x0=x), wanted)
+            assert_outputs(model(x0=x), wanted)
 
 
 def test_draws_without_a_seed_are_litert_s(tmp_path):
@@ -420,95 +385,6 @@ def test_signatures_share_their_state(tmp_path):
         runnel.convert(tmp_path / "model", tmp_path / "out.pb", signature="add")
 
 
-@pytest.fixture(scope="module")
-def saved_classifier(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("classifier")
-    return folder, save(folder, classifier, (None, 8, 8, 4))
-
-
-@pytest.mark.parametrize(
-    ("mode", "share", "tolerance"),
-    [("float16", 0.6, 2e-3), ("dynamic", 0.45, 0.02), ("int8", 0.55, 0.05)],
-)
-def test_quantisation_shrinks_the_file(saved_classifier, tmp_path, mode, share, tolerance):
-    folder, expected = saved_classifier
-    report = runnel.convert(folder, tmp_path / "out.tflite", mode, {"x0": normal(100, 8, 8, 4)})
-    assert report.bytes < share * report.float_bytes
-    (error,) = report.errors
-    assert 0 < error.rms_error <= error.max_error < tolerance * error.largest
-    x = normal(4, 8, 8, 4)
-    assert_close(lite_runner(tmp_path / "out.tflite")(x0=x), expected(x), tolerance)
-
-
-@pytest.mark.parametrize("samples", [None, {"arg0": np.float32(1), "arg1": np.ones((1, 3), "f")}])
-def test_an_unused_input_needs_no_rank_to_be_quantised(tmp_path, samples):
-    (tmp_path / "m.mlir").write_text("""
-      func.func @main(%unused: tensor<*xf32>, %x: tensor<3xf32>) -> tensor<3xf32> {
-        %0 = "tf.Neg"(%x) : (tensor<3xf32>) -> tensor<3xf32>
-        return %0 : tensor<3xf32>
-      }""")
-    report = runnel.convert(tmp_path / "m.mlir", tmp_path / "m.tflite", "float16", samples)
-    assert [error.max_error for error in report.errors] == [0]
-
-
-@pytest.mark.parametrize("mode", ["dynamic", "int8"])
-def test_quiet_bands_survive_quantisation(tmp_path, mode):
-    def function(x):
-        bank = tf.signal.linear_to_mel_weight_matrix(16, 129, 8000)
-        return tf.math.log(tf.abs(tf.signal.stft(x, 256, 128)) ** 2 @ bank + 1e-9)
-
-    expected = save(tmp_path / "model", function, (None, 512))
-    x = np.sin(np.arange(512, dtype=np.float32) * 0.3) + normal(4, 512, scale=1e-3)
-    runnel.convert(tmp_path / "model", tmp_path / "out.tflite", mode, x)
-    assert_close(lite_runner(tmp_path / "out.tflite")(x0=x), expected(x), 1e-3)
-
-
-def test_the_bias_makes_up_for_rounded_weights(tmp_path):
-    weights = np.full((300, 4), 0.0137, np.float32)
-    weights[0] = 1  # so the others all round up, to 2/127
-    expected = save(tmp_path / "model", lambda x: x @ weights - 4, (None, 300))
-    x = 1 + normal(50, 300, scale=0.1)
-    (error,) = runnel.convert(tmp_path / "model", tmp_path / "out.tflite", "int8", x).errors
-    assert error.max_error < 0.03
-    assert_close(lite_runner(tmp_path / "out.tflite")(x0=x), expected(x), 0.03)
-
-
-def test_trained_ranges_are_kept(tmp_path):
-    def trained(x):
-        x = tf.quantization.fake_quant_with_min_max_args(x, -2, 3.1)
-        w = tf.quantization.fake_quant_with_min_max_args(W["dense"], -1.27, 1.27, narrow_range=True)
-        return tf.quantization.fake_quant_with_min_max_args(tf.nn.relu(x @ w), 0, 2.55)
-
-    expected = save(tmp_path / "model", trained, (1, 32))
-    runnel.convert(tmp_path / "model", tmp_path / "out.tflite", "int8")
-    interpreter = tf.lite.Interpreter(str(tmp_path / "out.tflite"))
-    tensors = interpreter.get_tensor_details()
-    ranges = [t["quantization"] for t in tensors if t["dtype"] == np.int8 and t["shape"][0] == 1]
-    np.testing.assert_allclose(sorted(ranges), [(0.01, -128), (0.02, -28)], 1e-5)
-    (weights,) = (t for t in tensors if t["dtype"] == np.int8 and t["shape"][0] == 400)
-    steps = 0.01 / weights["quantization_parameters"]["scales"]
-    np.testing.assert_allclose(steps, np.round(steps), 1e-5)  # so no weight is rounded again
-    x = normal(1, 32)
-    assert_close(interpreter.get_signature_runner()(x0=x), expected(x), 0.02)
-
-
-@pytest.mark.parametrize(
-    ("data", "message"),
-    [
-        (None, "needs sample inputs"),
-        (np.zeros((0, 8, 8, 4), np.float32), "empty"),
-        (np.zeros((5, 8, 8), np.float32), r"wants samples of float32\[\?,8,8,4\]"),
-        (np.zeros((5, 8, 8, 4), np.int32), "the data is int32"),
-        (np.full((5, 8, 8, 4), np.nan), "no finite float32"),
-        ({"a": np.zeros(1), "b": np.zeros(1)}, 'nothing for input "x0"'),
-    ],
-)
-def test_bad_calibration_data_is_an_error(saved_classifier, tmp_path, data, message):
-    with pytest.raises(runnel.Error, match=message):
-        runnel.convert(saved_classifier[0], tmp_path / "out.tflite", "int8", data)
-    assert not list(tmp_path.iterdir())
-
-
 def test_a_refusal_names_every_node_and_keeps_the_old_file(tmp_path):
     def function(x):
         return tf.math.lgamma(x, name="first"), tf.math.digamma(x, name="second")
@@ -519,3 +395,23 @@ def test_a_refusal_names_every_node_and_keeps_the_old_file(tmp_path):
     with pytest.raises(runnel.Error, match=r"(?s)2 nodes.*first.*lgamma.*second"):
         runnel.convert(tmp_path / "model", output)
     assert output.read_text() == "old"
+
+
+def test_numbers_keep_their_point_in_any_locale(tmp_path):
+    if not shutil.which("localedef") or not os.path.exists("/usr/share/i18n/locales/de_DE"):
+        pytest.skip("there are no sources of locales")
+    subprocess.run(["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de"], check=True)
+    f = Function(is_typed=True)
+    (tmp_path / "m.mlir").write_text(f.text(f.LeakyRelu(f.input(2), alpha=0.25)))
+    program = """if True:
+        import locale, runnel
+        locale.setlocale(locale.LC_NUMERIC, "de")
+        runnel.convert("m.mlir", "out.mlir"), runnel.convert("m.mlir", "out.pbtxt")
+        assert locale.str(0.5) == "0,5"
+    """
+    paths = os.pathsep.join(map(os.path.abspath, sys.path))
+    variables = {**os.environ, "LOCPATH": str(tmp_path), "PYTHONPATH": paths}
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=variables, check=True)
+    for name in ("out.mlir", "out.pbtxt"):
+        (y,) = runnel.load(tmp_path / name)(np.float32([-4, 4])).values()
+        assert y.tolist() == [-1, 4]

@@ -1,6 +1,5 @@
 """The programs under examples/ do what they say."""
 
-import os
 import runpy
 import subprocess
 import sys
@@ -8,17 +7,16 @@ import sys
 import numpy as np
 import pytest
 import runnel
+from support import SANITIZED, WARNINGS, run_program
 
 
 def output_of(*command):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=300)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    return run_program(*command).stdout
 
 
-@pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a sanitized library needs its own flags")
+@pytest.mark.skipif(SANITIZED, reason="a sanitized library needs its own flags")
 def test_embedding_in_c(root, build, tmp_path):
-    flags = ["-Wall", "-Wextra", "-Werror", f"-I{root}/include", f"-Wl,-rpath,{build}"]
+    flags = [*WARNINGS, f"-I{root}/include", f"-Wl,-rpath,{build}"]
     source = root / "examples/embed/embed.c"
     output_of("cc", *flags, source, f"-L{build}", "-lrunnel", "-o", tmp_path / "embed")
     assert output_of(tmp_path / "embed", root / "examples/digits/model").startswith("digit 0")

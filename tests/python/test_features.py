@@ -5,6 +5,7 @@ import pytest
 import runnel
 import tensorflow as tf
 import tf_keras
+from support import numbered
 
 WORDS = np.array([b"The cat, the hat!", "Ünïcode [and] ΣΟΦΟΣ".encode(), b"", b"a cat\\sat"], object)
 columns = tf.feature_column
@@ -144,7 +145,7 @@ def test_two_calls_match_tensorflow(make, tmp_path):
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
     def call(x):
-        return {f"y{i}": y for i, y in enumerate(tf.nest.flatten(function(x)))}
+        return numbered(function(x))
 
     tf.saved_model.save(module, str(tmp_path), call)
     model = runnel.load(tmp_path)

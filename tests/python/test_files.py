@@ -4,7 +4,6 @@ import os
 import resource
 import shutil
 import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -123,26 +122,6 @@ def test_a_killed_command_leaves_no_part_behind(build, tmp_path):
         child.stdin.write(b" " * 2**21)  # more than a pipe holds, so the output is open by now
         child.kill()
     assert not list(tmp_path.iterdir())
-
-
-def test_numbers_keep_their_point_in_any_locale(tmp_path):
-    if not shutil.which("localedef") or not os.path.exists("/usr/share/i18n/locales/de_DE"):
-        pytest.skip("there are no sources of locales")
-    subprocess.run(["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de"], check=True)
-    f = Function(is_typed=True)
-    (tmp_path / "m.mlir").write_text(f.text(f.LeakyRelu(f.input(2), alpha=0.25)))
-    program = """if True:
-        import locale, runnel
-        locale.setlocale(locale.LC_NUMERIC, "de")
-        runnel.convert("m.mlir", "out.mlir"), runnel.convert("m.mlir", "out.pbtxt")
-        assert locale.str(0.5) == "0,5"
-    """
-    paths = os.pathsep.join(map(os.path.abspath, sys.path))
-    variables = {**os.environ, "LOCPATH": str(tmp_path), "PYTHONPATH": paths}
-    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=variables, check=True)
-    for name in ("out.mlir", "out.pbtxt"):
-        (y,) = runnel.load(tmp_path / name)(np.float32([-4, 4])).values()
-        assert y.tolist() == [-1, 4]
 
 
 def test_a_table_cannot_name_a_file(tmp_path):

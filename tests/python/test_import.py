@@ -8,8 +8,8 @@ import pytest
 import runnel
 import tensorflow as tf
 from google.protobuf import text_format
+from support import control_flow
 from tensorflow.core.protobuf import saved_model_pb2
-from tensorflow.python.ops import control_flow_util
 
 v1 = tf.compat.v1
 X = np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
@@ -18,13 +18,8 @@ X = np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
 @contextlib.contextmanager
 def old_session():
     """A graph with Switch and Merge for control flow, and the float input x."""
-    before = control_flow_util.ENABLE_CONTROL_FLOW_V2
-    control_flow_util.ENABLE_CONTROL_FLOW_V2 = False
-    try:
-        with tf.Graph().as_default(), v1.Session() as session:
-            yield session, v1.placeholder(tf.float32, [None, 4], "x")
-    finally:
-        control_flow_util.ENABLE_CONTROL_FLOW_V2 = before
+    with control_flow(1), v1.Session() as session:
+        yield session, v1.placeholder(tf.float32, [None, 4], "x")
 
 
 def save(session, folder, signatures, **options):
@@ -226,9 +221,8 @@ def test_text_may_spell_out_an_asset(vocabulary):
     text = text_format.MessageToString(saved)
     assert "[type.googleapis.com/tensorflow.AssetFileDef]" in text
     (vocabulary / "saved_model.pbtxt").write_text(text)
-    binary, spelled = (runnel.load(vocabulary / f"saved_model.{end}") for end in ("pb", "pbtxt"))
-    words = (vocabulary / "assets/words.txt").read_text().split()
-    np.testing.assert_equal(spelled(words), binary(words))
+    (vocabulary / "saved_model.pb").unlink()
+    assert runnel.load(vocabulary)(["a", "b", "c"])["y"].tolist() == [0, 1, 42]
 
 
 def test_assets_stay_in_the_folder(vocabulary):

@@ -80,7 +80,7 @@ def test_result_types_are_as_exact_as_tensorflows(shared, cli):
     names = [name for name in in_scope(inferred) if name in theirs]
     vaguer = [name for name in names if not is_as_exact(ours[name], theirs[name], name)]
     print(f"{len(names) - len(vaguer)} of {len(names)} are as exact; not {vaguer}")
-    assert len(vaguer) <= len(names) / 10, vaguer
+    assert len(names) == 134 and len(vaguer) <= 8, vaguer  # as docs/opt.md says
 
 
 def compare_decomposed(ours, theirs, declared, name):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import runnel
 import tensorflow as tf
+from support import assert_close, numbered
 
 VECTOR, SEQUENCE, PICTURE, VOLUME = (6,), (8, 6), (8, 8, 3), (4, 6, 6, 2)
 BY_RANK = {"1D": SEQUENCE, "2D": PICTURE, "3D": VOLUME}
@@ -95,22 +96,9 @@ enter_made(
 )
 
 # Base classes, wrappers of other frameworks' models or of feature columns, and the cells above.
-NOT_ALONE = set(
-    [
-        "AbstractRNNCell",
-        "Layer",
-        "Wrapper",
-        "InputLayer",
-        "FlaxLayer",
-        "JaxLayer",
-        "TFSMLayer",
-        "TorchModuleWrapper",
-        "DenseFeatures",
-        "GRUCell",
-        "LSTMCell",
-        "SimpleRNNCell",
-    ]
-)
+NOT_ALONE = {"AbstractRNNCell", "Layer", "Wrapper", "InputLayer"}
+NOT_ALONE |= {"FlaxLayer", "JaxLayer", "TFSMLayer", "TorchModuleWrapper", "DenseFeatures"}
+NOT_ALONE |= {"GRUCell", "LSTMCell", "SimpleRNNCell"}
 PACKAGES = {name: importlib.import_module(name) for name in ("tf_keras", "keras")}
 # Every layer takes a third of a second to export, so only these run by default.
 QUICK = {"Conv2DTranspose", "LayerNormalization", "MultiHeadAttention"}
@@ -150,8 +138,7 @@ def export(keras, name, folder, random):
         weight.assign(random.normal(0, 0.4, weight.shape))
 
     def serve(*tensors):
-        results = tf.nest.flatten(model(list(tensors), training=False))
-        return {f"y{i}": result for i, result in enumerate(results)}
+        return numbered(model(list(tensors), training=False))
 
     archive = keras.export.ExportArchive()
     archive.track(model)
@@ -178,9 +165,7 @@ def test_layer_matches_tensorflow(package, name, tmp_path):
         inputs = {f"x{i}": sample(kind, batch, random) for i, kind in enumerate(LAYERS[name][0])}
         outputs = model.run(inputs)
         for key, tensor in serve(*map(tf.constant, inputs.values())).items():
-            expected = np.asarray(tensor)
-            limit = 2e-5 * np.abs(expected).max() if expected.dtype.kind == "f" else 0
-            np.testing.assert_allclose(outputs[key], expected, rtol=0, atol=limit, strict=True)
+            assert_close(outputs[key], tensor, 2e-5, key)
 
 
 @pytest.mark.parametrize("package", PACKAGES)

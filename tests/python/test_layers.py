@@ -12,5 +12,5 @@ def test_includes_point_one_way(root):
         layer = file.relative_to(root / "src").parts[0]
         allowed = [layer] if layer == "kernels" else LAYERS[: LAYERS.index(layer) + 1]
         included = re.findall(r'#include "(\w+)/', file.read_text())
-        wrong += [f"{file}: {name}" for name in included if name in LAYERS and name not in allowed]
+        wrong += [f"{file}: {name}" for name in included if name not in allowed]
     assert files and not wrong

@@ -8,6 +8,7 @@ import subprocess
 import numpy as np
 import pytest
 import tensorflow as tf
+from support import SANITIZED, build_on_libtensorflow, run_program, unsanitized
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 REAL = pathlib.Path(tf.__file__).parent
@@ -18,10 +19,7 @@ def client(root, tmp_path_factory):
     """Runs a program on the library in a folder, beside a small model in two formats."""
     folder = tmp_path_factory.mktemp("client")
     for name in ("client", "wrapper"):
-        command = ["cc", "-Wall", "-Wextra", "-Werror", root / f"tests/libtensorflow/{name}.c"]
-        command += ["-isystem", REAL / "include", f"-L{REAL}", "-o", folder / name]
-        command += ["-l:libtensorflow_cc.so.2", "-l:libtensorflow_framework.so.2"]
-        subprocess.run([*command, "-Wl,--allow-shlib-undefined"], check=True)
+        build_on_libtensorflow(name, folder / name)
 
     module = tf.Module()
     module.w = tf.Variable(np.random.default_rng(0).normal(size=(8, 300)).astype(np.float32))
@@ -38,19 +36,9 @@ def client(root, tmp_path_factory):
     (folder / "picture.jpg").write_bytes(tf.io.encode_jpeg(pixels).numpy())
 
     def run(library, words, program="./client"):
-        environment = os.environ | {"LD_LIBRARY_PATH": str(library)}
-        if library == REAL:
-            environment.pop("LD_PRELOAD", None)
-        done = subprocess.run(
-            [program, *words.split()],
-            cwd=folder,
-            env=environment,
-            capture_output=True,
-            text=True,
-            timeout=120,
-        )
-        assert done.returncode == 0, done.stderr
-        return done.stdout
+        environment = unsanitized() if library == REAL else dict(os.environ)
+        environment["LD_LIBRARY_PATH"] = str(library)
+        return run_program(program, *words.split(), cwd=folder, env=environment).stdout
 
     return run
 
@@ -76,7 +64,7 @@ def test_unserved_calls_say_so(client, build):
     assert client(build, "unserved") == "Runnel does not serve TF_AddGradients\n"
 
 
-@pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="it holds freed memory")
+@pytest.mark.skipif(SANITIZED, reason="it holds freed memory")
 def test_a_run_that_does_not_compile_keeps_no_memory(client, build):
     kept_bytes, message = client(build, "failing").split(" ", 1)
     assert int(kept_bytes) < 100 and 'placeholder "x" is needed' in message
@@ -94,17 +82,3 @@ def test_every_declared_call_is_exported(build):
     declared = {name for header in headers for name in declaration.findall(header.read_text())}
     exported = subprocess.check_output(["nm", "-D", "--defined-only", build / "libtensorflow.so"])
     assert len(declared) > 250 and declared <= set(exported.decode().split())
-
-
-def test_a_second_re2_is_refused_by_name(cli, tmp_path):
-    (tmp_path / "other.c").write_text("void _ZNK3re23RE211ProgramSizeEv(void) {}")
-    subprocess.run(["cc", "-shared", "other.c", "-o", "other.so"], cwd=tmp_path, check=True)
-    (tmp_path / "m.pbtxt").write_text("""
-        node {name: 'x' op: 'Placeholder' attr {key: 'dtype' value {type: DT_STRING}}}
-        node {name: 'y' op: 'StaticRegexFullMatch' input: 'x'
-              attr {key: 'pattern' value {s: 'a+'}}}""")
-    (tmp_path / "x.json").write_text('"aa"')
-    run = "run", tmp_path / "m.pbtxt", "-i", tmp_path / "x.json", "--json"
-    assert "true" in cli(*run).stdout
-    preloaded = f"{os.environ.get('LD_PRELOAD', '')} {tmp_path / 'other.so'}"
-    assert "its own RE2" in cli(*run, status=1, env=os.environ | {"LD_PRELOAD": preloaded}).stderr

@@ -1,6 +1,5 @@
 """Runs tests/lit, and holds its rewrite tests to account."""
 
-import os
 import re
 import subprocess
 import sys
@@ -9,20 +8,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 import runnel
+from support import unsanitized
 
 LIT = Path(__file__).parents[1] / "lit"
 RULE_TESTS = sorted((LIT / "rules").glob("*.mlir"))
 
 
 def test_lit(build, tmp_path):
-    result = subprocess.run(
-        [sys.executable, "-c", "import lit.main; lit.main.main()", "-sv", "-j2", LIT]
-        + [f"-Drunnel={build}/runnel", f"-Dscratch={tmp_path}"],
-        capture_output=True,
-        text=True,
-        env={key: value for key, value in os.environ.items() if key != "LD_PRELOAD"},
-    )
-    assert result.returncode == 0, result.stdout + result.stderr
+    lit = sys.executable, "-c", "import lit.main; lit.main.main()", "-sv", "-j2", LIT
+    settings = f"-Drunnel={build}/runnel", f"-Dscratch={tmp_path}"
+    subprocess.run([*lit, *settings], env=unsanitized(), check=True)
 
 
 def test_every_rule_fires(cli):
@@ -38,6 +33,7 @@ def test_every_rule_fires(cli):
 
 def assert_same_answers(optimised, plain):
     random = np.random.default_rng(0)
+    assert plain.signatures
     for key, signature in plain.signatures.items():
         for free_size in (1, 6, 7):
             inputs = {

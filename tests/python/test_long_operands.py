@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import runnel
 import tensorflow as tf
+from support import numbered
 
 
 def both(function, *arrays):
@@ -11,8 +12,7 @@ def both(function, *arrays):
     specs = [tf.TensorSpec(x.shape, tf.as_dtype(x.dtype), f"x{i}") for i, x in enumerate(arrays)]
 
     def named(*inputs):
-        flat = tf.nest.flatten(function(*inputs), expand_composites=True)
-        return {f"y{i}": y for i, y in enumerate(flat)}
+        return numbered(function(*inputs), expand_composites=True)
 
     traced = tf.function(named, input_signature=specs, autograph=False)
     ours = runnel.load(traced).run({f"x{i}": x for i, x in enumerate(arrays)})

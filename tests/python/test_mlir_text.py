@@ -6,7 +6,9 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+import runnel
 
 MARKER = "\n// -----\n"
 
@@ -51,8 +53,6 @@ def test_tensorflow_reads_what_we_print(cli, chunks):
 
 
 def test_tensorflow_reads_a_printed_saved_model(cli, tmp_path):
-    import numpy as np
-    import runnel
     import tensorflow as tf
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string)])
@@ -110,7 +110,7 @@ def test_limits(cli, text, message):
 def test_text_cut_anywhere_gives_a_message(cli, root):
     for name in ("attributes", "forms"):
         text = re.sub("//.*\n", "", (root / "tests/lit/text" / f"{name}.mlir").read_text())
-        cuts = MARKER.join(text[:end] for end in range(0, len(text), 3))
+        cuts = MARKER.join(text[:end] for end in range(len(text)))
         errors = cli("opt", "-", "--split-input-file", input=cuts, status=1).stderr
         count = int(re.search(r"(\d+) of its parts failed", errors)[1])
         assert len(re.findall(r"(?m)^runnel: <stdin>:\d+:\d+: ", errors)) == count

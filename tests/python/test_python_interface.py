@@ -15,10 +15,7 @@ import pytest
 import runnel
 import tensorflow as tf
 import tf_keras
-
-
-def function(body, **specs):
-    return tf.function(body, input_signature=[tf.TensorSpec(*s, n) for n, s in specs.items()])
+from support import assert_same_bits, typed
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +31,7 @@ def pictures():
 @pytest.fixture(scope="module")
 def endless():
     body = lambda n: tf.while_loop(lambda i: i != n, lambda i: [(i + 1) % 7], [0])[0]  # noqa: E731
-    return runnel.load(function(body, n=([], tf.int32)))
+    return runnel.load(typed(body, n=([], tf.int32)))
 
 
 def test_the_demo_model_matches_tensorflow(root, digits, pictures):
@@ -48,7 +45,7 @@ def test_any_layout_of_floats_gives_the_same_bits(digits, pictures):
     want = digits(pictures)["digit"]
     forms = [pictures.tolist(), np.asfortranarray(pictures), memoryview(pictures)]
     for given in [*forms, pictures.astype(">f4"), pictures.astype("f8"), tf.constant(pictures)]:
-        np.testing.assert_array_equal(digits.run({"image": given})["digit"], want)
+        assert_same_bits(digits.run({"image": given})["digit"], want)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +70,7 @@ def test_an_unknown_signature_lists_those_that_exist(digits):
 
 def test_threads_take_turns_at_state_and_sessions_have_their_own():
     total = tf.Variable(0)
-    model = runnel.load(function(lambda n: {"total": total.assign_add(n)}, n=([], tf.int32)))
+    model = runnel.load(typed(lambda n: {"total": total.assign_add(n)}, n=([], tf.int32)))
     with ThreadPoolExecutor(4) as pool:
         seen = sorted(int(result["total"]) for result in pool.map(model, [1] * 400))
     assert seen == list(range(1, 401))
@@ -86,7 +83,7 @@ def test_many_threads_and_shapes_get_the_same_bits(digits, pictures):
     want = [digits(pictures[:n])["digit"] for n in range(40)]
     with ThreadPoolExecutor(4) as pool:
         for n, got in enumerate(pool.map(lambda n: digits(pictures[: n % 40]), range(200))):
-            np.testing.assert_array_equal(got["digit"], want[n % 40])
+            assert_same_bits(got["digit"], want[n % 40])
 
 
 def test_a_call_can_be_stopped_and_the_model_stays_usable(endless):
@@ -153,12 +150,15 @@ def test_a_pickle_carries_a_composite(tmp_path):
 
 def test_a_model_with_workers_survives_fork(digits, pictures):
     want = digits(pictures)["digit"]
-    child = multiprocessing.get_context("fork").Process(
-        target=lambda: os._exit(7 if np.array_equal(digits(pictures)["digit"], want) else 1)
-    )
+
+    def in_child():
+        assert_same_bits(digits(pictures)["digit"], want)
+        os._exit(len(os.listdir("/proc/self/task")))
+
+    child = multiprocessing.get_context("fork").Process(target=in_child, daemon=True)
     child.start()
     child.join(60)
-    assert child.exitcode == 7
+    assert child.exitcode == 2  # its own thread, and a new worker
 
 
 @pytest.mark.parametrize("keras", [tf_keras, tf.keras], ids=["keras2", "keras3"])
@@ -205,14 +205,14 @@ def test_predict_takes_rows_in_any_form(root, digits, pictures):
 
 
 def test_predict_names_an_output_whose_batches_do_not_join():
-    model = runnel.load(function(lambda n: {"mask": tf.sequence_mask(n)}, n=([None], tf.int32)))
+    model = runnel.load(typed(lambda n: {"mask": tf.sequence_mask(n)}, n=([None], tf.int32)))
     with pytest.raises(runnel.Error, match=r'"mask" has rows of shapes \[2\] and \[3\]'):
         model.predict([1, 2, 3], batch_size=2)
 
 
 def test_a_data_frame_gives_inputs_by_name():
     body = lambda age, size: size + tf.cast(age, "float32")[:, None]  # noqa: E731
-    model = runnel.load(function(body, age=([None], tf.int32), size=([None, 1], tf.float32)))
+    model = runnel.load(typed(body, age=([None], tf.int32), size=([None, 1], tf.float32)))
     frame = pandas.DataFrame({"note": ["a", "b"], "size": [10, 20], "age": [1, 2]})
     assert model.predict(frame).tolist() == [[11], [22]]
     with pytest.raises(runnel.Error, match='no column named exactly "age"$'):
@@ -226,7 +226,7 @@ def test_a_fork_during_a_call_on_state_neither_hangs_nor_harms_the_parent():
         step = lambda i: [(i + 1) % 7 + 0 * total.assign_add(1)]  # noqa: E731
         return tf.while_loop(lambda i: i != n, step, [0])[0]
 
-    model = runnel.load(function(body, n=([], tf.int32)))
+    model = runnel.load(typed(body, n=([], tf.int32)))
 
     def in_child():
         with pytest.raises(runnel.Error, match="forked"):
@@ -251,7 +251,7 @@ def test_large_results_belong_to_the_caller():
         y = x + 1
         return {"y": y, "again": y, "z": x * 2, "part": (x * 3)[:2]}
 
-    model = runnel.load(function(body, x=([None, 200], tf.float32)))
+    model = runnel.load(typed(body, x=([None, 200], tf.float32)))
     kept = {}
     for i in range(12):
         results = model(np.full((200, 200), i, np.float32))
@@ -265,7 +265,7 @@ def test_large_results_belong_to_the_caller():
 
 
 def test_a_loop_reuses_the_memory_of_dropped_results():
-    model = runnel.load(function(lambda x: {"y": x + 1}, x=([300, 300], tf.float32)))
+    model = runnel.load(typed(lambda x: {"y": x + 1}, x=([300, 300], tf.float32)))
     x, places = np.zeros((300, 300), np.float32), set()
     for _ in range(20):
         x = model(x)["y"]

@@ -12,6 +12,7 @@ import pytest
 import runnel
 from random_graphs import LargeGraph, RandomGraph
 from random_tensors import RandomTensors
+from support import assert_same_bits
 
 PASSES = ["lower", "decompose", "canonicalize", "simplify", "canonicalize,simplify,fuse"]
 KINDS = [RandomGraph, RandomTensors]
@@ -31,6 +32,7 @@ def isas():
             runnable.append(isa)
         except runnel.Error as error:
             assert isa in str(error)
+    assert "portable" in runnable
     return runnable
 
 
@@ -49,7 +51,7 @@ def assert_close(actual, expected, what):
 
 def assert_equal(actual, expected, what):
     for got, wanted in zip(actual, expected, strict=True):
-        np.testing.assert_array_equal(got, wanted, what, strict=True)
+        assert_same_bits(got, wanted, what)
 
 
 def written(graph, folder):

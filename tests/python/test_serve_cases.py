@@ -2,13 +2,12 @@
 
 import base64
 import json
-import os
-import subprocess
 
 import numpy as np
 import pytest
 import tensorflow as tf
 from serving import Server, predict_request, stub
+from support import assert_close, run_program, unsanitized
 
 
 def case_array(path):
@@ -42,10 +41,8 @@ def by_requests(server, signature, inputs):
 def by_curl(server, signature, inputs):
     url = f"http://127.0.0.1:{server.rest_port}/v1/models/m:predict"
     curl = "curl", "-sS", "--noproxy", "*", "--data-binary", "@-", url
-    plain = os.environ | {"LD_PRELOAD": ""}  # with a sanitizer preloaded, curl hangs as it starts
-    answer = subprocess.check_output(
-        curl, input=rest_body(signature, inputs), env=plain, timeout=60
-    )
+    body = rest_body(signature, inputs).decode()
+    answer = run_program(*curl, input=body, env=unsanitized()).stdout  # or curl hangs at its start
     return json.loads(answer)["outputs"]
 
 
@@ -59,7 +56,7 @@ def compare(got, expected):
     got = np.array(got, expected.dtype)
     assert got.shape == expected.shape
     if expected.dtype.kind == "f":
-        np.testing.assert_allclose(got, expected, rtol=0, atol=2e-4 * np.abs(expected).max())
+        assert_close(got, expected, 2e-4)
     else:
         decoded = [from_json(x) if isinstance(x, str | dict) else x for x in got.flat]
         assert decoded == list(expected.flat)
@@ -88,7 +85,6 @@ def test_a_published_estimator(build, shared):
 @pytest.mark.slow
 def test_every_published_saved_model(build, shared):
     folders = [path.parents[1] for path in sorted(shared.glob("cases/*/*/model/saved_model.pb*"))]
+    assert folders
     for folder in folders:
         check_case(build, folder)
-    print(f"{len(folders)} models")
-    assert folders

@@ -1,4 +1,4 @@
-"""`runnel verify`, `runnel convert` and `python -m runnel.record` at the command line."""
+"""`runnel verify`, and the records that `python -m runnel.record` makes for it."""
 
 import json
 import sys
@@ -54,17 +54,6 @@ def test_the_first_differing_tensor_is_named(cli, tmp_path):
     cli("convert", second, "-o", tmp_path / "b.tflite")
     done = cli("verify", first, tmp_path / "b.tflite", status=1)
     assert 'first part at tensor "shifted"' in done.stdout
-
-
-def test_quantising_reports_sizes_and_errors(cli, tmp_path):
-    model = write_graph(tmp_path / "a.pb")
-    np.savez(tmp_path / "data.npz", x=X)
-    words = ("convert", model, "-o", tmp_path / "b.tflite", "--quantize")
-    report = cli(*words, "int8", "--calibrate", tmp_path / "data.npz").stdout
-    assert "% of the float model's" in report
-    assert "y:0: largest error" in report
-    assert "float16, dynamic or int8" in cli(*words, "int4", status=2).stderr
-    assert "must end in" in cli("convert", model, "-o", tmp_path / "b.onnx", status=2).stderr
 
 
 def test_a_record_replays_calls_in_order(cli, tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ import flatbuffers
 import numpy as np
 import runnel
 import tensorflow as tf
+from support import assert_close
 from tensorflow.lite.python import schema_py_generated as schema
 
 BUILTINS = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
@@ -69,11 +70,7 @@ def op_names(content):
 
 
 def assert_same(got, want, tolerance=FLOAT_TOLERANCE):
-    assert (got.dtype, got.shape) == (want.dtype, want.shape)
-    if want.dtype.kind in "fc" and tolerance:
-        np.testing.assert_allclose(got, want, 0, tolerance * np.abs(want).max(initial=0))
-    else:
-        np.testing.assert_array_equal(got, want)
+    assert_close(got, want, tolerance)
 
 
 def random_like(detail, random):

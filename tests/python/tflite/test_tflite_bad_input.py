@@ -86,7 +86,7 @@ def test_float_data_for_a_quantised_input():
 
 def test_every_truncation_is_refused():
     content = network().content()
-    for size in range(8, len(content) - 8, 3):
+    for size in range(8, len(content) - 8):
         assert "damaged or cut short" in refusal(content[:size])
 
 

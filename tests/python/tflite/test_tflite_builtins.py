@@ -18,12 +18,10 @@ from litert import (
     schema,
     unpack,
 )
+from support import normal_draws
 
 random = np.random.default_rng(1)
-
-
-def normal(*shape):
-    return random.standard_normal(shape).astype(np.float32)
+normal = normal_draws(random)
 
 
 # The inputs; a row's function names those that it takes.
@@ -234,18 +232,8 @@ PLAIN = {
     "ZEROS_LIKE": lambda v: tf.zeros_like(tf.boolean_mask(v, v > 0)),
 }
 # For these the converter writes int16 files that its own interpreter rejects.
-NO_INT16 = {
-    "TILE",
-    "PADV2",
-    "SQUARED_DIFFERENCE",
-    "GELU",
-    "EQUAL",
-    "NOT_EQUAL",
-    "GREATER",
-    "GREATER_EQUAL",
-    "LESS",
-    "LESS_EQUAL",
-}
+NO_INT16 = {"TILE", "PADV2", "SQUARED_DIFFERENCE", "GELU"}
+NO_INT16 |= {"EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL"}
 # And for these nothing gives exact int16 answers: BUILTIN_REF lacks them, while the default kernels
 # quantise inputs with another rounding, and let a sum wrap around.
 NO_INT16 |= {"DEPTH_TO_SPACE", "ELU", "REVERSE_V2", "SUM"}

@@ -7,12 +7,10 @@ import tensorflow as tf
 import tf_keras
 from litert import assert_matches, assert_same, configure, convert, invoke, op_names, reference
 from runnel import lite
+from support import normal_draws
 
 random = np.random.default_rng(4)
-
-
-def normal(*shape):
-    return random.standard_normal(shape).astype(np.float32)
+normal = normal_draws(random)
 
 
 @pytest.fixture(scope="module")
