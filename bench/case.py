@@ -8,11 +8,38 @@ from typing import Any
 import numpy as np
 
 TOLERANCE = 2e-4  # of an output's largest magnitude
+Feeds = dict[str, Any]
+
+
+def read_entries(folder: pathlib.Path) -> Any:
+    return json.loads((folder / "case.json").read_text())
+
+
+def has_strings(folder: pathlib.Path) -> bool:
+    entries = read_entries(folder)
+    record = entries.get("sequence", entries)
+    files = [*record["inputs"].values(), *record["outputs"].values()]
+    return not all(file.endswith(".npy") for file in files)
+
+
+def read_calls(folder: pathlib.Path, side: str) -> list[Feeds]:
+    """The "inputs" or the "outputs" of each call. Only a case with state has several."""
+    entries = read_entries(folder)
+    record = entries.get("sequence", entries)
+    arrays = {name: np.load(folder / file) for name, file in record[side].items()}
+    if "sequence" not in entries:
+        return [arrays]
+    return [{name: x[i] for name, x in arrays.items()} for i in range(record["steps"])]
+
+
+def assert_close(got: Any, wanted: Any) -> None:
+    limit = TOLERANCE * np.abs(wanted).max() * (wanted.dtype.kind in "fc")
+    np.testing.assert_allclose(got, wanted, rtol=0, atol=limit)
 
 
 class Case:
     def __init__(self, folder: pathlib.Path) -> None:
-        entries = json.loads((folder / "case.json").read_text())
+        entries = read_entries(folder)
         self.folder = folder
         self.model: pathlib.Path = folder / entries["model"]
         self.signature: str | None = entries["signature"]

@@ -7,7 +7,6 @@ the library's portable kernels. The exit status is 1 if a build fails or a bit d
 """
 
 import argparse
-import json
 import pathlib
 import resource
 import subprocess
@@ -16,8 +15,9 @@ import tempfile
 import time
 from typing import Any
 
-import numpy as np
 import runnel
+from case import Feeds, has_strings, read_calls, read_entries
+from measuring import processor_seconds
 
 sys.path.append(str(pathlib.Path(__file__).parents[1] / "tests/python"))
 from compiled import CROSS, Program, Toolchain
@@ -26,17 +26,9 @@ MAX_SIZE = 64  # for a size that the model leaves without a bound
 ROUNDS, ROUND_SECONDS = 3, 0.02
 
 
-def read_case(folder: pathlib.Path) -> tuple[pathlib.Path, dict[str, Any], list[dict[str, Any]]]:
-    """The model, the options that load it, and its calls: none where it has strings."""
-    case = json.loads((folder / "case.json").read_text())
-    record = case.get("sequence", case)
-    if not all(
-        file.endswith(".npy") for key in ("inputs", "outputs") for file in record[key].values()
-    ):
-        return folder, {}, []
-    calls = [{name: np.load(folder / file) for name, file in record["inputs"].items()}]
-    if "sequence" in case:
-        calls = [{name: x[i] for name, x in calls[0].items()} for i in range(record["steps"])]
+def read_case(folder: pathlib.Path) -> tuple[pathlib.Path, dict[str, Any], list[Feeds]]:
+    """The model, the options that load it, and its calls."""
+    case, calls = read_entries(folder), read_calls(folder, "inputs")
     options = {"shapes": {name: x.shape for name, x in calls[0].items()}}
     if case["signature"]:
         return folder / case["model"], options | {"signature": case["signature"]}, calls
@@ -47,7 +39,7 @@ def read_case(folder: pathlib.Path) -> tuple[pathlib.Path, dict[str, Any], list[
     )
 
 
-def time_both(program: Any, model: runnel.Model, feeds: dict[str, Any]) -> tuple[float, float]:
+def time_both(program: Any, model: runnel.Model, feeds: Feeds) -> tuple[float, float]:
     """The least CPU time of a call of the program, and of the library with its Python binding."""
     ours = theirs = float("inf")
     for _ in range(ROUNDS):
@@ -61,15 +53,10 @@ def time_both(program: Any, model: runnel.Model, feeds: dict[str, Any]) -> tuple
     return ours, theirs
 
 
-def child_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 def check(folder: pathlib.Path, compiler: str, out: pathlib.Path) -> str:
-    path, options, calls = read_case(folder)
-    if not calls:
+    if has_strings(folder):
         return "has strings"
+    path, options, calls = read_case(folder)
     isa = "portable" if compiler in CROSS else None
     try:
         try:
@@ -78,9 +65,9 @@ def check(folder: pathlib.Path, compiler: str, out: pathlib.Path) -> str:
             runnel.compile(path, out, "net", isa or "native", max_size=MAX_SIZE, **options)
     except runnel.Error as error:
         return f"refused: {str(error).splitlines()[-1].strip()}"
-    start = child_seconds()
+    start = processor_seconds(resource.RUSAGE_CHILDREN)
     program = Program(out, CROSS.get(compiler, Toolchain(compiler)))
-    report = f"same bits, built in {child_seconds() - start:.1f} s"
+    report = f"same bits, built in {processor_seconds(resource.RUSAGE_CHILDREN) - start:.1f} s"
     model = runnel.load(path, threads=1, isa=isa, **options)
     program.assert_same_bits(model, calls)
     if isa:

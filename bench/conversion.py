@@ -9,7 +9,6 @@ float32 and int8, and gives each one's int8 error on inputs that calibration did
 
 import argparse
 import importlib
-import json
 import pathlib
 import resource
 import subprocess
@@ -20,40 +19,29 @@ from typing import Any
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
+from case import Feeds, assert_close, has_strings, read_calls, read_entries
+from measuring import processor_seconds
 
-TOLERANCE = 2e-4  # of an output's largest magnitude
 CALIBRATION_SAMPLES, HELD_OUT_SAMPLES = 100, 100
 RACE_SECONDS = 0.3
-
-Feeds = dict[str, Any]
 
 
 def runner(file: bytes) -> Any:
     return Interpreter(model_content=file, num_threads=1).get_signature_runner()
 
 
-def cpu_seconds() -> float:
-    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
-
-
 def timed(convert: Callable[[], bytes]) -> tuple[bytes, float]:
-    start = cpu_seconds()
-    return convert(), cpu_seconds() - start
+    whose = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
+    start = processor_seconds(*whose)
+    return convert(), processor_seconds(*whose) - start
 
 
 class Contest:
     def __init__(self, folder: pathlib.Path, program: str, scratch: pathlib.Path) -> None:
         self.folder, self.program, self.scratch = folder, program, scratch
-        self.case = json.loads((folder / "case.json").read_text())
-        self.record = self.case.get("sequence", self.case)
+        self.case = read_entries(folder)
+        self.inputs, self.outputs = read_calls(folder, "inputs"), read_calls(folder, "outputs")
         self.model = str(folder / self.case["model"])
-
-    def calls(self, part: str) -> list[Feeds]:
-        arrays = {name: np.load(self.folder / file) for name, file in self.record[part].items()}
-        if "steps" not in self.record:
-            return [arrays]
-        return [{name: x[i] for name, x in arrays.items()} for i in range(self.record["steps"])]
 
     def ours(self, samples: list[Feeds]) -> bytes:
         out, data = self.scratch / "out.tflite", self.scratch / "samples.npz"
@@ -75,15 +63,15 @@ class Contest:
 
     def check(self, file: bytes) -> None:
         run = runner(file)
-        for feeds, wanted in zip(self.calls("inputs"), self.calls("outputs"), strict=True):
+        for feeds, wanted in zip(self.inputs, self.outputs, strict=True):
             for name, found in run(**feeds).items():
-                limit = TOLERANCE * np.abs(wanted[name]).max() * (found.dtype.kind == "f")
-                np.testing.assert_allclose(found, wanted[name], 0, limit, strict=True)
+                assert (found.dtype, found.shape) == (wanted[name].dtype, wanted[name].shape), name
+                assert_close(found, wanted[name])
 
     def race_files(self, *files: bytes) -> list[float]:
         """The least CPU time of a call of each. They take turns, and are loaded in both orders."""
         least = [float("inf")] * len(files)
-        feeds = self.calls("inputs")[0]
+        feeds = self.inputs[0]
         for order in (1, -1):
             runs = [(i, runner(file)) for i, file in list(enumerate(files))[::order]]
             end, rounds = time.thread_time() + RACE_SECONDS / 2, 0
@@ -101,7 +89,7 @@ class Contest:
                 name: random.normal(x.mean(), x.std(), x.shape).astype(x.dtype)
                 if x.dtype.kind == "f"
                 else random.permuted(x)
-                for name, x in self.calls("inputs")[0].items()
+                for name, x in self.inputs[0].items()
             }
             for _ in range(count)
         ]
@@ -141,10 +129,11 @@ def main() -> None:
     if arguments.race_converter:
         importlib.import_module("tensorflow")  # which is no part of its time
     for folder in arguments.cases:
+        if has_strings(folder):
+            print(f"{folder.name}: has strings", flush=True)
+            continue
         with tempfile.TemporaryDirectory() as scratch:
             contest = Contest(folder, arguments.runnel, pathlib.Path(scratch))
-            if not all(file.endswith(".npy") for file in contest.record["inputs"].values()):
-                continue
             file = contest.ours([])
             contest.check(file)
             report = f"{folder.name}: right"

@@ -12,10 +12,10 @@ import argparse
 import pathlib
 import sys
 import time
-from typing import Any
 
 import numpy as np
 import runnel
+from case import Feeds
 from profiles import profile
 
 SIZES = (1, 2, 3, 5, 8, 13, 21, 34)
@@ -23,7 +23,6 @@ LARGEST = 40
 SESSIONS = 5
 REPEATS = 3
 ALLOWED_RATIO, ALLOWED_STEP_MICROSECONDS = 1.5, 2
-Feeds = dict[str, Any]
 
 
 def feeds_for(model: runnel.Model, size: int) -> Feeds:

@@ -8,7 +8,6 @@ import sys
 from typing import Any
 
 import models
-import tensorflow as tf
 
 FREE: Any = None
 BUILDS: dict[str, models.Build] = {
@@ -25,14 +24,6 @@ BUILDS: dict[str, models.Build] = {
 }
 
 
-def save(folder: pathlib.Path, model: Any) -> None:
-    spec = tf.TensorSpec(model.input.shape, model.input.dtype, "x")
-    module = tf.Module()
-    module.weights = model.variables
-    module.serve = tf.function(lambda x: {"y": model(x, training=False)}, input_signature=[spec])
-    tf.saved_model.save(module, str(folder), {"serving_default": module.serve})
-
-
 if __name__ == "__main__":
     for name, build in BUILDS.items():
-        save(pathlib.Path(sys.argv[1], name), build())
+        models.save(pathlib.Path(sys.argv[1], name), build())

@@ -16,7 +16,6 @@ import pathlib
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -24,10 +23,11 @@ from typing import Any
 import numpy as np
 import runnel
 import tensorflow as tf
+from measuring import least_seconds
 
 ROOT = pathlib.Path(__file__).parents[1]
 sys.path.append(str(ROOT / "tests/python"))
-compiled, serving = map(importlib.import_module, ("compiled", "serving"))
+compiled, serving, support = map(importlib.import_module, ("compiled", "serving", "support"))
 
 ROWS = (1, 4000)
 SECONDS = 0.05
@@ -59,12 +59,7 @@ FEATURES = [
 
 
 def least(call: Callable[[], Any]) -> float:
-    times: list[float] = []
-    while len(times) < 3 or sum(times) < SECONDS:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    return least_seconds(call, SECONDS)
 
 
 def as_lists(x: Any) -> Any:
@@ -121,9 +116,7 @@ def as_compiled_c(folder: pathlib.Path, x: Any) -> Times:
 def through_libtensorflow(build: pathlib.Path, folder: pathlib.Path, x: Any) -> Times:
     if x.dtype == np.float32:  # all that the client feeds
         client = folder / "client"
-        flags = [f"-I{tf.sysconfig.get_include()}", f"-L{build}", "-ltensorflow"]
-        source = ROOT / "tests/libtensorflow/client.c"
-        subprocess.run(["cc", source, "-o", client, *flags], check=True)
+        support.build_on_libtensorflow("client", client)
         words = ["time", folder, "serving_default_x", "PartitionedCall", *map(str, x.shape)]
         environment = os.environ | {"LD_LIBRARY_PATH": str(build), "RUNNEL_THREADS": "1"}
         answer = subprocess.check_output([client, *map(str, words)], env=environment)

@@ -3,8 +3,6 @@
 libtensorflow.py BUILD CASE...      cases with one float input, as bench/models.py writes them
 """
 
-import importlib.util
-import json
 import os
 import pathlib
 import subprocess
@@ -13,8 +11,11 @@ import tempfile
 import time
 
 import numpy as np
+from case import read_calls
 
-ROOT = pathlib.Path(__file__).parents[1]
+sys.path.append(str(pathlib.Path(__file__).parents[1] / "tests/python"))
+from support import build_on_libtensorflow
+
 ROUNDS = 2
 FREEZE = """
 import sys, tensorflow as tf
@@ -35,27 +36,21 @@ def measure(command: list[str], library: pathlib.Path) -> tuple[float, float]:
 
 
 def main() -> None:
-    spec = importlib.util.find_spec("tensorflow")
-    assert spec and spec.origin, "install TensorFlow"
-    real = pathlib.Path(spec.origin).parent
     build, *cases = map(pathlib.Path, sys.argv[1:])
     with tempfile.TemporaryDirectory() as folder:
         client = f"{folder}/client"
-        source = ROOT / "tests/libtensorflow/client.c"
-        flags = [f"-I{real}/include", f"-L{real}", "-Wl,--allow-shlib-undefined"]
-        flags += ["-l:libtensorflow_cc.so.2", "-l:libtensorflow_framework.so.2"]
-        subprocess.run(["cc", str(source), "-o", client, *flags], check=True)
+        real = build_on_libtensorflow("client", client)
         pairs = [path for case in cases for path in (case / "model", f"{folder}/{case.name}.pb")]
         subprocess.run([sys.executable, "-c", FREEZE, *map(str, pairs)], check=True)
         print("| Model | First answer, ms | Runnel | Call, us | Runnel |\n|---|--:|--:|--:|--:|")
         for case in cases:
-            ((name, file),) = json.loads((case / "case.json").read_text())["inputs"].items()
+            ((name, x),) = read_calls(case, "inputs")[0].items()
             forms = {
                 "": [str(case / "model"), f"serving_default_{name}", "StatefulPartitionedCall"],
                 ", frozen": [f"{folder}/{case.name}.pb", f"net/{name}", "net/Identity"],
             }
             for form, words in forms.items():
-                command = [client, "time", *words, *map(str, np.load(case / file).shape)]
+                command = [client, "time", *words, *map(str, x.shape)]
                 times = [[measure(command, path) for path in (real, build)] for _ in range(ROUNDS)]
                 first, call = np.min(times, axis=0).T
                 cells = [f"{value:,.1f}" for value in (*first * 1e3, *call * 1e6)]

@@ -9,7 +9,6 @@ the engine that goes first may wait for the disk.
 """
 
 import argparse
-import json
 import os
 import pathlib
 import statistics
@@ -20,25 +19,21 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from case import Feeds, read_entries
+from measuring import median_seconds, peak_megabytes
 
 ROUND_SECONDS = 0.02
-Feeds = dict[str, Any]
-
-
-def peak_megabytes() -> float:
-    status = pathlib.Path("/proc/self/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
 def model_file(path: pathlib.Path) -> pathlib.Path:
     is_case = path.is_dir()
-    return path / json.loads((path / "case.json").read_text())["model"] if is_case else path
+    return path / read_entries(path)["model"] if is_case else path
 
 
 def read_case(path: pathlib.Path) -> tuple[Feeds, str | None, bool]:
     """The inputs by name, the signature that they belong to, and whether they resize the model."""
     if path.is_dir():
-        case = json.loads((path / "case.json").read_text())
+        case = read_entries(path)
         feeds = {name: np.load(path / file) for name, file in case["inputs"].items()}
         return feeds, case["signature"], case.get("resize_inputs", False)
     return {}, None, False
@@ -97,7 +92,7 @@ def work(engine: str, path: pathlib.Path, threads: int) -> None:
         import runnel
 
         opener, entry = open_runnel, runnel.load
-    read_case(path)
+    read_case(path)  # these two import parts of NumPy, which are no part of a load
     made_up([])
     memory, start = peak_megabytes(), time.perf_counter()
     call = opener(entry, path, threads)
@@ -107,12 +102,7 @@ def work(engine: str, path: pathlib.Path, threads: int) -> None:
         call()
     print(first, peak_megabytes() - memory, flush=True)
     for _ in sys.stdin:
-        times: list[float] = []
-        end = time.perf_counter() + ROUND_SECONDS
-        while (start := time.perf_counter()) < end or len(times) < 3:
-            call()
-            times.append(time.perf_counter() - start)
-        print(statistics.median(times), flush=True)
+        print(median_seconds(call, ROUND_SECONDS), flush=True)
 
 
 class Figures(NamedTuple):
@@ -157,8 +147,7 @@ def race(path: pathlib.Path, threads: int, peer_python: str, rounds: int) -> lis
 
 
 def is_integer(path: pathlib.Path) -> bool:
-    case = path / "case.json"
-    kind = json.loads(case.read_text()).get("quantization") if case.is_file() else None
+    kind = read_entries(path).get("quantization") if path.is_dir() else None
     return kind in ("int8", "uint8", "16x8")
 
 

@@ -11,21 +11,16 @@ import argparse
 import gc
 import json
 import pathlib
-import re
 import subprocess
 import sys
 
 import numpy as np
 import runnel
+from measuring import megabytes
 from profiles import profile
 
 CALLS = 10
 MEGABYTE = 1 << 20
-
-
-def megabytes() -> dict[str, float]:
-    status = pathlib.Path("/proc/self/status").read_text()
-    return {key: int(size) / 1024 for key, size in re.findall(r"(\w+):\s*(\d+) kB", status)}
 
 
 def work(case: pathlib.Path) -> None:

@@ -6,13 +6,12 @@ python bench/mlir_text.py build/runnel [FILE.mlir...]
 import argparse
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
+
+from measuring import least_seconds
 
 NODES = 20_000
 ROWS = "tensor<?x8xf32>"
-ROUNDS = 3
 
 
 def graph_text(nodes: int) -> str:
@@ -50,23 +49,14 @@ def graph_text(nodes: int) -> str:
     )
 
 
-def best_seconds(work: Callable[[], object]) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        work()
-        return time.perf_counter() - start
-
-    return min(once() for _ in range(ROUNDS))
-
-
 def race(runnel: str, path: Path) -> None:
     import tensorflow as tf
 
     text = path.read_text()
-    ours = best_seconds(
+    ours = least_seconds(
         lambda: subprocess.run([runnel, "opt", path], stdout=subprocess.DEVNULL, check=True)
     )
-    theirs = best_seconds(lambda: tf.mlir.experimental.run_pass_pipeline(text, "", True))
+    theirs = least_seconds(lambda: tf.mlir.experimental.run_pass_pipeline(text, "", True))
     print(f"{path.name}, {len(text) / 1e6:.1f} MB: Runnel {ours:.3f} s, TensorFlow {theirs:.3f} s")
 
 

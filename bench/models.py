@@ -162,20 +162,31 @@ def fit_batch_norm(model: keras.Model, spec: tf.TensorSpec, rng: np.random.Gener
         model(tf.constant(np.concatenate([sample(spec, rng) for _ in range(8)])), training=True)
 
 
+def input_spec(model: keras.Model) -> tf.TensorSpec:
+    return tf.TensorSpec(model.input.shape, model.input.dtype, "x")
+
+
+def save(folder: pathlib.Path, model: keras.Model) -> Any:
+    """Gives the function that it saves."""
+    spec = input_spec(model)
+    module = tf.Module()
+    module.weights = model.variables
+    module.serve = tf.function(lambda x: {"y": model(x, training=False)}, input_signature=[spec])
+    tf.saved_model.save(module, str(folder), {"serving_default": module.serve})
+    return module.serve
+
+
 def write_case(folder: pathlib.Path, build: Build) -> None:
     keras.utils.set_random_seed(0)
     rng = np.random.default_rng(0)
     model = build()
-    spec = tf.TensorSpec(model.input.shape, model.input.dtype, "x")
+    spec = input_spec(model)
     fit_batch_norm(model, spec, rng)
 
-    module = tf.Module()
-    module.weights = model.variables
-    module.serve = tf.function(lambda x: {"y": model(x, training=False)}, input_signature=[spec])
-    tf.saved_model.save(module, str(folder / "model"), {"serving_default": module.serve})
+    serve = save(folder / "model", model)
 
     x = sample(spec, rng)
-    y, other = (module.serve(value)["y"].numpy() for value in (x, sample(spec, rng)))
+    y, other = (serve(value)["y"].numpy() for value in (x, sample(spec, rng)))
     assert np.abs(y - other).max() > 0.01 * np.abs(y).max(), "the model ignores its input"
     for name, value in (("inputs", x), ("expected", y)):
         (folder / name).mkdir(exist_ok=True)

@@ -14,6 +14,7 @@ import tempfile
 import time
 
 import numpy as np
+from case import assert_close
 
 PEER = """
 import sys, numpy, onnxruntime, pandas
@@ -53,7 +54,7 @@ def main() -> None:
         got, want = (
             np.loadtxt(f, delimiter=",", skiprows=1, max_rows=size) for f in (ours, theirs)
         )
-        np.testing.assert_allclose(got, want, atol=2e-4 * np.abs(want).max())
+        assert_close(got, want)
 
 
 if __name__ == "__main__":

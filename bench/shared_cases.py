@@ -5,20 +5,20 @@
 Models with state, strings or quantised arithmetic are left to the other benchmarks.
 """
 
-import json
 import pathlib
 import shutil
 import sys
 
 import numpy as np
+from case import has_strings, read_entries
 
 CASES = pathlib.Path(__file__).parents[2] / "shared/cases"
 
 
 def is_float_model(folder: pathlib.Path) -> bool:
-    case = json.loads((folder / "case.json").read_text())
+    case = read_entries(folder)
     files = [*case["inputs"].values(), *case["outputs"].values()]
-    if case.get("stateful") or not all(file.endswith(".npy") for file in files):
+    if case.get("stateful") or has_strings(folder):
         return False
     kinds = {np.load(folder / file).dtype.name for file in files}
     return (

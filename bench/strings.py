@@ -3,13 +3,14 @@
 import pathlib
 import tempfile
 import time
-import timeit
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import runnel
 import tensorflow as tf
+from case import assert_close
+from measuring import least_seconds
 from numpy.typing import NDArray
 
 Job = tuple[str, Callable[[tf.Tensor], tf.Tensor], NDArray[Any], object]
@@ -74,13 +75,9 @@ def measure(job: Job, folder: pathlib.Path) -> str:
     model = runnel.load(folder / name, threads=1)
     load = time.perf_counter() - start
     expected = call(tf.constant(x))["y"].numpy()
-    np.testing.assert_allclose(
-        model(x=x)["y"], expected, atol=2e-4 * np.abs(expected).max() * (name == "rfft")
-    )
-    ours, theirs = (
-        min(timeit.repeat(run, number=1, repeat=3))
-        for run in (lambda: model(x=x), lambda: call(tf.constant(x)))
-    )
+    check = assert_close if name == "rfft" else np.testing.assert_array_equal
+    check(model(x=x)["y"], expected)
+    ours, theirs = map(least_seconds, (lambda: model(x=x), lambda: call(tf.constant(x))))
     return f"| {name} | {len(x):,} | {load * 1e3:.0f} | {ours * 1e3:.2f} | {theirs * 1e3:.2f} |"
 
 

@@ -3,31 +3,14 @@
 import json
 import os
 import pathlib
-import re
-import statistics
 import sys
 import time
 
 from case import Case
-from engines import ENGINES, Call
+from engines import ENGINES
+from measuring import median_seconds, peak_megabytes
 
 CALLS_FOR_MEMORY = 10
-
-
-def peak_megabytes() -> float:
-    status = pathlib.Path("/proc/self/status").read_text()
-    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
-
-
-def median_microseconds(call: Call, seconds: float) -> float:
-    call()
-    times: list[int] = []
-    end = time.perf_counter() + seconds
-    while len(times) < 3 or time.perf_counter() < end:
-        start = time.perf_counter_ns()
-        call()
-        times.append(time.perf_counter_ns() - start)
-    return statistics.median(times) / 1000
 
 
 def main() -> None:
@@ -50,7 +33,8 @@ def main() -> None:
     case.check(got.values() if isinstance(got, dict) else got)
     print(json.dumps({"load_ms": load_ms, "memory_mb": memory_mb}), file=replies)
     for line in sys.stdin:
-        print(json.dumps({"call_us": median_microseconds(call, float(line))}), file=replies)
+        call()  # another engine has had the caches
+        print(json.dumps({"call_us": median_seconds(call, float(line)) * 1e6}), file=replies)
 
 
 if __name__ == "__main__":
