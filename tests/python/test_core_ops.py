@@ -145,3 +145,25 @@ def test_operands_that_a_kernel_would_overrun(cli, tmp_path, cause):
     (tmp_path / "m.mlir").write_text(main(arguments, body, "%y#0", results[0]))
     done = cli("compile", tmp_path / "m.mlir", "-o", tmp_path, "--name", "m", status=1)
     assert cause in done.stderr
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(2, 0, 40, 8), (2, 40, 0, 8)])
+def test_windows_over_nothing_but_padding(dtype, shape):
+    def tensor(*sizes):
+        return f"tensor<{'x'.join(map(str, sizes))}xf{np.finfo(dtype).bits}>"
+
+    x, result = ("%x", tensor(*shape)), tensor(2, shape[1] + 2, shape[2] + 2, 8)
+    pads = "pads_low = [2, 2], pads_high = [2, 2]"
+    bodies = {np.finfo(dtype).min: op("%y", "pool", [x], result, f"taps = [3, 3], {pads}")}
+    for groups in (1, 2, 8):
+        operands = [x, ("%w", tensor(3, 3, 8 // groups, 8)), ("%b", tensor(8))]
+        bodies[groups] = (
+            const("%w", 1.0, operands[1][1])
+            + const("%b", float(groups), tensor(8))
+            + op("%y", "conv", operands, result, f"groups = {groups}, {pads}")
+        )
+    for expected, body in bodies.items():
+        model = runnel.load(main([x], body, "%y", result).encode())
+        (y,) = call(model, np.zeros(shape, dtype)).values()
+        assert y.size and (y == expected).all()

@@ -34,7 +34,7 @@ static Status infer_pool(Inference *in) {
 
 // Lists the input pixels under an output pixel's window, in time that the input's size bounds.
 static int64_t list_sources(const WindowGeometry *g, int64_t pixel, int64_t *sources) {
-    int64_t count = 1, input_step = 1;
+    int64_t count = window_volume(g->input) > 0, input_step = 1;
     sources[0] = 0;
     for (int axis = MAX_SPATIAL - 1; axis >= 0; axis--) {
         int64_t step = g->dilations[axis], listed = 0;
