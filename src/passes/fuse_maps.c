@@ -128,15 +128,20 @@ static void join_programs(Joined *joined, const Op *producer, const Op *consumer
 
 // Returns the joined map, or NULL.
 static Op *try_join(Op *producer, Op *consumer) {
-    if (!producer || producer->block != consumer->block || !map_is_fusible(producer) ||
-        !shapes_allow(producer, consumer)) {
+    if (!producer || producer->block != consumer->block || !shapes_allow(producer, consumer)) {
         return NULL;
     }
+    unsigned kernels = map_joins(producer) & map_joins(consumer);
+    // Sizes are evaluated when shapes are bound, and gain nothing.
+    if (!kernels || (kernels == MAP_JOINS_WIDE && may_be_size(op_result(producer, 0)))) {
+        return NULL;
+    }
+    int most = kernels & MAP_JOINS_LANES ? MAP_MAX_INSTRUCTIONS : WIDE_MAX_STEPS;
     Op *place = common_place(producer, consumer);
     Joined joined;
     join_programs(&joined, producer, consumer);
     const Program *program = &joined.program;
-    if (!place || program->instruction_count > MAP_MAX_INSTRUCTIONS ||
+    if (!place || program->instruction_count > most ||
         program->input_count + program->result_count > MAP_MAX_OPERANDS) {
         return NULL;
     }
@@ -170,7 +175,7 @@ static void fuse_block(Block *block) {
         for (int i = 0; i < op->region_count; i++) {
             fuse_block(op_body(op, i));
         }
-        if (op_code(op) != OP_MAP || !map_is_fusible(op)) {
+        if (op_code(op) != OP_MAP || !map_joins(op)) {
             continue;
         }
         Op *map = op;

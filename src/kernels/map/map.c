@@ -30,6 +30,12 @@ VEC_INLINE VecInt map_shift(Vec count, int32_t most) {
     return vec_int_min(vec_int_max((VecInt)count, vec_int_splat(0)), vec_int_splat(most));
 }
 
+VEC_INLINE VecUint map_count_ones(VecUint x) {
+    x -= x >> 1 & 0x55555555u;
+    x = (x & 0x33333333u) + (x >> 2 & 0x33333333u);
+    return ((x + (x >> 4)) & 0x0f0f0f0fu) * 0x01010101u >> 24;
+}
+
 // In each of these, `x` is a vector of the accumulator.
 #define MAP_APPLY(opcode, expression)                                                              \
     case opcode:                                                                                   \
@@ -90,6 +96,7 @@ static __attribute__((noinline)) void map_function(const MapStep *op, float *to,
         MAP_APPLY(MAP_FLOOR_DIV, vec_floor(x / MAP_OTHER));
         MAP_APPLY(MAP_SHIFT_LEFT, (VecUint)x << (VecUint)map_shift(MAP_OTHER, op->b));
         MAP_APPLY(MAP_SHIFT_RIGHT, (VecInt)x >> map_shift(MAP_OTHER, op->b));
+        MAP_APPLY(MAP_POPCOUNT, map_count_ones((VecUint)x << (31 - op->b)));
     default:
         break;
     }
@@ -116,11 +123,33 @@ static __attribute__((noinline)) void map_function(const MapStep *op, float *to,
 #define MAP_A vec_load_up_to(MAP_PLACE(a), MAP_LANES(a))
 #define MAP_B vec_load_up_to(MAP_PLACE(slots[step->b]), MAP_LANES(slots[step->b]))
 
+// A step costs more to decode than to run, so the usual first and last, a load and a store of whole
+// lanes, are decoded once for all blocks. Their slots have no data where they are not peeled off.
+typedef struct MapProgram {
+    MapSlot load, store;
+    const MapStep *first, *end;
+} MapProgram;
+
+VEC_INLINE MapProgram map_program(const MapParams *p, const MapSlot *slots, bool peels) {
+    const MapStep *steps = map_steps(p);
+    MapProgram program = {.first = steps, .end = steps + p->step_count};
+    if (peels && program.first->opcode == MAP_LOAD) {
+        program.load = slots[program.first++->a];
+    }
+    if (peels && program.end[-1].opcode == MAP_STORE) {
+        program.store = slots[(--program.end)->a];
+    }
+    return program;
+}
+
 // Runs the program on `count` elements from `at`, which fit in `vectors` vectors.
-VEC_INLINE void map_block(const MapStep *step, const MapStep *end, const MapSlot *slots,
-                          ptrdiff_t at, int vectors, int count) {
+VEC_INLINE void map_block(MapProgram program, const MapSlot *slots, ptrdiff_t at, int vectors,
+                          int count) {
     Vec x[MAP_VECTORS] = {0};
-    for (; step < end; step++) {
+    if (program.load.data) {
+        MAP_EACH(x[v] = vec_load(MAP_PLACE(program.load)))
+    }
+    for (const MapStep *step = program.first; step < program.end; step++) {
         MapSlot a = slots[step->a];
         switch ((MapOpcode)step->opcode) {
             MAP_STEP(MAP_LOAD, MAP_A);
@@ -129,6 +158,7 @@ VEC_INLINE void map_block(const MapStep *step, const MapStep *end, const MapSlot
             MAP_STEP(MAP_LOAD_I16, narrow_load(MAP_NARROW(2), 2, true, MAP_LEFT));
             MAP_STEP(MAP_LOAD_U16, narrow_load(MAP_NARROW(2), 2, false, MAP_LEFT));
             MAP_STEP(MAP_SELECT, vec_select(map_is_zero(x[v]), MAP_B, MAP_A));
+            MAP_STEP(MAP_KEEP_IF, vec_select(map_is_zero(MAP_A), MAP_B, x[v]));
             MAP_STEP(MAP_ADD, x[v] + MAP_A);
             MAP_STEP(MAP_SUB, x[v] - MAP_A);
             MAP_STEP(MAP_SUB_FROM, MAP_A - x[v]);
@@ -140,6 +170,7 @@ VEC_INLINE void map_block(const MapStep *step, const MapStep *end, const MapSlot
             MAP_STEP(MAP_MAX, vec_max(MAP_A, x[v]));
             MAP_STEP(MAP_MIN_NUMBER, vec_min_or_second(MAP_A, x[v]));
             MAP_STEP(MAP_MAX_NUMBER, vec_max_or_second(MAP_A, x[v]));
+            MAP_STEP(MAP_CLAMP, vec_clamp(x[v], MAP_A, MAP_B));
             MAP_STEP(MAP_SIGMOID, vec_sigmoid(x[v]));
             MAP_STEP(MAP_TANH, vec_tanh(x[v]));
             MAP_STEP(MAP_EQUAL, map_bool(vec_equal(x[v], MAP_A)));
@@ -188,30 +219,31 @@ VEC_INLINE void map_block(const MapStep *step, const MapStep *end, const MapSlot
         }
         }
     }
+    if (program.store.data) {
+        MAP_EACH(vec_store(MAP_PLACE(program.store), x[v]))
+    }
 }
 
 // Each of these runs blocks from `at` up to `end`, `step` elements apart.
 static __attribute__((noinline)) void map_whole_blocks(const MapParams *p, const MapSlot *slots,
                                                        ptrdiff_t at, ptrdiff_t end,
                                                        ptrdiff_t step) {
-    for (const MapStep *steps = map_steps(p); at < end; at += step) {
-        map_block(steps, steps + p->step_count, slots, at, MAP_VECTORS, MAP_VECTORS * VEC_LANES);
+    for (MapProgram program = map_program(p, slots, true); at < end; at += step) {
+        map_block(program, slots, at, MAP_VECTORS, MAP_VECTORS * VEC_LANES);
     }
 }
 
 static __attribute__((noinline)) void map_half_blocks(const MapParams *p, const MapSlot *slots,
                                                       ptrdiff_t at, ptrdiff_t end, ptrdiff_t step) {
-    for (const MapStep *steps = map_steps(p); at < end; at += step) {
-        map_block(steps, steps + p->step_count, slots, at, MAP_VECTORS / 2,
-                  MAP_VECTORS / 2 * VEC_LANES);
+    for (MapProgram program = map_program(p, slots, false); at < end; at += step) {
+        map_block(program, slots, at, MAP_VECTORS / 2, MAP_VECTORS / 2 * VEC_LANES);
     }
 }
 
 // Less than half a block.
 static __attribute__((noinline)) void map_ragged_block(const MapParams *p, const MapSlot *slots,
                                                        ptrdiff_t at, int count) {
-    const MapStep *steps = map_steps(p);
-    map_block(steps, steps + p->step_count, slots, at, MAP_VECTORS / 2, count);
+    map_block(map_program(p, slots, false), slots, at, MAP_VECTORS / 2, count);
 }
 
 static inline KernelFault map_run(const MapParams *p, const MapSlot *slots, ptrdiff_t rows,

@@ -1,7 +1,7 @@
 // The parameters of the elementwise kernels.
 //
 // `map` is an accumulator machine: a block of 32-bit lanes stays in vector registers while a short
-// program runs over it. `map_wide` applies one op to integers or floats of any width.
+// program runs over it. `map_wide` runs a few ops on integers or floats of any width.
 #pragma once
 
 #include <stdint.h>
@@ -26,7 +26,8 @@ typedef enum MapOpcode {
     MAP_STORE,
     MAP_STORE_8,
     MAP_STORE_16,
-    MAP_SELECT, // accumulator ? a : b
+    MAP_SELECT,  // accumulator ? a : b
+    MAP_KEEP_IF, // a ? accumulator : b
     // On floats.
     MAP_ADD,
     MAP_SUB,
@@ -39,6 +40,7 @@ typedef enum MapOpcode {
     MAP_MAX,
     MAP_MIN_NUMBER, // where `a` holds no NaN
     MAP_MAX_NUMBER,
+    MAP_CLAMP, // the greater of `a`, then the lesser of `b`, which hold no NaN
     MAP_EQUAL,
     MAP_NOT_EQUAL,
     MAP_LESS,
@@ -110,6 +112,7 @@ typedef enum MapOpcode {
     MAP_FLOOR_DIV,
     MAP_SHIFT_LEFT, // by at most `b`
     MAP_SHIFT_RIGHT,
+    MAP_POPCOUNT, // up to bit `b`
     // For `map_wide` alone.
     MAP_CAST,
     MAP_INT_DIV,
@@ -117,7 +120,6 @@ typedef enum MapOpcode {
     MAP_INT_REM,
     MAP_INT_FLOOR_MOD,
     MAP_INT_POW,
-    MAP_POPCOUNT,
 } MapOpcode;
 
 // The functions of one float64 that `map_wide` has.
@@ -126,10 +128,20 @@ static inline int map_is_wide_function(MapOpcode opcode) {
            opcode == MAP_SWISH || (opcode >= MAP_SIGN && opcode <= MAP_LOG1P);
 }
 
-// For `map_wide`, `a` and `b` are the Number of the last input and of the result.
 typedef struct MapStep {
     int32_t opcode, a, b;
 } MapStep;
+
+// A step of `map_wide`. Values are numbered once each: the inputs, then one for each step.
+typedef struct WideStep {
+    int32_t opcode;
+    int32_t from, to;  // the Number of the last operand, and of the value
+    int32_t values[3]; // x, y, and the condition of a select
+    int32_t result;    // the slot that the value also goes to, or 0
+} WideStep;
+
+// A value that `map_wide` holds between steps takes so many temporaries.
+enum { WIDE_MAX_STEPS = 8, WIDE_TEMPORARIES = 2 };
 
 // How a run of elements reaches an operand.
 typedef enum MapAccess {
@@ -156,5 +168,5 @@ typedef struct MapParams {
     int32_t run_rows, run_columns;
     int32_t rank; // at least 2
     int32_t dims[MAP_MAX_RANK];
-    // There follow `operand_count` MapOperands, then the MapSteps.
+    // There follow `operand_count` MapOperands, then the MapSteps or WideSteps.
 } MapParams;

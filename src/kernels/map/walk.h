@@ -20,8 +20,8 @@ VEC_INLINE const MapOperand *map_operands(const MapParams *p) {
     return (const MapOperand *)(p + 1);
 }
 
-VEC_INLINE const MapStep *map_steps(const MapParams *p) {
-    return (const MapStep *)(map_operands(p) + p->operand_count);
+VEC_INLINE const void *map_steps(const MapParams *p) {
+    return map_operands(p) + p->operand_count;
 }
 
 // Fills a vector with an element of 1, 2 or 4 bytes.

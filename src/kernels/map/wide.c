@@ -1,4 +1,4 @@
-// One scalar op on 64-bit values: int64, float64, and the integer ops that vectors lack.
+// Scalar ops on 64-bit values: int64, float64, and the integer ops that vectors lack.
 #include "kernels/wide.h"
 #include "kernels/map/walk.h"
 #include "kernels/wide_math.h"
@@ -203,11 +203,19 @@ WIDE_LOOPS static KernelFault wide_apply(MapOpcode opcode, Number type, const Wi
     return KERNEL_OK;
 }
 
-WIDE_LOOPS static void wide_select(const uint8_t *condition, const Wide *x, const Wide *y,
-                                   Wide *out, ptrdiff_t count) {
-    for (ptrdiff_t i = 0; i < count; i++) {
-        uint64_t mask = -(uint64_t)(condition[i] != 0);
-        out[i].natural = (x[i].natural & mask) | (y[i].natural & ~mask);
+VEC_INLINE uint64_t wide_choose(bool condition, Wide x, Wide y) {
+    uint64_t mask = -(uint64_t)condition;
+    return (x.natural & mask) | (y.natural & ~mask);
+}
+
+// The condition is an input, of bytes, or the value of a step.
+WIDE_LOOPS static void wide_select(const void *condition, bool is_input, const Wide *x,
+                                   const Wide *y, Wide *out, ptrdiff_t count) {
+    for (ptrdiff_t i = 0, end = is_input ? count : 0; i < end; i++) {
+        out[i].natural = wide_choose(((const uint8_t *)condition)[i], x[i], y[i]);
+    }
+    for (ptrdiff_t i = 0, end = is_input ? 0 : count; i < end; i++) {
+        out[i].natural = wide_choose(((const Wide *)condition)[i].natural, x[i], y[i]);
     }
 }
 
@@ -250,45 +258,86 @@ static bool wide_cast_directly(Number from, Number to, const void *x, void *out,
     return true;
 }
 
-// The slots are the op's operands, then its result.
-static KernelFault wide_run(const MapParams *p, const MapSlot *slots, ptrdiff_t rows,
-                            ptrdiff_t columns) {
-    ptrdiff_t total = rows * columns;
-    const MapStep *step = map_steps(p);
-    Number from = step->a, to = step->b;
-    const MapSlot *result = &slots[p->input_count], *last = result - 1;
-    const MapSlot *first = p->input_count > 1 ? last - 1 : last;
-    for (ptrdiff_t at = 0; at < total; at += WIDE_RUN) {
-        Wide room[2][WIDE_RUN];
-        ptrdiff_t count = total - at < WIDE_RUN ? total - at : WIDE_RUN;
-        char *place = result->data + at * number_size(to);
-        if (step->opcode == MAP_CAST &&
-            wide_cast_directly(from, to, first->data + at * number_size(from), place, count)) {
-            continue;
-        }
-        const Wide *x = wide_load(from, first->data + at * number_size(from), room[0], count);
-        const Wide *y = first == last
-                            ? x
-                            : wide_load(from, last->data + at * number_size(from), room[1], count);
-        Wide *out = number_size(to) == 8 ? (Wide *)place : room[0];
-        KernelFault fault = KERNEL_OK;
-        if (step->opcode == MAP_SELECT) {
-            wide_select((const uint8_t *)slots[0].data + at, x, y, out, count);
-        } else if (map_is_wide_function(step->opcode)) {
-            wide_function(step->opcode, x, out, count);
-        } else if (step->opcode != MAP_CAST) {
-            fault = wide_apply(step->opcode, from, x, y, out, count);
-        } else if (number_is_real(from) != number_is_real(to)) {
-            wide_cast(from, to, x, out, count);
-        } else {
-            out = (Wide *)x;
-        }
-        if (fault) {
-            return fault;
-        }
+// The elements that go through all steps together.
+typedef struct WideBlock {
+    const MapParams *p;
+    const MapSlot *slots;
+    ptrdiff_t at, count;
+} WideBlock;
+
+VEC_INLINE char *wide_place(WideBlock block, int slot, Number type) {
+    return block.slots[slot].data + block.at * number_size(type);
+}
+
+VEC_INLINE Wide *wide_temporary(WideBlock block, int step) {
+    _Static_assert(WIDE_TEMPORARIES * MAP_BLOCK * 4 == WIDE_RUN * sizeof(Wide), "they hold a run");
+    return (Wide *)block.slots[block.p->operand_count + step * WIDE_TEMPORARIES].data;
+}
+
+VEC_INLINE const void *wide_value(WideBlock block, int value, Number type) {
+    return value < block.p->input_count ? (void *)wide_place(block, value, type)
+                                        : wide_temporary(block, value - block.p->input_count);
+}
+
+VEC_INLINE const Wide *wide_operand(WideBlock block, int value, Number type, Wide *room) {
+    const void *data = wide_value(block, value, type);
+    bool is_narrow = value < block.p->input_count && number_size(type) < 8;
+    return is_narrow ? wide_load(type, data, room, block.count) : data;
+}
+
+VEC_INLINE KernelFault wide_step(WideBlock block, const WideStep *step, int index) {
+    Wide room[2][WIDE_RUN];
+    Number from = step->from, to = step->to;
+    ptrdiff_t count = block.count;
+    bool is_last = index == block.p->step_count - 1;
+    char *place = step->result ? wide_place(block, step->result, to) : (char *)room[1];
+    if (step->opcode == MAP_CAST && is_last && step->values[0] < block.p->input_count &&
+        wide_cast_directly(from, to, wide_place(block, step->values[0], from), place, count)) {
+        return KERNEL_OK;
+    }
+    const Wide *x = wide_operand(block, step->values[0], from, room[0]);
+    const Wide *y = step->values[1] == step->values[0]
+                        ? x
+                        : wide_operand(block, step->values[1], from, room[1]);
+    Wide *out = !is_last               ? wide_temporary(block, index)
+                : number_size(to) == 8 ? (Wide *)place
+                                       : room[0];
+    KernelFault fault = KERNEL_OK;
+    if (step->opcode == MAP_SELECT) {
+        int condition = step->values[2];
+        wide_select(wide_value(block, condition, NUMBER_BOOL), condition < block.p->input_count, x,
+                    y, out, count);
+    } else if (map_is_wide_function(step->opcode)) {
+        wide_function(step->opcode, x, out, count);
+    } else if (step->opcode != MAP_CAST) {
+        fault = wide_apply(step->opcode, from, x, y, out, count);
+    } else if (number_is_real(from) != number_is_real(to)) {
+        wide_cast(from, to, x, out, count);
+    } else {
+        out = is_last ? (Wide *)x : memcpy(out, x, count * sizeof *out);
+    }
+    // A narrow value is brought into its type's range by a trip through memory.
+    bool wraps = number_size(to) < 8 && (to != NUMBER_BOOL || step->opcode == MAP_CAST);
+    if (!fault && (step->result || wraps)) {
         wide_store(to, place, out, count);
     }
-    return KERNEL_OK;
+    if (!fault && wraps && !is_last) {
+        wide_load(to, place, out, count);
+    }
+    return fault;
+}
+
+static KernelFault wide_run(const MapParams *p, const MapSlot *slots, ptrdiff_t rows,
+                            ptrdiff_t columns) {
+    const WideStep *steps = map_steps(p);
+    KernelFault fault = KERNEL_OK;
+    for (ptrdiff_t at = 0, total = rows * columns; !fault && at < total; at += WIDE_RUN) {
+        WideBlock block = {p, slots, at, total - at < WIDE_RUN ? total - at : WIDE_RUN};
+        for (int i = 0; !fault && i < p->step_count; i++) {
+            fault = wide_step(block, &steps[i], i);
+        }
+    }
+    return fault;
 }
 
 DEFINE_KERNEL(map_wide) {

@@ -14,7 +14,7 @@ typedef enum Combine {
     COMBINE_REPLACE,
 } Combine;
 
-// Buffers: x [outer, size, inner], dense; the result.
+// Buffers: x [outer, size, inner], dense; the result; for a sum of products, the other factor.
 // One task for each AXIS_TASK_COLUMNS of `inner`, for each of `outer`.
 typedef struct AxisParams {
     int32_t kind, type; // a Combine and a Number
@@ -22,9 +22,12 @@ typedef struct AxisParams {
     int32_t result_type;        // reduce and arg_reduce: may be wider than x
     int32_t divisor;            // reduce: of a mean, or 0
     int32_t exclusive, reverse; // cumulate
+    int32_t multiplies;         // reduce: sums of long rows of float32 or int32 alone
 } AxisParams;
 
 enum { AXIS_TASK_COLUMNS = 512 };
+// Rows shorter than this would leave most of a vector empty.
+enum { REDUCE_SHORT = 8 };
 
 // Buffers: x, values, indices. One task for each row. Scratch: two lists of `capacity` pairs of
 // int64, and TOP_SLACK bytes.

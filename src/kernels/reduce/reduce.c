@@ -5,10 +5,15 @@
 VEC_BEGIN
 
 enum { REDUCE_BLOCK_ROWS = 64, REDUCE_BLOCK_VECTORS = 256 };
-// Rows shorter than this would leave most of a vector empty.
-enum { REDUCE_SHORT = 8 };
 
-VEC_INLINE Vec reduce_row(Combine kind, bool is_real, Vec identity, const float *x,
+// Elements of x from `at` on, times those of y if there is one.
+VEC_INLINE Vec reduce_terms(bool is_real, const float *x, const float *y, ptrdiff_t at, int lanes) {
+    Vec terms = vec_load_up_to(x + at, lanes);
+    return y ? combine_vectors(COMBINE_PRODUCT, is_real, terms, vec_load_up_to(y + at, lanes))
+             : terms;
+}
+
+VEC_INLINE Vec reduce_row(Combine kind, bool is_real, Vec identity, const float *x, const float *y,
                           ptrdiff_t size) {
     Vec total = identity;
     ptrdiff_t at = 0;
@@ -17,7 +22,8 @@ VEC_INLINE Vec reduce_row(Combine kind, bool is_real, Vec identity, const float 
         for (int i = 0; i < REDUCE_BLOCK_VECTORS && at + 4 * VEC_LANES <= size; i += 4) {
             VEC_UNROLL
             for (int v = 0; v < 4; v++, at += VEC_LANES) {
-                parts[v] = combine_vectors(kind, is_real, parts[v], vec_load(x + at));
+                parts[v] = combine_vectors(kind, is_real, parts[v],
+                                           reduce_terms(is_real, x, y, at, VEC_LANES));
             }
         }
         Vec block =
@@ -26,11 +32,12 @@ VEC_INLINE Vec reduce_row(Combine kind, bool is_real, Vec identity, const float 
         total = combine_vectors(kind, is_real, total, block);
     }
     for (; at + VEC_LANES <= size; at += VEC_LANES) {
-        total = combine_vectors(kind, is_real, total, vec_load(x + at));
+        total = combine_vectors(kind, is_real, total, reduce_terms(is_real, x, y, at, VEC_LANES));
     }
     if (at < size) {
         int left = (int)(size - at);
-        Vec last = vec_select(vec_first_lanes(left), vec_load_part(x + at, left), identity);
+        Vec last =
+            vec_select(vec_first_lanes(left), reduce_terms(is_real, x, y, at, left), identity);
         total = combine_vectors(kind, is_real, total, last);
     }
     VEC_UNROLL
@@ -127,12 +134,14 @@ static void reduce_short_rows(const KernelCall *call, Vec identity) {
     }
 }
 
-VEC_INLINE void reduce_rows(const KernelCall *call, Combine kind, bool is_real, Vec identity) {
+VEC_INLINE void reduce_rows(const KernelCall *call, Combine kind, bool is_real, Vec identity,
+                            bool multiplies) {
     const AxisParams *p = call->params;
     const float *x = call->buffers[0];
     float *out = call->buffers[1];
     for (ptrdiff_t row = call->begin; row < (ptrdiff_t)call->end; row++) {
-        Vec total = reduce_row(kind, is_real, identity, x + row * p->size, p->size);
+        const float *y = multiplies ? (const float *)call->buffers[2] + row * p->size : NULL;
+        Vec total = reduce_row(kind, is_real, identity, x + row * p->size, y, p->size);
         vec_store_part(out + row, p->divisor ? total / (float)p->divisor : total, 1);
     }
 }
@@ -144,8 +153,12 @@ static void reduce_lanes(const KernelCall *call) {
                                          : (Vec)vec_int_splat((int32_t)start.integer);
     if (p->inner == 1 && p->size < REDUCE_SHORT) {
         reduce_short_rows(call, identity);
+    } else if (p->multiplies && p->type == NUMBER_F32) {
+        reduce_rows(call, COMBINE_SUM, true, identity, true);
+    } else if (p->multiplies) {
+        reduce_rows(call, COMBINE_SUM, false, identity, true);
     } else if (p->inner == 1) {
-#define REDUCE_ROWS(kind, is_real) reduce_rows(call, kind, is_real, identity)
+#define REDUCE_ROWS(kind, is_real) reduce_rows(call, kind, is_real, identity, false)
         COMBINE_DISPATCH(p->kind, p->type == NUMBER_F32, REDUCE_ROWS)
     }
     for (uint32_t task = call->begin; p->inner > 1 && task < call->end; task++) {

@@ -61,8 +61,9 @@ static Value *lower_bias_add_grad(Builder *b, const Op *op) {
 
 static Value *lower_l2_loss(Builder *b, const Op *op) {
     Value *x = op_operand(op, 0);
-    Value *halves = tf_times(b, tf_square(b, x), 0.5);
-    return build_reduce(b, REDUCE_SUM, halves, axes_all(value_rank(x)), false);
+    Value *squares = tf_square(b, tf_widen(b, x));
+    Value *sum = build_reduce(b, REDUCE_SUM, squares, axes_all(value_rank(x)), false);
+    return build_cast(b, tf_times(b, sum, 0.5), value_dtype(x));
 }
 
 static void lower_cross_entropy(Builder *b, const Op *op, Value **results) {
@@ -97,7 +98,9 @@ static Value *same_shaped_second(Builder *b, const Op *op) {
 
 // TensorFlow multiplies by the condition, so an infinite gradient gives NaN where it is false.
 static Value *gate(Builder *b, Value *gradient, Value *open) {
-    return build_mul(b, gradient, build_cast(b, open, value_dtype(gradient)));
+    DType dtype = value_dtype(gradient);
+    return dtype_is_integer(dtype) ? tf_mask(b, open, gradient)
+                                   : build_mul(b, gradient, build_cast(b, open, dtype));
 }
 
 static Value *lower_relu_grad(Builder *b, const Op *op) {

@@ -69,7 +69,7 @@ static Value *lower_fake_quant(Builder *b, const Op *op) {
     Value *zero =
         round_half_up(b, build_mul(b, tf_number_minus(b, 0, range.min), range.inverse_scale));
     Value *y = build_mul(b, round_half_up(b, build_sub(b, levels, zero)), range.scale);
-    return build_select(b, range.is_unset, build_scalar_like(b, y, 0), y);
+    return tf_mask(b, build_unary(b, SCALAR_NOT, range.is_unset), y);
 }
 
 static void lower_fake_quant_gradient(Builder *b, const Op *op, Value **results) {

@@ -152,12 +152,21 @@ bool bind_map(Binder *binder) {
     merge_axes(&call, shape, views);
     size_t scratch = choose_runs(&call, code, binder->machine->lanes);
     size_t steps_at = sizeof *p + operands * sizeof(MapOperand);
-    memcpy((char *)&call + steps_at, code->steps, code->step_count * sizeof(MapStep));
+    size_t steps_size = code->step_count * code->step_size;
+    memcpy((char *)&call + steps_at, code->steps, steps_size);
     int64_t count = shape_count(shape), height = p->dims[p->rank - 2], width = p->dims[p->rank - 1];
-    bind_step(binder, &(StepSpec){code->kernel, &call,
-                                  steps_at + code->step_count * sizeof(MapStep), refs, operands,
+    bind_step(binder, &(StepSpec){code->kernel, &call, steps_at + steps_size, refs, operands,
                                   count / height / width * divide_up(height, p->run_rows) *
                                       divide_up(width, p->run_columns),
                                   scratch, (double)count * code->cycles / binder->machine->lanes});
     return true;
+}
+
+bool map_step_is_dense(const StepSpec *step) {
+    const MapCall *call = step->params;
+    bool is_dense = step->tasks > 0 && step->kernel == KERNEL_map && call->params.is_flat;
+    for (int i = 0; is_dense && i < call->params.operand_count; i++) {
+        is_dense = call->operands[i].access == MAP_DIRECT;
+    }
+    return is_dense;
 }

@@ -99,7 +99,7 @@ static bool fits_lane(DType dtype) {
     return dtype == DT_F32 || dtype == DT_I32 || (dtype < DT_F16 && dtype_size(dtype) < 4);
 }
 
-bool map_is_fusible(const Op *op) {
+static bool runs_on_lanes(const Op *op) {
     const Program *program = op_program(op);
     bool fits = program->instruction_count <= MAP_MAX_INSTRUCTIONS &&
                 program->input_count + program->result_count <= MAP_MAX_OPERANDS;
@@ -112,6 +112,44 @@ bool map_is_fusible(const Op *op) {
         fits = opcode != MAP_NONE && opcode <= MAP_CAST;
     }
     return fits;
+}
+
+static bool runs_wide(const Op *op) {
+    const Program *program = op_program(op);
+    bool fits = program->instruction_count <= WIDE_MAX_STEPS &&
+                program->input_count + program->result_count <= MAP_MAX_OPERANDS;
+    for (int i = 0; fits && i < program->input_count + program->instruction_count; i++) {
+        fits = dtype_is_number(register_dtype(op, program, i));
+    }
+    for (int i = 0; fits && i < program->instruction_count; i++) {
+        const Instruction *instruction = &program->instructions[i];
+        DType from = operand_dtype(op, program, instruction);
+        MapOpcode opcode = opcode_for(instruction->op, from);
+        fits = opcode != MAP_NONE && opcode != MAP_INT_IS_ZERO &&
+               (opcode < MAP_SIGN || opcode >= MAP_SHIFT_LEFT || map_is_wide_function(opcode));
+    }
+    // Each step writes at most one result, and the last step one.
+    for (int i = 0; fits && i < program->result_count; i++) {
+        fits = program->results[i] >= program->input_count &&
+               (i == 0 || program->results[i] > program->results[i - 1]);
+    }
+    return fits && program->results[program->result_count - 1] ==
+                       program->input_count + program->instruction_count - 1;
+}
+
+// Of the ops that run on lanes, only logic is as quick in a wide program. An op that can fail stays
+// alone, so that the fault names it.
+unsigned map_joins(const Op *op) {
+    const Program *program = op_program(op);
+    bool on_lanes = runs_on_lanes(op), is_wide = runs_wide(op);
+    for (int i = 0; is_wide && i < program->instruction_count; i++) {
+        const Instruction *instruction = &program->instructions[i];
+        DType from = operand_dtype(op, program, instruction);
+        MapOpcode opcode = opcode_for(instruction->op, from);
+        is_wide = on_lanes ? from == DT_BOOL && opcode >= MAP_AND && opcode <= MAP_XOR
+                           : opcode <= MAP_CAST;
+    }
+    return (on_lanes ? MAP_JOINS_LANES : 0) | (is_wide ? MAP_JOINS_WIDE : 0);
 }
 
 typedef struct Coder {
@@ -128,6 +166,8 @@ static void emit(Coder *c, MapOpcode opcode, int a, int b) {
     MapStep *last = c->code->step_count ? &c->steps[c->code->step_count - 1] : NULL;
     if (opcode == MAP_ADD && last && last->opcode == MAP_MUL) {
         *last = (MapStep){MAP_MUL_ADD, last->a, a};
+    } else if (opcode == MAP_MIN_NUMBER && last && last->opcode == MAP_MAX_NUMBER) {
+        *last = (MapStep){MAP_CLAMP, last->a, a};
     } else {
         c->steps[c->code->step_count++] = (MapStep){opcode, a, b};
     }
@@ -224,6 +264,11 @@ static void emit_instruction(Coder *c, const Instruction *instruction) {
         operands[1] = operands[0];
         operands[0] = c->held;
     }
+    if (arity == 3 && c->held == operands[1] && c->slots[operands[0]] != NOWHERE) {
+        opcode = MAP_KEEP_IF;
+        operands[1] = operands[0];
+        operands[0] = c->held;
+    }
     for (int i = 1; i < arity; i++) {
         if (c->slots[operands[i]] == NOWHERE) {
             load(c, operands[i]);
@@ -240,7 +285,7 @@ static void emit_instruction(Coder *c, const Instruction *instruction) {
         emit_cast(c, from, instruction->dtype);
     } else if ((opcode == MAP_MIN || opcode == MAP_MAX) && is_number(c, operands[1])) {
         emit(c, opcode == MAP_MIN ? MAP_MIN_NUMBER : MAP_MAX_NUMBER, slots[1], 0);
-    } else if (opcode == MAP_SHIFT_LEFT || opcode == MAP_SHIFT_RIGHT) {
+    } else if (opcode >= MAP_SHIFT_LEFT) {
         emit(c, opcode, slots[1], 8 * (int)dtype_size(from) - 1);
     } else {
         emit(c, opcode, slots[1], slots[2]);
@@ -262,6 +307,10 @@ static void store_results(Coder *c, int index) {
         }
         load(c, index);
         size_t size = dtype_size(register_dtype(c->op, program, index));
+        // A narrow store drops the high bits by itself.
+        MapStep last = c->steps[c->code->step_count - 1];
+        bool wraps = last.opcode == MAP_WRAP_SIGNED || last.opcode == MAP_WRAP_UNSIGNED;
+        c->code->step_count -= wraps && c->uses[index] == 1 && last.b == 32 - 8 * (int)size;
         emit(c,
              size == 4   ? MAP_STORE
              : size == 2 ? MAP_STORE_16
@@ -283,7 +332,12 @@ static void compute(Coder *c, int index) {
     if (index >= c->program->input_count) {
         const Instruction *instruction = &c->program->instructions[index - c->program->input_count];
         for (int i = scalar_arity(instruction->op) - 1; i >= 0; i--) {
-            compute(c, instruction->operands[i]);
+            int operand = instruction->operands[i];
+            compute(c, operand);
+            // A narrow input is widened now, so that it does not displace the first operand later.
+            if (i > 0 && c->slots[operand] == NOWHERE) {
+                load(c, operand);
+            }
         }
         emit_instruction(c, instruction);
         c->held = index;
@@ -319,32 +373,39 @@ static const MapCode *translate_lanes(Arena *arena, const Op *op, const Program 
     for (int i = 0; i < program->result_count; i++) {
         compute(&c, program->results[i]);
     }
-    MapStep *steps = NEW_ARRAY(arena, MapStep, c.code->step_count);
-    c.code->steps = memcpy(steps, c.steps, c.code->step_count * sizeof *steps);
+    c.code->step_size = sizeof(MapStep);
+    c.code->steps = arena_copy(arena, c.steps, c.code->step_count * sizeof(MapStep));
     return c.code;
 }
 
-static const MapCode *translate_wide(Arena *arena, const Op *op) {
-    DType from = value_dtype(op_operand(op, op->operand_count - 1));
-    DType to = value_dtype(op_result(op, 0));
-    if (!op_scalar(op) || !dtype_is_number(from) || !dtype_is_number(to)) {
-        return NULL;
-    }
-    MapOpcode opcode = opcode_for(op_scalar(op), from);
-    bool is_function = map_is_wide_function(opcode);
-    if (opcode == MAP_NONE || (opcode >= MAP_SIGN && opcode < MAP_SHIFT_LEFT && !is_function)) {
-        return NULL;
-    }
-    MapStep *step = NEW(arena, MapStep);
-    *step = (MapStep){opcode, from, to};
+static const MapCode *translate_wide(Arena *arena, const Op *op, const Program *program) {
+    int count = program->instruction_count;
+    WideStep *steps = NEW_ARRAY(arena, WideStep, count);
     MapCode *code = NEW(arena, MapCode);
-    *code = (MapCode){
-        KERNEL_map_wide, 1, op->operand_count + 1, step, opcode > MAP_CAST || is_function ? 80 : 16,
-        {UINT32_MAX}};
+    *code = (MapCode){KERNEL_map_wide, count,
+                      program->input_count + program->result_count + (count - 1) * WIDE_TEMPORARIES,
+                      steps, sizeof *steps};
+    for (int i = 0; i < count; i++) {
+        const Instruction *instruction = &program->instructions[i];
+        const int *operands = instruction->operands;
+        int last = scalar_arity(instruction->op) - 1;
+        DType from = operand_dtype(op, program, instruction);
+        MapOpcode opcode = opcode_for(instruction->op, from);
+        steps[i] = (WideStep){opcode,
+                              from,
+                              instruction->dtype,
+                              {operands[last > 0 ? last - 1 : 0], operands[last], operands[0]}};
+        code->cycles += opcode > MAP_CAST || map_is_wide_function(opcode) ? 80 : 16;
+    }
+    for (int i = 0; i < program->result_count; i++) {
+        steps[program->results[i] - program->input_count].result = program->input_count + i;
+    }
+    code->may_overwrite[program->result_count - 1] = UINT32_MAX;
     return code;
 }
 
 const MapCode *map_translate(Arena *arena, const Op *op) {
-    return map_is_fusible(op) ? translate_lanes(arena, op, op_program(op))
-                              : translate_wide(arena, op);
+    return runs_on_lanes(op) ? translate_lanes(arena, op, op_program(op))
+           : runs_wide(op)   ? translate_wide(arena, op, op_program(op))
+                             : NULL;
 }

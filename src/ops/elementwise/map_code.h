@@ -9,14 +9,16 @@ enum { MAP_MAX_INSTRUCTIONS = 40, MAP_MAX_STEPS = 8 * MAP_MAX_INSTRUCTIONS + 4 *
 typedef struct MapCode {
     KernelId kernel;
     int step_count, slot_count;
-    const MapStep *steps;
+    const void *steps;
+    size_t step_size;
     double cycles; // for a vector of elements
     // For each result, a bit for each input that is no longer read once it is written.
     uint32_t may_overwrite[MAP_MAX_OPERANDS];
     uint32_t widened; // a bit for each narrow input of one element, which steps read as lanes
 } MapCode;
 
-// Whether the accumulator machine runs the map, so that it may be joined with others that it runs.
-bool map_is_fusible(const Op *op);
+// The kernels in whose programs a map may be joined with others.
+enum { MAP_JOINS_LANES = 1, MAP_JOINS_WIDE = 2 };
+unsigned map_joins(const Op *op);
 // NULL where no kernel runs the map.
 const MapCode *map_translate(Arena *arena, const Op *op);

@@ -1,4 +1,5 @@
 // `rn.reduce`: sums, products, means and extremes over a set of axes.
+#include "ops/elementwise/map.h"
 #include "ops/elementwise/scalar.h"
 #include "ops/movement/strided.h"
 #include "ops/reduction/reduction.h"
@@ -143,6 +144,29 @@ static Ref sum_bands(Binder *binder, AxisParams params, Split *split, Ref from) 
     return from;
 }
 
+// A sum along rows takes over the step that multiplied two dense tensors for it, as in a norm or a
+// similarity, so that the products are never stored. The bits are the same.
+static bool sum_products(Binder *binder, AxisParams params, Split split, Ref to) {
+    const Op *product = op_operand(binder->op, 0)->op;
+    bool sums = params.type == DT_F32 ? params.kind == REDUCE_SUM || params.kind == REDUCE_MEAN
+                                      : params.type == DT_I32 && params.kind == REDUCE_SUM;
+    if (!sums || split.inner > 1 || split.size < REDUCE_SHORT || !product ||
+        op_scalar(product) != SCALAR_MUL) {
+        return false;
+    }
+    StepSpec step = bind_producer(binder, 0);
+    if (!map_step_is_dense(&step)) {
+        return false;
+    }
+    params.size = (int32_t)split.size;
+    params.inner = 1;
+    params.multiplies = true;
+    bind_step_instead(binder, &(StepSpec){KERNEL_reduce, STEP_PARAMS(params),
+                                          STEP_BUFFERS(step.buffers[0], to, step.buffers[1]),
+                                          .tasks = split.outer, .cycles = step.cycles});
+    return true;
+}
+
 // One step for each run of reduced axes.
 static bool bind_reduce(Binder *binder) {
     const Type *x = binder->types->operands[0];
@@ -162,7 +186,9 @@ static bool bind_reduce(Binder *binder) {
         params.divisor = kind == REDUCE_MEAN && !axes ? terms : 0;
         Ref to = axes ? bind_temporary(binder, shape_count(&shape) * dtype_size(params.result_type))
                       : bind_result(binder, 0)->ref;
-        bind_axis_step(binder, KERNEL_reduce, params, split, from, to);
+        if (!sum_products(binder, params, split, to)) {
+            bind_axis_step(binder, KERNEL_reduce, params, split, from, to);
+        }
         params.type = params.result_type;
         from = to;
     } while (axes);
