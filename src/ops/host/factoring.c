@@ -1,56 +1,86 @@
 // Triangular factorisations and solving: LU, Cholesky and QR.
-#include "ops/host/matrix.h"
+#include "ops/host/reflections.h"
 
 #include <math.h>
 
 // ---- lu(a): both factors in one matrix, the order of the rows, and that order's sign ----
 
-static double magnitude(Number a) {
-    return cimag(a) == 0 ? fabs(creal(a)) : cabs(a);
-}
-
-static void swap_rows(Row p, Row q, int64_t count) {
-    for (int64_t j = 0; j < count; j++) {
-        Number kept = row_get(p, j);
-        row_set(p, j, row_get(q, j));
-        row_set(q, j, kept);
+// Exchanges `count` numbers that lie `step` apart.
+static void swap_numbers(Row p, Row q, int64_t count, int64_t step) {
+    double *sides[2][2] = {{p.re, q.re}, {p.im, q.im}};
+    for (int part = 0; part < 2 && sides[part][0]; part++) {
+        for (int64_t j = 0; j < count * step; j += step) {
+            double kept = sides[part][0][j];
+            sides[part][0][j] = sides[part][1][j];
+            sides[part][1][j] = kept;
+        }
     }
 }
 
-// In Crout's order, which finishes one column and one row at a time. `column` is room for one.
-static int factor_lu(Evaluation *e, Matrix a, Row column, int32_t *order) {
+// The first of the largest numbers.
+static int64_t find_pivot(Row column, int64_t count) {
+    int64_t best = 0;
+    double largest = 0;
+    for (int64_t i = 0; i < count; i++) {
+        double size = column.im ? cabs(row_get(column, i)) : fabs(column.re[i]);
+        if (size > largest) {
+            best = i;
+            largest = size;
+        }
+    }
+    return best;
+}
+
+// Factors the columns of `a` from `first` on that are the rows of `panel`, and exchanges the rows
+// of `a` to suit. Returns the sign of the exchanges.
+static int factor_panel(Matrix panel, Matrix a, int64_t first, int32_t *order) {
+    int sign = 1;
+    for (int64_t k = 0; k < panel.rows; k++) {
+        Row column = row_from(matrix_row(panel, k), k);
+        int64_t count = panel.columns - k, best = k + find_pivot(column, count);
+        if (best != k) {
+            swap_numbers(row_from(panel.at, k), row_from(panel.at, best), panel.rows,
+                         panel.columns);
+            if (panel.rows < a.columns) {
+                swap_numbers(matrix_row(a, first + k), matrix_row(a, first + best), a.columns, 1);
+            }
+            int32_t moved = order[first + k];
+            order[first + k] = order[first + best];
+            order[first + best] = moved;
+            sign = -sign;
+        }
+        if (row_get(column, 0) != 0) {
+            row_divide(row_from(column, 1), count - 1, row_get(column, 0));
+        }
+        if (k + 1 < panel.rows) {
+            Row next = row_from(column, panel.columns);
+            rows_subtract_product(row_from(next, 1), panel.rows - k - 1, count - 1, next,
+                                  panel.columns, row_from(column, 1), panel.columns, 1);
+        }
+    }
+    return sign;
+}
+
+// `room` is for one panel.
+static int factor_lu(Evaluation *e, Matrix a, Row room, int32_t *order) {
     int sign = 1;
     for (int64_t i = 0; i < a.rows; i++) {
         order[i] = (int32_t)i;
     }
-    for (int64_t k = 0; k < a.rows; k++) {
-        for (int64_t i = 0; i < k; i++) {
-            row_set(column, i, row_get(matrix_row(a, i), k));
+    for (int64_t first = 0; first < a.rows; first += MATRIX_PANEL) {
+        Matrix panel = {int_min(a.rows - first, MATRIX_PANEL), a.rows - first, room};
+        matrix_take_columns(panel, a, first, first);
+        sign *= factor_panel(panel, a, first, order);
+        matrix_put_columns(panel, a, first, first);
+        int64_t end = first + panel.rows, rest = a.rows - end;
+        Row upper = row_from(matrix_row(a, first), end);
+        // Each row of the panel by itself, then all below it together.
+        for (int64_t i = first + 1; rest > 0 && i <= end; i++) {
+            rows_subtract_product(row_from(matrix_row(a, i), end), i < end ? 1 : rest, rest,
+                                  row_from(matrix_row(a, i), first), a.columns, upper, a.columns,
+                                  i - first);
         }
-        int64_t best = k;
-        double largest = 0;
-        for (int64_t i = k; i < a.rows; i++) {
-            Row row = matrix_row(a, i);
-            row_set(row, k, row_get(row, k) - (k ? row_dot(row, column, k, false) : 0));
-            double size = magnitude(row_get(row, k));
-            best = size > largest ? i : best;
-            largest = size > largest ? size : largest;
-        }
-        Row top = matrix_row(a, k);
-        if (best != k) {
-            swap_rows(top, matrix_row(a, best), a.columns);
-            int32_t moved = order[k];
-            order[k] = order[best];
-            order[best] = moved;
-            sign = -sign;
-        }
-        Number pivot = row_get(top, k);
-        for (int64_t i = k + 1; pivot != 0 && i < a.rows; i++) {
-            row_set(matrix_row(a, i), k, over(row_get(matrix_row(a, i), k), pivot));
-        }
-        row_subtract_rows(row_from(top, k + 1), a.columns - k - 1, top, row_from(a.at, k + 1),
-                          a.columns, k);
-        matrix_poll(e, k);
+        host_poll(e);
     }
     return sign;
 }
@@ -58,11 +88,11 @@ static int factor_lu(Evaluation *e, Matrix a, Row column, int32_t *order) {
 static Status eval_lu(Evaluation *e) {
     int64_t batch;
     Matrix a = matrix_like(e, 0, &batch);
-    Row column = matrix_create(e, 1, a.rows).at;
+    Row room = matrix_create(e, int_min(a.rows, MATRIX_PANEL), a.rows).at;
     for (int64_t i = 0; i < batch; i++) {
         matrix_read(&e->operands[0], i, a);
         number_write(&e->results[2], i,
-                     factor_lu(e, a, column, (int32_t *)e->results[1].data + i * a.rows));
+                     factor_lu(e, a, room, (int32_t *)e->results[1].data + i * a.rows));
         matrix_write(&e->results[0], i, a);
     }
     return OK;
@@ -164,6 +194,21 @@ static Status infer_qr(Inference *in) {
     return OK;
 }
 
+// Leaves R in `a`.
+static void factor_qr(Evaluation *e, Reflections *r, Matrix a) {
+    for (int64_t first = 0; first < r->vectors.rows; first += MATRIX_PANEL) {
+        int64_t end = int_min(first + MATRIX_PANEL, r->vectors.rows);
+        for (int64_t k = first; k < end; k++) {
+            row_set(matrix_row(a, k), k, reflect_column(r, k, a, end));
+        }
+        reflect_panel(r, first, end - first, a);
+        host_poll(e);
+    }
+    for (int64_t i = 1; i < a.rows; i++) {
+        row_clear(matrix_row(a, i), int_min(i, a.columns));
+    }
+}
+
 static Status eval_qr(Evaluation *e) {
     int64_t batch;
     Matrix a = matrix_like(e, 0, &batch);
@@ -172,13 +217,7 @@ static Status eval_qr(Evaluation *e) {
         reflections_create(e, int_min(a.rows, a.columns), a.rows, 0, int_max(a.columns, q.columns));
     for (int64_t i = 0; i < batch; i++) {
         matrix_read(&e->operands[0], i, a);
-        for (int64_t k = 0; k < r.vectors.rows; k++) {
-            row_set(matrix_row(a, k), k, reflect_column(&r, k, a));
-            for (int64_t below = k + 1; below < a.rows; below++) {
-                row_set(matrix_row(a, below), k, 0);
-            }
-            matrix_poll(e, k);
-        }
+        factor_qr(e, &r, a);
         reflections_multiply(e, &r, q);
         matrix_write(&e->results[0], i, q);
         matrix_write(&e->results[1], i, a);

@@ -1,16 +1,14 @@
-// The row operations, copies and reflections that the factorisations share.
+// The row operations and copies that the factorisations share.
 #include "ops/host/matrix.h"
 
 #include "ops/elementwise/scalar.h"
 
-#include <float.h>
-#include <math.h>
-
-// These loops run outside any plan, so the loader picks their instructions. The bits are the same
-// either way. Its choice comes too early for the thread sanitizer.
+// These loops run outside any plan, so the loader picks their instructions. Its choice comes too
+// early for the thread sanitizer.
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) &&                            \
     !defined(__SANITIZE_THREAD__)
-#define FOR_EACH_PROCESSOR __attribute__((target_clones("avx2", "default")))
+#define FOR_EACH_PROCESSOR                                                                         \
+    __attribute__((target_clones("fma", "default"), optimize("fp-contract=fast")))
 enum { LANES = 4 };
 #else
 #define FOR_EACH_PROCESSOR
@@ -141,10 +139,16 @@ Number row_dot(Row a, Row b, int64_t count, bool conjugates) {
                              dot_reals(a.im, b.re, count) + sign * dot_reals(a.re, b.im, count));
 }
 
+FOR_EACH_PROCESSOR static void divide_lanes(double *row, int64_t count, double divisor) {
+    for (int64_t i = 0; i < count; i += LANES) {
+        *(Lanes *)(row + i) /= divisor;
+    }
+}
+
 void row_divide(Row row, int64_t count, Number divisor) {
-    int64_t i = 0;
-    for (; !row.im && i + LANES <= count; i += LANES) {
-        *(Lanes *)(row.re + i) /= creal(divisor);
+    int64_t i = row.im ? 0 : count / LANES * LANES;
+    if (i > 0) {
+        divide_lanes(row.re, i, creal(divisor));
     }
     for (; i < count; i++) {
         row_set(row, i, over(row_get(row, i), divisor));
@@ -173,7 +177,7 @@ void row_rotate(Row p, Row q, int64_t count, double c, double s) {
     }
 }
 
-static void row_clear(Row row, int64_t count) {
+void row_clear(Row row, int64_t count) {
     memset(row.re, 0, (size_t)count * sizeof(double));
     if (row.im) {
         memset(row.im, 0, (size_t)count * sizeof(double));
@@ -197,13 +201,33 @@ Matrix matrix_like(Evaluation *e, int operand, int64_t *batch) {
     return matrix_create(e, operand_dim(e, operand, -2), operand_dim(e, operand, -1));
 }
 
+typedef float FloatLanes __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+
+FOR_EACH_PROCESSOR static void widen_floats(const float *from, double *to, int64_t count) {
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES) {
+        *(Lanes *)(to + i) = __builtin_convertvector(*(const FloatLanes *)(from + i), Lanes);
+    }
+    for (; i < count; i++) {
+        to[i] = from[i];
+    }
+}
+
+FOR_EACH_PROCESSOR static void narrow_doubles(const double *from, float *to, int64_t count) {
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES) {
+        *(FloatLanes *)(to + i) = __builtin_convertvector(*(const Lanes *)(from + i), FloatLanes);
+    }
+    for (; i < count; i++) {
+        to[i] = (float)from[i];
+    }
+}
+
 void matrix_read(const Tensor *tensor, int64_t index, Matrix m) {
     DType part = dtype_real_part(tensor->dtype);
     int64_t count = m.rows * m.columns;
     if (tensor->dtype == DT_F32) {
-        for (int64_t i = 0; i < count; i++) {
-            m.at.re[i] = ((const float *)tensor->data)[index * count + i];
-        }
+        widen_floats(element_at(tensor, index * count), m.at.re, count);
         return;
     }
     for (int64_t i = 0, at = index * count; i < count; i++, at++) {
@@ -228,14 +252,34 @@ void number_write(Tensor *tensor, int64_t index, Number value) {
 void matrix_write(Tensor *tensor, int64_t index, Matrix m) {
     int64_t count = tensor->shape.dims[tensor->shape.rank - 2] * m.columns;
     if (tensor->dtype == DT_F32) {
-        for (int64_t i = 0; i < count; i++) {
-            ((float *)tensor->data)[index * count + i] = (float)m.at.re[i];
-        }
+        narrow_doubles(m.at.re, element_at(tensor, index * count), count);
         return;
     }
     for (int64_t i = 0; i < count; i++) {
         number_write(tensor, index * count + i, row_get(m.at, i));
     }
+}
+
+// For `count` rows of `width` numbers, which become columns.
+static void turn_reals(double *to, int64_t to_stride, const double *from, int64_t from_stride,
+                       int64_t count, int64_t width) {
+    for (int64_t i = 0; to && i < count; i++) {
+        for (int64_t j = 0; j < width; j++) {
+            to[j * to_stride + i] = from[i * from_stride + j];
+        }
+    }
+}
+
+void matrix_take_columns(Matrix turned, Matrix m, int64_t top, int64_t left) {
+    Row corner = row_from(matrix_row(m, top), left);
+    turn_reals(turned.at.re, turned.columns, corner.re, m.columns, turned.columns, turned.rows);
+    turn_reals(turned.at.im, turned.columns, corner.im, m.columns, turned.columns, turned.rows);
+}
+
+void matrix_put_columns(Matrix turned, Matrix m, int64_t top, int64_t left) {
+    Row corner = row_from(matrix_row(m, top), left);
+    turn_reals(corner.re, m.columns, turned.at.re, turned.columns, turned.rows, turned.columns);
+    turn_reals(corner.im, m.columns, turned.at.im, turned.columns, turned.rows, turned.columns);
 }
 
 void matrix_transpose(Matrix to, Matrix from, const int64_t *order, bool conjugates) {
@@ -254,109 +298,4 @@ Shape matrix_result_shape(const Inference *in, Size rows, Size columns) {
         shape_push(&shape, columns);
     }
     return shape;
-}
-
-// ---- Reflections ----
-
-Reflections reflections_create(Evaluation *e, int64_t count, int64_t length, int64_t offset,
-                               int64_t widest) {
-    return (Reflections){matrix_create(e, count, length),
-                         offset,
-                         host_scratch(e, count, sizeof(Number)),
-                         {matrix_create(e, 1, length).at, matrix_create(e, 1, widest).at}};
-}
-
-static Row vector_of(const Reflections *r, int64_t k, int64_t *length) {
-    *length = r->vectors.columns - k - r->offset;
-    return row_from(matrix_row(r->vectors, k), k + r->offset);
-}
-
-static Row conjugate_of(const Reflections *r, Row v, int64_t length) {
-    for (int64_t i = 0; v.im && i < length; i++) {
-        row_set(r->work[0], i, conj(row_get(v, i)));
-    }
-    return v.im ? r->work[0] : v;
-}
-
-// Turns x into the v and tau that reflect it onto a multiple of the first axis, and returns that.
-static double find_reflection(Row x, int64_t length, Number *tau) {
-    Number head = row_get(x, 0);
-    double tail = creal(row_dot(row_from(x, 1), row_from(x, 1), length - 1, true));
-    if (tail <= DBL_MIN && cimag(head) * cimag(head) <= DBL_MIN) {
-        *tau = 0;
-        return creal(head);
-    }
-    double beta = (creal(head) >= 0 ? -1 : 1) * sqrt(creal(times(head, conj(head))) + tail);
-    Number scale = over(1, head - beta);
-    for (int64_t i = 0; i < length; i++) {
-        row_set(x, i, i == 0 ? 1 : times(row_get(x, i), scale));
-    }
-    *tau = conj((beta - head) / beta);
-    return beta;
-}
-
-// On the columns of `a` from `first` on.
-static void reflect_from_left(const Reflections *r, int64_t k, Number tau, Matrix a,
-                              int64_t first) {
-    int64_t length, count = a.columns - first;
-    if (tau == 0 || count <= 0) {
-        return;
-    }
-    Row v = vector_of(r, k, &length), sums = r->work[1];
-    Row corner = row_from(matrix_row(a, k + r->offset), first);
-    row_clear(sums, count);
-    row_subtract_rows(sums, count, conjugate_of(r, v, length), corner, a.columns, length);
-    for (int64_t i = 0; i < count; i++) {
-        row_set(sums, i, -times(tau, row_get(sums, i)));
-    }
-    rows_subtract_product(corner, length, count, v, 1, sums, a.columns, 1);
-}
-
-void reflect_from_right(const Reflections *r, int64_t k, Matrix a, int64_t first) {
-    int64_t length;
-    Row v = vector_of(r, k, &length), conjugate = conjugate_of(r, v, length);
-    double parts[2][MATRIX_TILE_ROWS];
-    Row factors = {parts[0], v.im ? parts[1] : NULL};
-    for (int64_t top = first; r->taus[k] != 0 && top < a.rows; top += MATRIX_TILE_ROWS) {
-        Row corner = row_from(matrix_row(a, top), k + r->offset);
-        int64_t height = int_min(a.rows - top, MATRIX_TILE_ROWS);
-        for (int64_t i = 0; i < height; i++) {
-            Number sum = row_dot(row_from(corner, i * a.columns), v, length, false);
-            row_set(factors, i, times(conj(r->taus[k]), sum));
-        }
-        rows_subtract_product(corner, height, length, factors, 1, conjugate, a.columns, 1);
-    }
-}
-
-double reflect_column(Reflections *r, int64_t k, Matrix a) {
-    int64_t length;
-    Row v = vector_of(r, k, &length);
-    for (int64_t i = 0; i < length; i++) {
-        row_set(v, i, row_get(matrix_row(a, k + r->offset + i), k));
-    }
-    double beta = find_reflection(v, length, &r->taus[k]);
-    reflect_from_left(r, k, r->taus[k], a, k + 1);
-    return beta;
-}
-
-double reflect_row(Reflections *r, int64_t k, Matrix a) {
-    int64_t length;
-    Row v = vector_of(r, k, &length);
-    for (int64_t i = 0; i < length; i++) {
-        row_set(v, i, conj(row_get(matrix_row(a, k), k + r->offset + i)));
-    }
-    double beta = find_reflection(v, length, &r->taus[k]);
-    reflect_from_right(r, k, a, k + 1);
-    return beta;
-}
-
-void reflections_multiply(Evaluation *e, const Reflections *r, Matrix q) {
-    row_clear(q.at, q.rows * q.columns);
-    for (int64_t i = 0; i < int_min(q.rows, q.columns); i++) {
-        row_set(matrix_row(q, i), i, 1);
-    }
-    for (int64_t k = r->vectors.rows - 1; k >= 0; k--) {
-        reflect_from_left(r, k, conj(r->taus[k]), q, k + r->offset);
-        matrix_poll(e, k);
-    }
 }

@@ -51,6 +51,8 @@ static inline Number over(Number a, Number b) {
 
 // Products are quickest on so many rows at a time.
 enum { MATRIX_TILE_ROWS = 4 };
+// Factorisations finish so many columns before they update the rest, in one product.
+enum { MATRIX_PANEL = 16 };
 
 // to[height, count] -= factors[height, depth] rows[depth, count]. The rows of `to` and of `rows`
 // lie `stride` apart.
@@ -63,6 +65,7 @@ static inline void row_subtract_rows(Row to, int64_t count, Row factors, Row row
     rows_subtract_product(to, 1, count, factors, 0, rows, stride, depth);
 }
 
+void row_clear(Row row, int64_t count);
 void row_divide(Row row, int64_t count, Number divisor);
 // The sum of the products, with b conjugated if asked.
 Number row_dot(Row a, Row b, int64_t count, bool conjugates);
@@ -79,6 +82,9 @@ Matrix matrix_like(Evaluation *e, int operand, int64_t *batch);
 void matrix_read(const Tensor *tensor, int64_t index, Matrix m);
 void matrix_write(Tensor *tensor, int64_t index, Matrix m);
 void number_write(Tensor *tensor, int64_t index, Number value);
+// Between a part of `m` with this corner and `turned`, whose rows are its columns.
+void matrix_take_columns(Matrix turned, Matrix m, int64_t top, int64_t left);
+void matrix_put_columns(Matrix turned, Matrix m, int64_t top, int64_t left);
 // Column j of `to` is row order[j] of `from`, or without an order row j; conjugated if asked.
 void matrix_transpose(Matrix to, Matrix from, const int64_t *order, bool conjugates);
 // Unwinds now and then, if the call is to stop.
@@ -87,29 +93,6 @@ static inline void matrix_poll(Evaluation *e, int64_t step) {
         host_poll(e);
     }
 }
-
-// ---- Householder's reflections I - tau v v*, with Eigen's signs ----
-
-// Reflection k acts on the rows or columns from k + offset on, and its v lies there in row k.
-typedef struct Reflections {
-    Matrix vectors;
-    int64_t offset;
-    Number *taus;
-    Row work[2];
-} Reflections;
-
-// For vectors of this length, and matrices with no more than `widest` columns.
-Reflections reflections_create(Evaluation *e, int64_t count, int64_t length, int64_t offset,
-                               int64_t widest);
-// Finds reflection k, which clears column k of `a` below its first row, and applies it to the
-// columns after that. Returns the real number that is left in the column.
-double reflect_column(Reflections *r, int64_t k, Matrix a);
-// The same for row k, from the right.
-double reflect_row(Reflections *r, int64_t k, Matrix a);
-// Multiplies the rows of `a` from `first` on by the adjoint of reflection k.
-void reflect_from_right(const Reflections *r, int64_t k, Matrix a, int64_t first);
-// The first columns of the product of the reflections' adjoints, which undoes them.
-void reflections_multiply(Evaluation *e, const Reflections *r, Matrix q);
 
 // The shape of operand 0 with its last two sizes replaced; with one, if `columns` is -1.
 Shape matrix_result_shape(const Inference *in, Size rows, Size columns);

@@ -1,6 +1,6 @@
 // Eigenvalues of Hermitian matrices, and singular values: reflections reduce a matrix to a real
 // band, and shifted QR steps make that diagonal.
-#include "ops/host/matrix.h"
+#include "ops/host/reflections.h"
 
 #include <float.h>
 #include <math.h>
@@ -155,8 +155,7 @@ static Status eval_eigh(Evaluation *e) {
         for (int64_t k = 0; k < size; k++) {
             band.diagonal[k] = matrix_row(a, k).re[k];
             if (k + 1 < size) {
-                band.above[k] = reflect_column(&r, k, a);
-                reflect_from_right(&r, k, a, k + 1);
+                band.above[k] = reflect_hermitian(&r, k, a);
             }
             matrix_poll(e, k);
         }
@@ -267,7 +266,7 @@ static Status eval_svd(Evaluation *e) {
         }
         double scale = normalise(a);
         for (int64_t k = 0; k < size; k++) {
-            band.diagonal[k] = reflect_column(&reflections[0], k, a);
+            band.diagonal[k] = reflect_column(&reflections[0], k, a, size);
             band.above[k] = k + 1 < size ? reflect_row(&reflections[1], k, a) : 0;
             matrix_poll(e, k);
         }
