@@ -78,20 +78,62 @@ static Dims shape_operand(Builder *b, const Op *op, int index) {
     return build_unpack_dims(b, tf_operand_of_rank(b, op, index, 1));
 }
 
+// Puts `step` - 1 zeros after each element along an axis.
+static Value *spread_out(Builder *b, Value *x, int axis, int64_t step) {
+    Value *rows = tf_pad_axis(b, build_expand(b, x, axis + 1), axis + 1, build_size(b, 0),
+                              build_size(b, step - 1), NULL);
+    return tf_merge_axes(b, rows, axis, axis + 2);
+}
+
+// The gradient, spread out by the strides, meets each group's filter turned round.
 static Value *grouped_input_gradient(Builder *b, Value *gradient, Value *filter, Dims space,
                                      const Window *window, int64_t groups) {
-    int64_t taps[MAX_SPATIAL];
-    for (int i = 0; i < space.rank; i++) {
-        taps[i] = tf_static_dim(b, filter, i);
+    int rank = space.rank;
+    Window full = {0};
+    Dims starts = dims_repeat(build_size(b, 0), rank + 2);
+    for (int i = 0; i < rank; i++) {
+        int64_t taps = tf_static_dim(b, filter, i);
+        Travel travel = tf_travel(b, window, i, space.at[i], taps);
+        tf_check_positions(b, gradient, i, travel.count);
+        gradient = spread_out(b, gradient, i + 1, window->strides[i]);
+        full.dilations[i] = window->dilations[i];
+        full.pads_low[i] = full.pads_high[i] = (taps - 1) * window->dilations[i];
+        starts.at[i + 1] = travel.low;
     }
-    Patches patches = patches_create(b, space, taps, window);
-    Value *group_count = build_size(b, groups);
-    Dims by_group = DIMS(group_count, build_floor_div(b, build_dim(b, filter, -1), group_count));
-    Value *rows = build_squeeze(b, patches_flatten(b, &patches, gradient), 1U << 2);
-    Value *weights = tf_split_axis(b, tf_merge_axes(b, filter, 0, space.rank), 2, by_group);
-    Value *parts = tf_apply(b, "tf.Einsum", VALUES(tf_split_axis(b, rows, 2, by_group), weights),
-                            ATTRS({"equation", attr_text(b->arena, "npgo,tigo->nptgi")}));
-    return patches_sum(b, &patches, tf_merge_axes(b, parts, 3, 5));
+    Value *count = build_size(b, groups);
+    Value *turned = tf_split_axis(b, build_reverse(b, filter, axes_all(rank)), rank + 1,
+                                  DIMS(count, build_floor_div(b, build_dim(b, filter, -1), count)));
+    turned = build_swap_last_axes(b, build_move_axis(b, turned, rank + 2, rank));
+    turned = tf_merge_axes(b, turned, rank + 1, rank + 3);
+    Value *y = build_conv(b, gradient, turned, NULL, &full, groups);
+    Dims sizes = dims_join(dims_join(DIMS(build_dim(b, y, 0)), space), DIMS(build_dim(b, y, -1)));
+    return build_slice(b, y, starts, sizes, (Ints){0});
+}
+
+// The input is convolved with the gradient, and the batch takes the place of each group's channels.
+static Value *filter_gradient(Builder *b, Value *x, Value *gradient, const int64_t *taps,
+                              const Window *window, int64_t groups) {
+    int rank = value_rank(x) - 2;
+    Window across = {0};
+    Dims low = dims_repeat(build_size(b, 0), rank + 2), high = low, sizes = low, starts = low;
+    for (int i = 0; i < rank; i++) {
+        Travel travel = tf_travel(b, window, i, build_dim(b, x, i + 1), taps[i]);
+        tf_check_positions(b, gradient, i, travel.count);
+        across.strides[i] = window->dilations[i];
+        across.dilations[i] = window->strides[i];
+        low.at[i + 1] = travel.low;
+        high.at[i + 1] = travel.high;
+        sizes.at[i + 1] = build_size(b, taps[i]);
+    }
+    Value *count = build_size(b, groups);
+    sizes.at[0] = build_floor_div(b, build_dim(b, x, -1), count);
+    sizes.at[rank + 1] = build_dim(b, gradient, -1);
+    x = tf_split_axis(b, build_pad(b, PAD_CONSTANT, x, NULL, low, high), rank + 1,
+                      DIMS(count, sizes.at[0]));
+    x = build_move_axis(b, build_move_axis(b, x, 0, rank + 2), rank + 1, 0);
+    Value *y = build_conv(b, tf_merge_axes(b, x, rank + 1, rank + 3),
+                          build_move_axis(b, gradient, 0, rank), NULL, &across, groups);
+    return build_move_axis(b, build_slice(b, y, starts, sizes, (Ints){0}), 0, rank);
 }
 
 static Value *lower_backprop_input(Builder *b, const Op *op) {
@@ -127,15 +169,8 @@ static Value *lower_backprop_filter(Builder *b, const Op *op) {
     build_require(b, shape.rank == rank, "the filter's shape must have %d elements", rank);
     Ints known = build_known_ints(b, build_pack_dims(b, shape, DT_I64), "the filter's shape");
     int64_t per_group = lowering_variant(op) & DEPTHWISE ? 1 : known.at[rank - 2];
-    Value *groups = build_size(b, count_groups(b, tf_static_dim(b, x, -1), per_group));
-    Patches patches = patches_create(b, tf_space(b, x), known.at, &window);
-    Value *inputs = tf_split_axis(b, patches_gather(b, &patches, x, NULL), 3,
-                                  DIMS(groups, build_size(b, per_group)));
-    Value *rows = build_squeeze(b, patches_flatten(b, &patches, gradient), 1U << 2);
-    rows =
-        tf_split_axis(b, rows, 2, DIMS(groups, build_floor_div(b, build_dim(b, rows, 2), groups)));
-    Value *sums = tf_apply(b, "tf.Einsum", VALUES(inputs, rows),
-                           ATTRS({"equation", attr_text(b->arena, "nptgi,npgo->tigo")}));
+    int64_t groups = count_groups(b, tf_static_dim(b, x, -1), per_group);
+    Value *sums = filter_gradient(b, x, gradient, known.at, &window, groups);
     return build_reshape(b, sums, shape);
 }
 

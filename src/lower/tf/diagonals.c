@@ -53,19 +53,12 @@ static Value *diagonal_offset(Builder *b, Band band, Value *k, Value *length, Va
     return tf_mask(b, right, build_sub(b, width, length));
 }
 
-// Elements of the last `axes` axes of x at flat places, and `otherwise` where not `valid`.
-static Value *gather_where(Builder *b, Value *x, int axes, Value *places, Value *valid,
-                           Value *otherwise) {
-    int axis = value_rank(x) - axes;
-    Value *flat = tf_merge_axes(b, x, axis, value_rank(x));
-    return build_select(b, valid, build_gather(b, flat, tf_mask(b, valid, places), axis, 0),
-                        otherwise);
-}
+// Where each element of the packed rows lies in the flattened matrix, and whether it does.
+typedef struct BandPlaces {
+    Value *places, *valid;
+} BandPlaces;
 
-static Value *extract_band(Builder *b, Value *x, Band band, Value *padding) {
-    Value *rows = build_dim(b, x, -2);
-    Value *columns = build_dim(b, x, -1);
-    check_band_fits(b, band, rows, columns);
+static BandPlaces locate_band(Builder *b, Band band, Value *rows, Value *columns) {
     Value *width = band_width(b, band, rows, columns);
     Value *k = build_size(b, band.high);
     if (band.low != band.high) {
@@ -74,41 +67,52 @@ static Value *extract_band(Builder *b, Value *x, Band band, Value *padding) {
     Value *length = diagonal_length(b, k, rows, columns);
     Value *step =
         build_sub(b, build_iota(b, DT_I64, width), diagonal_offset(b, band, k, length, width));
-    Value *zero = build_size(b, 0);
-    Value *row = build_sub(b, step, build_min(b, k, zero));
-    Value *place = build_add(b, build_mul(b, row, columns), build_add(b, row, k));
-    Value *valid = build_and(b, tf_is_above(b, step, -1), build_less(b, step, length));
-    return gather_where(b, x, 2, place, valid, padding);
+    Value *row = build_sub(b, step, build_min(b, k, build_size(b, 0)));
+    return (BandPlaces){build_add(b, build_mul(b, row, columns), build_add(b, row, k)),
+                        build_and(b, tf_is_above(b, step, -1), build_less(b, step, length))};
 }
 
-static Value *insert_band(Builder *b, Value *diagonals, Band band, Value *rows, Value *columns,
-                          Value *background) {
-    int axes = band.low == band.high ? 1 : 2;
-    build_require(b, value_rank(diagonals) >= axes, "the diagonals have too low a rank");
-    Value *width = band_width(b, band, rows, columns);
-    tf_check_same_size(b, build_dim(b, diagonals, -1), width,
-                       "the diagonals do not fit the matrix");
-    if (axes == 1) { // each row holds at most one element, so nothing need be gathered
-        Value *above = build_size(b, -int_min(band.low, 0));
-        Value *below = build_sub(b, build_sub(b, rows, width), above);
-        Value *by_row = tf_pad_axis(b, diagonals, value_rank(diagonals) - 1, above, below, NULL);
-        Value *place =
-            tf_plus(b, build_expand(b, build_iota(b, DT_I32, rows), 1), (double)band.low);
-        return build_select(b, build_equal(b, place, build_iota(b, DT_I32, columns)),
-                            build_expand(b, by_row, -1), background);
+static Value *extract_band(Builder *b, Value *x, Band band, Value *padding) {
+    Value *rows = build_dim(b, x, -2);
+    Value *columns = build_dim(b, x, -1);
+    check_band_fits(b, band, rows, columns);
+    BandPlaces found = locate_band(b, band, rows, columns);
+    int axis = value_rank(x) - 2;
+    Value *flat = tf_merge_axes(b, x, axis, axis + 2);
+    Value *taken = build_gather(b, flat, tf_mask(b, found.valid, found.places), axis, 0);
+    return build_select(b, found.valid, taken, padding);
+}
+
+// The sizes before those of the packed rows.
+static Dims band_batch(Builder *b, Value *diagonals, Band band) {
+    int rank = value_rank(diagonals) - (band.low == band.high ? 1 : 2);
+    build_require(b, rank >= 0, "the diagonals have too low a rank");
+    return dims_range(build_dims(b, diagonals), 0, rank);
+}
+
+static Value *insert_band(Builder *b, Value *diagonals, Band band, Value *x) {
+    Dims dims = build_dims(b, x), batch = dims_range(dims, 0, dims.rank - 2);
+    Value *rows = dims.at[dims.rank - 2], *columns = dims.at[dims.rank - 1];
+    BandPlaces found = locate_band(b, band, rows, columns);
+    tf_check_dims(b, diagonals, dims_join(batch, build_dims(b, found.places)),
+                  "the diagonals do not fit the matrix");
+    Value *places = found.places;
+    if (band.low != band.high) { // padding repeats the first element of the longest diagonal
+        int64_t longest = band.high - int_min(int_max(0, band.low), band.high);
+        Value *first = tf_times(b, build_dim(b, places, 1), (double)longest);
+        places = tf_merge_axes(b, places, 0, 2);
+        Value *sources = build_select(b, tf_merge_axes(b, found.valid, 0, 2),
+                                      build_iota(b, DT_I64, build_dim(b, places, 0)), first);
+        places = build_gather(b, places, sources, 0, 0);
+        diagonals = build_gather(b, tf_merge_axes(b, diagonals, batch.rank, dims.rank), sources,
+                                 batch.rank, 0);
     }
-    tf_check_same_size(b, build_dim(b, diagonals, -2), build_size(b, band.high - band.low + 1),
-                       "the number of diagonals does not suit k");
-    Value *row = tf_positions(b, rows, 0, 2);
-    Value *column = tf_positions(b, columns, 1, 2);
-    Value *k = build_sub(b, column, row);
-    Value *offset = diagonal_offset(b, band, k, diagonal_length(b, k, rows, columns), width);
-    Value *packed_row = build_sub(b, build_size(b, band.high), k);
-    Value *place = build_add(b, build_mul(b, packed_row, width),
-                             build_add(b, build_min(b, row, column), offset));
-    Value *valid = build_and(b, tf_is_above(b, k, (double)band.low - 1),
-                             tf_is_below(b, k, (double)band.high + 1));
-    return gather_where(b, diagonals, axes, place, valid, background);
+    Value *matrices = tf_positions(b, build_dims_product(b, batch, 0, batch.rank), 0, 2);
+    places = build_add(b, build_mul(b, matrices, build_mul(b, rows, columns)), places);
+    Value *y = build_scatter(b, REDUCE_REPLACE, tf_merge_axes(b, x, 0, dims.rank),
+                             build_expand(b, places, 2),
+                             build_reshape(b, diagonals, build_dims(b, places)));
+    return build_reshape(b, y, dims);
 }
 
 static Value *padding_operand(Builder *b, const Op *op, int index) {
@@ -125,9 +129,7 @@ static Value *lower_matrix_set_diag(Builder *b, const Op *op) {
     Value *x = tf_operand_of_min_rank(b, op, 0, 2);
     Band band = read_band(b, op, 2);
     check_band_fits(b, band, build_dim(b, x, -2), build_dim(b, x, -1));
-    Value *y = insert_band(b, op_operand(op, 1), band, build_dim(b, x, -2), build_dim(b, x, -1), x);
-    tf_check_same_shape(b, y, x);
-    return y;
+    return insert_band(b, op_operand(op, 1), band, x);
 }
 
 // Rows or columns of -1 are the fewest that hold the band; if both are, the matrix is square.
@@ -146,7 +148,8 @@ static Value *lower_matrix_diag(Builder *b, const Op *op) {
             sizes[i] = build_select(b, tf_is(b, given[i], -1), fewest, given[i]);
         }
     }
-    return insert_band(b, diagonals, band, sizes[0], sizes[1], padding_operand(b, op, 4));
+    Dims dims = dims_join(band_batch(b, diagonals, band), DIMS(sizes[0], sizes[1]));
+    return insert_band(b, diagonals, band, build_broadcast(b, padding_operand(b, op, 4), dims));
 }
 
 static Value *lower_diag(Builder *b, const Op *op) {

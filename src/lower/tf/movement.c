@@ -202,17 +202,26 @@ static Value *lower_mirror_pad(Builder *b, const Op *op) {
 }
 
 // Padding the positions of an axis tells where each padded element came from.
+// Adds a margin, in reverse, to the elements of y from `start` on that it mirrors.
+static Value *fold_margin(Builder *b, Value *y, Value *margin, int axis, Value *start) {
+    Dims starts = dims_repeat(build_size(b, 0), value_rank(y));
+    starts.at[axis] = start;
+    Value *part = build_slice_axis(b, y, axis, start, build_dim(b, margin, axis));
+    return build_update_slice(b, y, build_add(b, part, build_reverse(b, margin, 1U << axis)),
+                              starts);
+}
+
 static Value *lower_mirror_pad_grad(Builder *b, const Op *op) {
     Value *x = op_operand(op, 0);
     Dims low, high;
     read_paddings(b, op, &low, &high);
     for (int i = 0; i < low.rank; i++) {
         Value *size = build_sub(b, build_dim(b, x, i), build_add(b, low.at[i], high.at[i]));
-        Value *origins = build_pad(b, mirror_mode(op), build_iota(b, DT_I64, size), NULL,
-                                   DIMS(low.at[i]), DIMS(high.at[i]));
-        Value *sums =
-            build_segment_reduce(b, REDUCE_SUM, build_move_axis(b, x, i, 0), origins, size);
-        x = build_move_axis(b, sums, 0, i);
+        Value *edge = build_min(b, build_size(b, mirror_mode(op) == PAD_REFLECT), size);
+        Value *y = build_slice_axis(b, x, i, low.at[i], size);
+        y = fold_margin(b, y, build_slice_axis(b, x, i, build_size(b, 0), low.at[i]), i, edge);
+        x = fold_margin(b, y, build_slice_axis(b, x, i, build_add(b, low.at[i], size), high.at[i]),
+                        i, build_sub(b, size, build_add(b, edge, high.at[i])));
     }
     return x;
 }

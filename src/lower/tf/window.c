@@ -44,31 +44,42 @@ Window tf_window(Builder *b, const Op *op, int rank, Ints strides, Ints dilation
     return window;
 }
 
+Travel tf_travel(Builder *b, const Window *window, int axis, Value *size, int64_t taps) {
+    Value *stride = build_size(b, window->strides[axis]);
+    Value *dilation = build_size(b, window->dilations[axis]);
+    Value *extent = tf_plus(b, build_mul(b, build_size(b, taps - 1), dilation), 1);
+    if (window->padding == PADDING_SAME) {
+        Value *count = tf_ceil_div(b, size, stride);
+        Value *reach = build_add(b, build_mul(b, tf_plus(b, count, -1), stride), extent);
+        Value *padding = build_max(b, build_sub(b, reach, size), build_size(b, 0));
+        Value *low = tf_over(b, padding, 2);
+        return (Travel){count, low, build_sub(b, padding, low)};
+    }
+    Value *low = build_size(b, window->pads_low[axis]);
+    Value *high = build_size(b, window->pads_high[axis]);
+    Value *room = build_sub(b, build_add(b, size, build_add(b, low, high)), extent);
+    return (Travel){build_div(b, build_add(b, room, stride), stride), low, high};
+}
+
+void tf_check_positions(Builder *b, Value *gradient, int axis, Value *count) {
+    tf_check_same_size(b, build_dim(b, gradient, axis + 1), count,
+                       "the gradient does not have the shape of the op's result");
+}
+
 Patches patches_create(Builder *b, Dims space, const int64_t *taps, const Window *window) {
     Patches patches = {.space = space};
     int rank = 2 * space.rank;
-    Value *zero = build_size(b, 0);
-    Value *places = zero;
+    Value *places = build_size(b, 0);
     Value *inside = build_scalar(b, DT_BOOL, true);
     for (int i = 0; i < space.rank; i++) {
         Value *size = space.at[i];
         Value *stride = build_size(b, window->strides[i]);
         Value *dilation = build_size(b, window->dilations[i]);
-        Value *extent = tf_plus(b, build_mul(b, build_size(b, taps[i] - 1), dilation), 1);
-        Value *count, *low;
-        if (window->padding == PADDING_SAME) {
-            count = tf_ceil_div(b, size, stride);
-            Value *reach = build_add(b, build_mul(b, tf_plus(b, count, -1), stride), extent);
-            low = tf_over(b, build_max(b, build_sub(b, reach, size), zero), 2);
-        } else {
-            low = build_size(b, window->pads_low[i]);
-            Value *high = build_size(b, window->pads_high[i]);
-            Value *room = build_sub(b, build_add(b, size, build_add(b, low, high)), extent);
-            count = build_div(b, build_add(b, room, stride), stride);
-        }
-        dims_push(&patches.positions, count);
-        dims_push(&patches.low, low);
-        Value *origin = build_sub(b, build_mul(b, tf_positions(b, count, i, rank), stride), low);
+        Travel travel = tf_travel(b, window, i, size, taps[i]);
+        dims_push(&patches.positions, travel.count);
+        dims_push(&patches.low, travel.low);
+        Value *origin =
+            build_sub(b, build_mul(b, tf_positions(b, travel.count, i, rank), stride), travel.low);
         Value *tap = tf_positions(b, build_size(b, taps[i]), space.rank + i, rank);
         Value *place = build_add(b, origin, build_mul(b, tap, dilation));
         Value *within = build_and(b, tf_is_above(b, place, -1), build_less(b, place, size));
@@ -96,8 +107,7 @@ Value *patches_sum(Builder *b, const Patches *patches, Value *parts) {
 Value *patches_flatten(Builder *b, const Patches *patches, Value *y) {
     build_require(b, value_rank(y) == patches->space.rank + 2, "the gradient has the wrong rank");
     for (int i = 0; i < patches->space.rank; i++) {
-        tf_check_same_size(b, build_dim(b, y, i + 1), patches->positions.at[i],
-                           "the gradient does not have the shape of the op's result");
+        tf_check_positions(b, y, i, patches->positions.at[i]);
     }
     return build_expand(b, tf_merge_axes(b, y, 1, value_rank(y) - 1), 2);
 }

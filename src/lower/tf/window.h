@@ -11,6 +11,16 @@ void tf_spatial_list(Builder *b, const Op *op, Ints list, int rank, const char *
 // The window over a tensor of this rank, with the op's `padding` and `explicit_paddings`.
 Window tf_window(Builder *b, const Op *op, int rank, Ints strides, Ints dilations);
 
+// How a window travels along one axis.
+typedef struct Travel {
+    Value *count;      // of its positions
+    Value *low, *high; // the padding
+} Travel;
+
+Travel tf_travel(Builder *b, const Window *window, int axis, Value *size, int64_t taps);
+// Checks that an axis of a gradient's space has one element for each position.
+void tf_check_positions(Builder *b, Value *gradient, int axis, Value *count);
+
 // Where each tap of each position of a window lies.
 typedef struct Patches {
     Dims space, positions, low; // `low` is the padding before each axis
