@@ -8,9 +8,34 @@ static uint64_t mix(uint64_t state) {
     return state ^ (state >> 29);
 }
 
+// Long data goes through several states, which do not wait for each other.
+typedef uint64_t Stripe[4];
+
+static uint64_t hash_stripes(const unsigned char *bytes, size_t size, uint64_t state) {
+    Stripe states = {state, state + 1, state + 2, state + 3};
+    for (size_t at = 0; at < size; at += sizeof states) {
+        Stripe words;
+        memcpy(words, bytes + at, sizeof words);
+#pragma GCC unroll 4
+        for (size_t i = 0; i < COUNT_OF(states); i++) {
+            states[i] = mix(states[i] ^ words[i]);
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(states); i++) {
+        state = mix(state ^ states[i]);
+    }
+    return state;
+}
+
 uint64_t hash_bytes(const void *data, size_t size, uint64_t seed) {
     const unsigned char *bytes = data;
     uint64_t state = mix(seed + size);
+    if (size >= 2 * sizeof(Stripe)) {
+        size_t whole = size - size % sizeof(Stripe);
+        state = hash_stripes(bytes, whole, state);
+        bytes += whole;
+        size -= whole;
+    }
     for (; size >= sizeof state; bytes += sizeof state, size -= sizeof state) {
         uint64_t word = 0;
         memcpy(&word, bytes, sizeof word);

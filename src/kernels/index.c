@@ -183,13 +183,21 @@ DEFINE_KERNEL(scatter) {
     return KERNEL_OK;
 }
 
+VEC_INLINE void lookup_add_lanes(float *sums, const float *row, Vec weight, ptrdiff_t lanes,
+                                 bool is_real) {
+    Vec term = combine_vectors(COMBINE_PRODUCT, is_real, vec_load_up_to(row, lanes), weight);
+    vec_store_up_to(sums, combine_vectors(COMBINE_SUM, is_real, vec_load_up_to(sums, lanes), term),
+                    lanes);
+}
+
 VEC_INLINE void lookup_add_row(float *sums, const float *row, Vec weight, ptrdiff_t width,
                                bool is_real) {
-    for (ptrdiff_t c = 0; c < width; c += VEC_LANES) {
-        Vec term =
-            combine_vectors(COMBINE_PRODUCT, is_real, vec_load_up_to(row + c, width - c), weight);
-        Vec sum = combine_vectors(COMBINE_SUM, is_real, vec_load_up_to(sums + c, width - c), term);
-        vec_store_up_to(sums + c, sum, width - c);
+    ptrdiff_t c = 0;
+    for (; c + VEC_LANES <= width; c += VEC_LANES) {
+        lookup_add_lanes(sums + c, row + c, weight, VEC_LANES, is_real);
+    }
+    if (c < width) {
+        lookup_add_lanes(sums + c, row + c, weight, width - c, is_real);
     }
 }
 

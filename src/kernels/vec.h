@@ -16,7 +16,7 @@
 #define VEC_QUOTE(path) #path
 #define VEC_EXPAND(path) VEC_QUOTE(path)
 // clang-format off
-#define VEC_BACK_FILE(name) VEC_EXPAND(kernels/vec/VEC_BACK/name) // NOLINT(*-macro-parentheses)
+#define VEC_BACK_FILE(name) VEC_EXPAND(kernels/vec/VEC_BACK/name)
 // clang-format on
 
 #include VEC_BACK_FILE(target.h)

@@ -123,11 +123,45 @@ def test_eigenvalues_of_awkward_matrices(random, dtype):
 @pytest.mark.parametrize("dtype", [np.float64, np.complex128])
 def test_factorisations_of_larger_matrices(random, dtype):
     def factor(a):
-        return tf.linalg.inv(a), tf.linalg.qr(a), tf.linalg.cholesky(a @ tf.linalg.adjoint(a))
+        return tf.linalg.inv(a), tf.linalg.cholesky(a @ tf.linalg.adjoint(a))
 
     a = awkward_matrices(random, dtype, 37, 37)[0] + 9 * np.eye(37)
     for ours, theirs in zip(*both(factor, random.permutation(a)), strict=True):
         assert_near(ours, theirs)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+@pytest.mark.parametrize("shape", [(37, 37), (70, 35), (19, 41)])
+@pytest.mark.parametrize("full", [False, True])
+def test_qr_of_awkward_matrices(random, dtype, shape, full):
+    a = awkward_matrices(random, dtype, *shape)[:-1]  # the last has squares out of range
+    (q, r), (_, theirs) = both(lambda x: tf.linalg.qr(x, full), a)
+    assert_near(r[0], theirs[0])
+    assert_near(q @ r, a)
+    assert_near(adjoint(q) @ q, np.eye(q.shape[-1]) + 0 * q[:, :1])
+    np.testing.assert_array_equal(r, np.triu(r))
+
+
+def test_special_functions_over_a_wide_range(random):
+    a, b = (10 ** random.uniform(-2, 3.5, 5000) for _ in range(2))
+    x = np.clip(a / (a + b) + random.normal(size=5000) / np.sqrt(a + b + 4) / 2, 0, 1)
+    for function, operands in ((tf.math.betainc, (a, b, x)), (tf.math.zeta, (1 + a % 40, b))):
+        narrow = [np.float32(operand) for operand in operands]
+        (ours,), _ = both(function, *narrow)
+        (wide,), (theirs,) = both(function, *map(np.float64, narrow))
+        np.testing.assert_allclose(wide, theirs, rtol=1e-8)  # TensorFlow is off by 3e-9
+        in_range = theirs < 1e38
+        np.testing.assert_allclose(ours[in_range], theirs[in_range], rtol=1e-6, atol=1e-37)
+
+
+@pytest.mark.parametrize("counts", [(700, 301), (1, 500), (500, 2)])
+def test_sparse_tensors_merge(random, counts):
+    def add(first, second):
+        parts = [tf.SparseTensor(x, x[:, 1] - 20, [40, 40]) for x in (first, second)]
+        total = tf.sparse.add(*parts, threshold=9)
+        return total.indices, total.values
+
+    assert_equal(add, *(np.unique(random.integers(0, 40, (n, 2)), axis=0) for n in counts))
 
 
 @pytest.mark.parametrize("name", ["i0", "i1e", "j0", "j1", "k0e", "k1", "y0", "y1"])
@@ -140,9 +174,14 @@ def test_bessel_functions_in_float32_follow_those_in_float64(name):
     np.testing.assert_allclose(ours, function(x.astype(np.float64)), rtol=1e-6, atol=floor)
 
 
-def test_floats_of_every_size_as_text(random):
+@pytest.mark.parametrize("precision", [-1, 0, 12, 13])
+def test_floats_of_every_size_as_text(random, precision):
+    def write(x):
+        fields = [(-1, ""), *((11, fill) for fill in ("", " ", "0", "-", "+"))]
+        return [tf.strings.as_string(x, precision, width=n, fill=fill) for n, fill in fields]
+
     sizes = np.ldexp(random.integers(-999, 999, 3000), random.integers(-40, 40, 3000))
-    assert_equal(tf.strings.as_string, np.float32([*sizes, -0.0, 1 / 128, np.inf]))
+    assert_equal(write, np.float32([*sizes, -0.0, 1 / 128, np.inf]))
 
 
 def test_local_response_over_many_channels(random):

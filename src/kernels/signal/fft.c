@@ -185,18 +185,23 @@ static void fft_core(const FftParams *p, const float *table, ptrdiff_t rows, Fft
 // Between the bins of a real signal and those of its even and odd samples as one complex signal.
 // Bin 0 carries the last bin, which is real, as its imaginary part. Leaves a factor of 2.
 static void fft_untangle(const FftParams *p, const float *turns, ptrdiff_t rows, FftPlanes x) {
-    FftVec ends = fft_load(x, 0, rows);
     float factor = p->inverse ? 1 : 2;
-    fft_store(x, 0, rows, (FftVec){(ends.re + ends.im) * factor, (ends.re - ends.im) * factor});
-    for (ptrdiff_t k = 1, mirror = p->core - 1; k <= mirror; k++, mirror--) {
-        FftVec a = fft_load(x, k * rows, rows), b = fft_load(x, mirror * rows, rows);
-        b.im = -b.im;
-        FftVec even = fft_add(a, b),
-               odd = fft_turn(fft_times_minus_i(fft_sub(a, b)),
-                              turns + 2 * (p->inverse ? mirror : k)),
-               other = fft_sub(even, odd);
-        fft_store(x, k * rows, rows, fft_add(even, odd));
-        fft_store(x, mirror * rows, rows, (FftVec){other.re, -other.im});
+    for (ptrdiff_t left = rows; left > 0; left -= VEC_LANES) {
+        ptrdiff_t first = rows - left;
+        FftVec ends = fft_load(x, first, left);
+        fft_store(x, first, left,
+                  (FftVec){(ends.re + ends.im) * factor, (ends.re - ends.im) * factor});
+        for (ptrdiff_t k = 1, mirror = p->core - 1; k <= mirror; k++, mirror--) {
+            FftVec a = fft_load(x, k * rows + first, left),
+                   b = fft_load(x, mirror * rows + first, left);
+            b.im = -b.im;
+            FftVec even = fft_add(a, b),
+                   odd = fft_turn(fft_times_minus_i(fft_sub(a, b)),
+                                  turns + 2 * (p->inverse ? mirror : k)),
+                   other = fft_sub(even, odd);
+            fft_store(x, k * rows + first, left, fft_add(even, odd));
+            fft_store(x, mirror * rows + first, left, (FftVec){other.re, -other.im});
+        }
     }
 }
 
@@ -220,61 +225,90 @@ VEC_INLINE void fft_turn_rows(float *data, ptrdiff_t stride, FftPlanes x, ptrdif
     }
 }
 
-// `re` and `im` are one row's, with elements `rows` apart. Those before `i` are there already.
-static void fft_read_row(const FftParams *p, const float *in, float *re, float *im, ptrdiff_t rows,
-                         ptrdiff_t i) {
-    bool halved = p->core < p->length;
-    ptrdiff_t floats = p->real && !p->inverse ? p->width : 2 * (ptrdiff_t)p->width;
-    if (p->real && !p->inverse && !halved) {
-        for (; i < p->core; i++) {
-            re[i * rows] = i < floats ? in[i] : 0;
-            im[i * rows] = 0;
-        }
-        return;
+// Some rows of a group: where they lie outside it, `stride` floats apart, and in its planes.
+typedef struct FftRows {
+    float *data;
+    ptrdiff_t stride, count;
+    FftPlanes x;
+    ptrdiff_t group;
+} FftRows;
+
+// Float `at` of each row goes to element i of a plane; zero, if the rows are too short.
+VEC_INLINE void fft_take(FftRows r, float *plane, ptrdiff_t i, ptrdiff_t at) {
+    FFT_UNROLL
+    for (ptrdiff_t row = 0; row < r.count; row++) {
+        plane[i * r.group + row] = at < r.stride ? r.data[row * r.stride + at] : 0;
     }
-    for (ptrdiff_t whole = floats / 2 < p->core ? floats / 2 : p->core; i < whole; i++) {
-        re[i * rows] = in[2 * i];
-        im[i * rows] = in[2 * i + 1];
+}
+
+VEC_INLINE void fft_put(FftRows r, const float *plane, ptrdiff_t i, ptrdiff_t at, float scale) {
+    FFT_UNROLL
+    for (ptrdiff_t row = 0; row < r.count; row++) {
+        r.data[row * r.stride + at] = plane ? plane[i * r.group + row] * scale : 0;
     }
-    for (; i < p->core; i++) {
-        re[i * rows] = 2 * i < floats ? in[2 * i] : 0;
-        im[i * rows] = 0;
+}
+
+// The first `tiled` numbers go in tiles, for which there must be a multiple of four rows.
+VEC_INLINE void fft_read(const FftParams *p, FftRows r, ptrdiff_t tiled) {
+    bool halved = p->core < p->length, is_real = p->real && !p->inverse && !halved;
+    for (ptrdiff_t row = 0; tiled && row < r.count; row += 4) {
+        fft_turn_rows(r.data + row * r.stride, r.stride, (FftPlanes){r.x.re + row, r.x.im + row},
+                      r.group, tiled, false, 1);
+    }
+    for (ptrdiff_t i = tiled; i < p->core; i++) {
+        fft_take(r, r.x.re, i, is_real ? i : 2 * i);
+        fft_take(r, r.x.im, i, is_real ? r.stride : 2 * i + 1);
     }
     if (p->real && p->inverse) {
-        im[0] = halved && p->core < p->width ? in[2 * p->core] : 0;
-        for (i = 1; !halved && 2 * i < p->core; i++) {
-            re[(p->core - i) * rows] = re[i * rows];
-            im[(p->core - i) * rows] = -im[i * rows];
+        fft_take(r, r.x.im, 0, halved ? 2 * (ptrdiff_t)p->core : r.stride);
+        for (ptrdiff_t i = 1; !halved && 2 * i < p->core; i++) {
+            for (ptrdiff_t row = 0; row < r.count; row++) {
+                r.x.re[(p->core - i) * r.group + row] = r.x.re[i * r.group + row];
+                r.x.im[(p->core - i) * r.group + row] = -r.x.im[i * r.group + row];
+            }
         }
     }
 }
 
-VEC_INLINE float fft_scale(const FftParams *p) {
-    return p->inverse ? 1.0f / (float)p->length : p->core < p->length ? 0.5f : 1;
-}
-
-// Elements before `first` are there already.
-static void fft_write_row(const FftParams *p, float *out, const float *re, const float *im,
-                          ptrdiff_t rows, ptrdiff_t first) {
-    bool halved = p->core < p->length;
-    float scale = fft_scale(p);
-    if (p->real && p->inverse && !halved) {
-        for (ptrdiff_t i = 0; i < p->core; i++) {
-            out[i] = re[i * rows] * scale;
-        }
-        return;
+VEC_INLINE void fft_write(const FftParams *p, FftRows r, ptrdiff_t tiled) {
+    bool halved = p->core < p->length, is_real = p->real && p->inverse && !halved;
+    float scale = p->inverse ? 1.0f / (float)p->length : halved ? 0.5f : 1;
+    for (ptrdiff_t row = 0; tiled && row < r.count; row += 4) {
+        fft_turn_rows(r.data + row * r.stride, r.stride, (FftPlanes){r.x.re + row, r.x.im + row},
+                      r.group, tiled, true, scale);
     }
-    for (ptrdiff_t i = first, count = p->real && !halved ? p->core / 2 + 1 : p->core; i < count;
-         i++) {
-        out[2 * i] = re[i * rows] * scale;
-        out[2 * i + 1] = im[i * rows] * scale;
+    ptrdiff_t count = p->real && !p->inverse && !halved ? p->core / 2 + 1 : p->core;
+    for (ptrdiff_t i = tiled; i < count; i++) {
+        fft_put(r, r.x.re, i, is_real ? i : 2 * i, scale);
+        if (!is_real) {
+            fft_put(r, r.x.im, i, 2 * i + 1, scale);
+        }
     }
     if (p->real && !p->inverse) {
         if (halved) {
-            out[2 * p->core] = out[1];
-            out[2 * p->core + 1] = 0;
+            fft_put(r, r.x.im, 0, 2 * count, scale);
+            fft_put(r, NULL, 0, 2 * count + 1, 0);
         }
-        out[1] = 0;
+        fft_put(r, NULL, 0, 1, 0);
+    }
+}
+
+// Reads or writes a whole group. Odd real lengths have no tiles.
+static void fft_move(const FftParams *p, FftRows all, bool writes) {
+    ptrdiff_t tiled = all.stride / 2 < p->core ? all.stride / 2 : p->core;
+    tiled = p->real && p->core == p->length ? 0 : tiled & -2;
+    ptrdiff_t fours = all.count & -4;
+    for (ptrdiff_t row = fours; row < all.count; row++) {
+        FftRows one = {all.data + row * all.stride,
+                       all.stride,
+                       1,
+                       {all.x.re + row, all.x.im + row},
+                       all.group};
+        writes ? fft_write(p, one, 0) : fft_read(p, one, 0);
+    }
+    all.count = fours;
+    if (fours) {
+        writes ? fft_write(p, all, tiled) : fft_read(p, all, tiled);
     }
 }
 
@@ -286,22 +320,12 @@ DEFINE_KERNEL(fft) {
               out_floats = !p->real     ? 2 * length
                            : p->inverse ? length
                                         : 2 * (length / 2 + 1);
-    // How many numbers of each row come and go in tiles; odd real lengths have none.
-    ptrdiff_t tiled_out = p->real && p->core == length ? 0 : p->core & -2;
-    ptrdiff_t tiled_in = in_floats / 2 < tiled_out ? in_floats / 2 & -2 : tiled_out;
     for (ptrdiff_t task = call->begin; task < (ptrdiff_t)call->end; task++) {
         ptrdiff_t first = task * p->group,
                   rows = p->rows - first < p->group ? p->rows - first : p->group;
-        float *scratch = call->scratch;
+        float *scratch = call->scratch, *in = call->buffers[0], *out = call->buffers[1];
         FftPlanes x = {scratch, scratch + plane}, y = {scratch + 2 * plane, scratch + 3 * plane};
-        for (ptrdiff_t row = 0; row < rows; row++) {
-            float *in = (float *)call->buffers[0] + (first + row) * in_floats;
-            FftPlanes own = {x.re + row, x.im + row};
-            if (row % 4 == 0 && row + 4 <= rows) {
-                fft_turn_rows(in, in_floats, own, rows, tiled_in, false, 1);
-            }
-            fft_read_row(p, in, own.re, own.im, rows, row < (rows & -4) ? tiled_in : 0);
-        }
+        fft_move(p, (FftRows){in + first * in_floats, in_floats, rows, x, rows}, false);
         if (p->inverse) {
             if (p->core < length) {
                 fft_untangle(p, turns, rows, x);
@@ -315,14 +339,7 @@ DEFINE_KERNEL(fft) {
                 fft_untangle(p, turns, rows, x);
             }
         }
-        for (ptrdiff_t row = 0; row < rows; row++) {
-            float *out = (float *)call->buffers[1] + (first + row) * out_floats;
-            FftPlanes own = {x.re + row, x.im + row};
-            if (row % 4 == 0 && row + 4 <= rows) {
-                fft_turn_rows(out, out_floats, own, rows, tiled_out, true, fft_scale(p));
-            }
-            fft_write_row(p, out, own.re, own.im, rows, row < (rows & -4) ? tiled_out : 0);
-        }
+        fft_move(p, (FftRows){out + first * out_floats, out_floats, rows, x, rows}, true);
     }
     return KERNEL_OK;
 }

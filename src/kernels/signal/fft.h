@@ -8,7 +8,8 @@ enum { FFT_MAX_RADIX = 31, FFT_MAX_STAGES = 32 };
 // Floats after each plane, so that planes do not compete for the same sets of the cache.
 enum { FFT_PLANE_GAP = 80 };
 
-// Buffers: input, output, table. One task for each `group` rows. The table holds complex numbers:
+// Buffers: input, output, table. One task for each `group` rows, which for a convolution
+// are no more than a vector has lanes. The table holds complex numbers:
 // the `size` roots of unity; for a halved transform e^(-2 pi i k / length) up to k = core; and for
 // a convolution the `core` chirps, then the `size` bins of its filter.
 // Scratch: four planes of size * group floats, each with its gap.

@@ -152,19 +152,13 @@ static void lower_combine(Builder *b, const Op *op, Value **results) {
     }
     Value *values = build_binary(b, (ScalarOp)lowering_variant(op), spread[0], spread[1]);
     if (op->operand_count > 6) { // only sums of two entries meet the threshold
-        Value *shared = tf_is(
-            b,
-            build_segment_reduce(b, REDUCE_SUM,
-                                 build_broadcast(b, build_size(b, 1), build_dims(b, groups.at[1])),
-                                 groups.at[1], build_dim(b, indices, 0)),
-            2);
-        Value *dropped =
-            build_and(b, shared,
-                      build_unary(b, SCALAR_NOT,
-                                  build_less_equal(b, op_operand(op, 6),
-                                                   build_unary(b, SCALAR_ABS, values))));
-        Value *kept = tf_flatten(
-            b, build_value(b, &where_op, VALUES(build_unary(b, SCALAR_NOT, dropped)), NO_ATTRS));
+        Value *ones = build_broadcast(b, build_scalar(b, DT_F32, 1), build_dims(b, groups.at[1]));
+        Value *entries =
+            build_segment_reduce(b, REDUCE_SUM, ones, groups.at[1], build_dim(b, indices, 0));
+        Value *stays =
+            build_or(b, build_unary(b, SCALAR_NOT, tf_is(b, entries, 2)),
+                     build_less_equal(b, op_operand(op, 6), build_unary(b, SCALAR_ABS, values)));
+        Value *kept = tf_flatten(b, build_value(b, &where_op, VALUES(stays), NO_ATTRS));
         indices = build_gather(b, indices, kept, 0, 0);
         values = build_gather(b, values, kept, 0, 0);
     }

@@ -199,13 +199,19 @@ static double real_next_after(double x, double y, DType dtype) {
     if (dtype == DT_F64 || isnan(x) || isnan(y) || x == y) {
         return nextafter(x, y);
     }
-    if (dtype == DT_F32) {
-        return nextafterf((float)x, (float)y);
+    double start = x == 0 ? copysign(0, y) : x;
+    int step = 2 * ((x == 0) | ((y > x) == (x > 0))) - 1;
+    if (dtype == DT_F32) { // without the library's branch on the direction
+        union {
+            float real;
+            int32_t bits;
+        } number = {(float)start};
+        number.bits += step;
+        return number.real;
     }
     uint16_t bits;
-    double start = x == 0 ? copysign(0, y) : x;
     scalar_cast(DT_F64, &start, dtype, &bits, 1);
-    bits += x == 0 || (y > x) == (x > 0) ? 1 : -1;
+    bits += step;
     return element_get(dtype, &bits, 0);
 }
 

@@ -120,7 +120,7 @@ double special_zeta(double s, double q, double precision) {
     }
     // Direct terms, then the Euler-Maclaurin formula for the tail.
     double sum = 0;
-    double far = precision > DBL_EPSILON ? ASYMPTOTIC_FROM / 2 : ASYMPTOTIC_FROM;
+    double far = precision > DBL_EPSILON ? ASYMPTOTIC_FROM / 3 : ASYMPTOTIC_FROM;
     for (int n = 0; n < MAX_TERMS && (n < far || q < far); n++) {
         sum += pow(q, -s);
         q += 1;
@@ -176,21 +176,27 @@ double special_scaled_bessel_k(int order, double x) {
     return sum * step;
 }
 
-// 1 + d1 / (1 + d2 / ...), by Lentz's method.
+// 1 + d1 / (1 + d2 / ...), by the recurrence of its numerators and denominators.
 static double beta_fraction(double a, double b, double x, double precision) {
-    double c = 1, d = 0, value = 1;
-    for (int n = 1; n < MAX_TERMS; n++) {
-        int m = n / 2;
-        double numerator =
-            (n % 2 ? -(a + m) * (a + b + m) : m * (b - m)) * x / ((a + n - 1) * (a + n));
-        d = 1 / (1 + numerator * d);
-        c = 1 + numerator / c;
-        value *= c * d;
-        if (!(fabs(c * d - 1) > precision)) {
+    double top = 1, bottom = 1, last_top = 1, last_bottom = 0;
+    for (int m = 0; m < MAX_TERMS / 2; m++) {
+        double n = a + 2 * m, odd = -(a + m) * (a + b + m) * x / (n * (n + 1));
+        double even = (m + 1) * (b - (m + 1)) * x / ((n + 1) * (n + 2));
+        last_top = top + odd * last_top;
+        last_bottom = bottom + odd * last_bottom;
+        top = last_top + even * top;
+        bottom = last_bottom + even * bottom;
+        if (!(fabs(top * last_bottom - last_top * bottom) > precision * fabs(top * last_bottom))) {
             break;
         }
+        if (!(fabs(bottom) > 0x1p-200 && fabs(bottom) < 0x1p200)) { // keeps all four in range
+            top /= bottom;
+            last_top /= bottom;
+            last_bottom /= bottom;
+            bottom = 1;
+        }
     }
-    return value;
+    return top / bottom;
 }
 
 double special_betainc(double a, double b, double x, double precision) {

@@ -164,10 +164,12 @@ static bool bind_fft(Binder *binder) {
     FftParams p = t->params;
     p.width = (int32_t)shape->dims[shape->rank - 1];
     p.rows = (int32_t)(shape_count(shape) / p.width);
-    // Rows share vectors while their planes stay in the cache.
+    // Rows share vectors while their planes stay in the cache. Short ones share several.
+    enum { SHORT_ROW = 16, SHORT_VECTORS = 4 };
     size_t row_bytes = 4 * sizeof(float) * (size_t)p.size;
-    p.group = row_bytes * (size_t)binder->machine->lanes <= binder->machine->cpu.l2_bytes
-                  ? (int32_t)int_min(binder->machine->lanes, p.rows)
+    int lanes = binder->machine->lanes * (p.size <= SHORT_ROW ? SHORT_VECTORS : 1);
+    p.group = row_bytes * (size_t)lanes <= binder->machine->cpu.l2_bytes
+                  ? (int32_t)int_min(lanes, p.rows)
                   : 1;
     Ref x = bind_dense(binder, 0)->ref, y = bind_result(binder, 0)->ref;
     bind_step(binder, &(StepSpec){KERNEL_fft, STEP_PARAMS(p),
@@ -179,6 +181,13 @@ static bool bind_fft(Binder *binder) {
     return true;
 }
 
+static Value *identity_fft(const Op *op) {
+    Value *x = op_operand(op, 0);
+    bool keeps = kind_of(op) <= FFT_INVERSE && value_size(x, -1) == 1 &&
+                 value_size(op_result(op, 0), -1) == 1;
+    return keeps ? x : NULL;
+}
+
 const OpDef fft_op = {.name = "rn.fft",
                       .flags = OP_SIZED,
                       .operands = 2,
@@ -187,6 +196,7 @@ const OpDef fft_op = {.name = "rn.fft",
                       .infer = infer_fft,
                       .eval = eval_fft,
                       .cost = cost_fft,
+                      .identity = identity_fft,
                       .prepare = prepare_fft,
                       .bind = bind_fft};
 

@@ -218,6 +218,22 @@ int64_t *host_sorted_indices(Evaluation *e, int64_t count, IndexOrder *compare,
     return from;
 }
 
+// Merges the sorted keys before `middle` with those from there on. Each step waits for the last, so
+// it works from both ends at once.
+static void merge_by_keys(const uint64_t *keys, int64_t middle, int64_t count, int64_t *order) {
+    int64_t a = 0, b = middle, last_a = middle - 1, last_b = count - 1;
+    for (int64_t i = 0; 2 * i < count; i++) {
+        bool left = b == count || ((a < middle) & (keys[a] <= keys[b]));
+        order[i] = b + ((a - b) & -(int64_t)left);
+        a += left;
+        b += !left;
+        left = last_a >= 0 && ((last_b < middle) | (keys[last_a] > keys[last_b]));
+        order[count - 1 - i] = last_b + ((last_a - last_b) & -(int64_t)left);
+        last_a -= left;
+        last_b -= !left;
+    }
+}
+
 int64_t *host_sorted_by_keys(Evaluation *e, const uint64_t *keys, int64_t count) {
     const int bits = count < 1 << 12 ? 6 : 11;
     const uint64_t mask = ((uint64_t)1 << bits) - 1;
@@ -230,13 +246,8 @@ int64_t *host_sorted_by_keys(Evaluation *e, const uint64_t *keys, int64_t count)
         middle = is_lower ? i : middle;
         varies |= keys[i] ^ keys[0];
     }
-    if (falls == 1) { // two sorted lists, one after the other
-        for (int64_t i = 0, a = 0, b = middle; i < count; i++) {
-            bool left = b == count || ((a < middle) & (keys[a] <= keys[b]));
-            from[i] = b + ((a - b) & -(int64_t)left);
-            a += left;
-            b += !left;
-        }
+    if (falls == 1) {
+        merge_by_keys(keys, middle, count, from);
     }
     if (falls <= 1) {
         return from;

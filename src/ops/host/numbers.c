@@ -95,28 +95,38 @@ static Status infer_as_string(Inference *in) {
     return OK;
 }
 
-// `places` of the digits stand after a point.
-static String decimal(Evaluation *e, uint64_t rest, bool negative, int places) {
-    char digits[24], *at = digits + sizeof digits;
-    for (int place = 0; rest || place <= places; place++, rest /= 10) {
-        if (place == places && places > 0) {
-            *--at = '.';
-        }
-        *--at = (char)('0' + rest % 10);
-    }
-    if (negative) {
-        *--at = '-';
-    }
-    return host_keep(e, at, (size_t)(digits + sizeof digits - at));
-}
-
 // The formats are built from checked attributes alone.
 typedef struct Format {
     char flag[2];
     char conversion[16];
     int width, precision;
-    bool is_plain; // "%f"
+    // For "%d", and for "%f" where a float32 times `scale` is exact as a double; else `scale` is 0.
+    int places;
+    double scale;
 } Format;
+
+// `rest` counts units of the last place.
+static String decimal(Evaluation *e, const Format *f, uint64_t rest, bool negative) {
+    char digits[24], *at = digits + sizeof digits, flag = f->flag[0];
+    for (int place = 0; rest || place <= f->places; place++, rest /= 10) {
+        if (place == f->places && place > 0) {
+            *--at = '.';
+        }
+        *--at = (char)('0' + rest % 10);
+    }
+    size_t count = (size_t)(digits + sizeof digits - at), size = count + negative;
+    size_t padding = (size_t)f->width > size ? (size_t)f->width - size : 0;
+    String text;
+    char *out = host_new_string(e, size + padding, &text);
+    if (padding) {
+        memset(out, flag == '0' ? '0' : ' ', text.size);
+    }
+    if (negative) {
+        out[flag ? 0 : padding] = '-';
+    }
+    memcpy(out + negative + (flag == '-' ? 0 : padding), at, count);
+    return text;
+}
 
 static String format_element(Evaluation *e, const Format *f, const Tensor *x, size_t index) {
     char text[2 * (MAX_FIELD + 320)];
@@ -136,17 +146,19 @@ static String format_element(Evaluation *e, const Format *f, const Tensor *x, si
     }
     if (dtype_is_integer(x->dtype)) {
         int64_t value = element_get_int(x->dtype, x->data, index);
-        if (!f->width && !f->flag[0]) {
+        if (f->scale) {
             bool negative = dtype_is_signed(x->dtype) && value < 0;
-            return decimal(e, negative ? 0 - (uint64_t)value : (uint64_t)value, negative, 0);
+            return decimal(e, f, negative ? 0 - (uint64_t)value : (uint64_t)value, negative);
         }
         size = snprintf(text, sizeof text, f->conversion, f->width, -1, (long long)value);
         return host_keep(e, text, (size_t)size);
     }
-    // The plain form has six places, and a million times a float32 is exact as a double.
-    if (x->dtype == DT_F32 && f->is_plain && fabsf(((const float *)x->data)[index]) < 1e12f) {
+    if (x->dtype == DT_F32 && f->scale) {
         float value = ((const float *)x->data)[index];
-        return decimal(e, (uint64_t)llrint(fabsf(value) * 1e6), signbit(value), 6);
+        double units = fabsf(value) * f->scale;
+        if (units < 1e18) {
+            return decimal(e, f, (uint64_t)llrint(units), signbit(value));
+        }
     }
     locale_t previous = c_locale_enter();
     if (dtype_is_float(x->dtype)) {
@@ -177,7 +189,10 @@ static Status eval_as_string(Evaluation *e) {
                        : op_bool(op, "scientific", false) ? "e"
                                                           : "f";
     snprintf(f.conversion, sizeof f.conversion, "%%%s*.*%s", f.flag, kind);
-    f.is_plain = kind[0] == 'f' && !f.flag[0] && !f.width && f.precision < 0;
+    enum { USUAL_PLACES = 6, EXACT_PLACES = 12 };
+    f.places = kind[0] != 'f' ? 0 : f.precision < 0 ? USUAL_PLACES : f.precision;
+    bool is_simple = strchr("lf", kind[0]) && strchr("0-", f.flag[0]) && f.places <= EXACT_PLACES;
+    f.scale = is_simple ? pow(10, f.places) : 0;
     String *out = e->results[0].data;
     for (size_t i = 0, count = (size_t)tensor_count(x); i < count; i++) {
         out[i] = format_element(e, &f, x, i);

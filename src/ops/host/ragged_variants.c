@@ -102,7 +102,7 @@ static Status eval_ragged_from_variant(Evaluation *e) {
             ARRAY_PUSH(e->scratch, splits[level], i ? i * encoded->shape.dims[level + 1] : 0);
         }
     }
-    Text data = {.arena = e->scratch};
+    const Tensor **parts = host_scratch(e, tensor_count(encoded), sizeof(const Tensor *));
     Shape shape = *declared;
     for (int i = 0; i < shape.rank; i++) {
         shape.dims[i] = i ? int_max(shape.dims[i], 0) : 0;
@@ -131,7 +131,7 @@ static Status eval_ragged_from_variant(Evaluation *e) {
                            (int64_t)((uint64_t)base + ((const uint64_t *)own->data)[i]));
             }
         }
-        text_append(&data, values->data, tensor_bytes(values));
+        parts[row] = values;
         shape = shape.rank
                     ? shape_join(SHAPE(shape.dims[0] + values->shape.dims[0]), &values->shape, 1)
                     : shape;
@@ -139,7 +139,11 @@ static Status eval_ragged_from_variant(Evaluation *e) {
     for (int level = 0; level < levels; level++) {
         result_ints(e, level, SHAPE((Size)splits[level].count), splits[level].at);
     }
-    result_copy(e, levels, shape, data.data);
+    char *out = eval_result(e, levels, shape);
+    for (int64_t row = 0, rows = tensor_count(encoded); row < rows; row++) {
+        copy_bytes(out, parts[row]->data, tensor_bytes(parts[row]));
+        out += tensor_bytes(parts[row]);
+    }
     return OK;
 }
 

@@ -41,27 +41,25 @@ static int sparse_order(const void *sparse, int64_t a, int64_t b) {
     return 0;
 }
 
-// Numbers the entries in row-major order within their bounding box, unless that is too large.
+// Joins each entry's indices into a key that orders alike, unless they take too many bits.
 static bool pack_indices(const Sparse *x, uint64_t *restrict keys) {
     int64_t count = x->count, rank = x->rank;
-    uint64_t total = 1;
-    memset(keys, 0, (size_t)count * sizeof *keys);
-    for (int64_t axis = 0; count > 0 && axis < rank; axis++) {
-        const int64_t *indices = x->indices + axis;
-        int64_t least = INT64_MAX, most = INT64_MIN;
+    int total = 0;
+    for (int64_t axis = 0; axis < rank; axis++) {
+        const uint64_t *indices = (const uint64_t *)x->indices + axis;
+        uint64_t used = 0;
         for (int64_t i = 0; i < count; i++) {
-            least = int_min(least, indices[i * rank]);
-            most = int_max(most, indices[i * rank]);
+            used |= indices[i * rank];
         }
-        uint64_t span = (uint64_t)most - (uint64_t)least + 1;
-        if (span == 0 || !CHECKED_MUL(total, span, &total)) {
+        int bits = used ? 64 - __builtin_clzll(used) : 0;
+        if ((total += bits) >= 64) {
             return false;
         }
         for (int64_t i = 0; i < count; i++) {
-            keys[i] = keys[i] * span + ((uint64_t)indices[i * rank] - (uint64_t)least);
+            keys[i] = (axis ? keys[i] << bits : 0) | indices[i * rank];
         }
     }
-    return true;
+    return rank > 0;
 }
 
 int64_t *sparse_sorted(Evaluation *e, const Sparse *x, const uint64_t **keys) {
@@ -89,24 +87,37 @@ static Status infer_sparse_to_dense(Inference *in) {
     return OK;
 }
 
+static inline __attribute__((always_inline)) void place_entries(Sparse x, int64_t rank,
+                                                                bool validate, char *restrict out) {
+    size_t size = dtype_size(x.values->dtype), step = x.values->shape.rank ? size : 0;
+    const char *values = x.values->data;
+    x.rank = rank;
+    for (int64_t i = 0, previous = -1; i < x.count; i++) {
+        uint64_t at = 0;
+#pragma GCC unroll 2
+        for (int64_t axis = 0; axis < rank; axis++) {
+            check_index(&x, i, axis);
+            at = at * (uint64_t)x.shape[axis] + (uint64_t)x.indices[i * rank + axis];
+        }
+        host_check(!validate || (int64_t)at > previous,
+                   "entry %" PRId64 " is repeated or out of order", i);
+        previous = (int64_t)at;
+        copy_bytes(out + at * size, values + (size_t)i * step, size);
+    }
+}
+
 static Status eval_sparse_to_dense(Evaluation *e) {
     Sparse x = {operand_dim(e, 0, 0), operand_dim(e, 0, 1), operand_ints(e, 0), operand_ints(e, 1),
                 &e->operands[2]};
     Shape shape = shape_from_ints(x.shape, x.rank);
     char *out = eval_result(e, 0, shape);
-    size_t size = dtype_size(x.values->dtype), step = x.values->shape.rank ? size : 0;
+    size_t size = dtype_size(x.values->dtype);
     fill_repeated(out, e->operands[3].data, size, shape_count(&shape));
     bool validate = op_bool(e->op, "validate_indices", true);
-    for (int64_t i = 0, previous = -1; i < x.count; i++) {
-        uint64_t at = 0;
-        for (int64_t axis = 0; axis < x.rank; axis++) {
-            check_index(&x, i, axis);
-            at = at * (uint64_t)x.shape[axis] + (uint64_t)x.indices[i * x.rank + axis];
-        }
-        host_check(!validate || (int64_t)at > previous,
-                   "entry %" PRId64 " is repeated or out of order", i);
-        previous = (int64_t)at;
-        copy_bytes(out + at * size, (const char *)x.values->data + (size_t)i * step, size);
+    if (x.rank == 2) {
+        place_entries(x, 2, validate, out);
+    } else {
+        place_entries(x, x.rank, validate, out);
     }
     return OK;
 }

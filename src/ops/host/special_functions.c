@@ -37,24 +37,28 @@ enum {
     NEAR_END = 16,
     FAR_END = 64
 };
-enum { PIECES = NEAR_PIECES + FAR_END - NEAR_END, PLACE_BITS = 20 };
+enum { PIECES = NEAR_PIECES + FAR_END - NEAR_END, PLACE_BITS = 20, BLANK = PIECES << PLACE_BITS };
 typedef float Piece[TERMS];
+
+typedef float Floats __attribute__((vector_size(16)));
+typedef int32_t Words __attribute__((vector_size(16)));
+enum { GROUP = sizeof(Floats) / sizeof(float) };
 
 static double argument_at(int piece, double place) {
     return piece < NEAR_PIECES ? ldexp(1 + (piece % 8 + place) / 8, piece / 8 + LOWEST_OCTAVE)
                                : piece - NEAR_PIECES + NEAR_END + place;
 }
 
-// The inverse: the piece, above PLACE_BITS for the place in it. Past the last piece for other
-// sizes.
-static inline uint32_t piece_and_place(float size) {
-    uint32_t bits;
-    memcpy(&bits, &size, sizeof bits);
-    float bounded = size < FAR_END ? size : FAR_END;
-    const uint32_t codes[2] = {(uint32_t)(int32_t)(bounded * (1 << PLACE_BITS)) +
-                                   ((NEAR_PIECES - NEAR_END) << PLACE_BITS),
-                               bits - ((127 + LOWEST_OCTAVE) << 23)};
-    return codes[size < NEAR_END];
+// The inverse: the piece, above PLACE_BITS for the place in it. Other sizes get the blank piece
+// after the last.
+static inline Words piece_and_place(Floats size) {
+    Words is_near = size < NEAR_END, is_tiny = size < 1.0f / (1 << -LOWEST_OCTAVE);
+    Words is_covered = (size < FAR_END) & ~is_tiny;
+    Words far =
+        __builtin_convertvector((Floats)((Words)size & is_covered) * (1 << PLACE_BITS), Words) +
+        ((NEAR_PIECES - NEAR_END) << PLACE_BITS);
+    Words near = (Words)size - ((127 + LOWEST_OCTAVE) << 23);
+    return (((near & is_near) | (far & ~is_near)) & is_covered) | (BLANK & ~is_covered);
 }
 
 static void fit_piece(const char *name, int piece, Piece terms) {
@@ -85,7 +89,7 @@ static const char *bessel_name(const Op *op) {
 
 static Status prepare_bessel(Preparation *p, const void **prepared) {
     bool is_float = value_dtype(op_operand(p->op, 0)) == DT_F32;
-    Piece *pieces = is_float ? NEW_ARRAY(p->arena, Piece, PIECES) : NULL;
+    Piece *pieces = is_float ? NEW_ARRAY(p->arena, Piece, PIECES + 1) : NULL;
     for (int i = 0; pieces && i < PIECES; i++) {
         fit_piece(bessel_name(p->op), i, pieces[i]);
     }
@@ -93,24 +97,46 @@ static Status prepare_bessel(Preparation *p, const void **prepared) {
     return OK;
 }
 
+static inline Floats bessel_of_sizes(const Piece *pieces, Words codes) {
+    Floats t = __builtin_convertvector(codes & ((1 << PLACE_BITS) - 1), Floats) / (1 << PLACE_BITS);
+    Words at = codes >> PLACE_BITS;
+    const float *a = pieces[at[0]], *b = pieces[at[1]], *c = pieces[at[2]], *d = pieces[at[3]];
+    Floats k[TERMS], u = t * t;
+#pragma GCC unroll 7
+    for (int i = 0; i < TERMS; i++) {
+        k[i] = (Floats){a[i], b[i], c[i], d[i]};
+    }
+    return k[0] + ((t * k[1] + u * (k[2] + t * k[3])) + u * u * (k[4] + t * k[5] + u * k[6]));
+}
+
+// Each pass over a run is short enough for several of its groups to be under way at once.
 static void bessel_of_floats(Evaluation *e, const char *name, const Piece *pieces) {
-    const float *x = e->operands[0].data;
-    float *out = e->results[0].data;
+    enum { GROUPS = 64, RUN = GROUPS * GROUP };
     // I and J are even or odd, as their order is; K and Y have one value for all that is negative.
-    bool has_pole = name[0] == 'K' || name[0] == 'Y';
-    const float signs[2] = {1, name[1] == '1' ? -1 : 1}, negative = (float)bessel(name, -1);
-    for (int64_t i = 0, count = operand_count(e, 0); i < count; i++) {
-        uint32_t code = piece_and_place(fabsf(x[i])), piece = code >> PLACE_BITS;
-        if (piece >= PIECES) {
-            out[i] = (float)bessel(name, x[i]);
-            host_poll(e);
-            continue;
+    int32_t has_pole = -(name[0] == 'K' || name[0] == 'Y'), sign = name[1] == '1' ? INT32_MIN : 0;
+    Words negative = (Words)((float)bessel(name, -1) - (Floats){0});
+    Floats x[GROUPS] = {{0}}, y[GROUPS];
+    Words codes[GROUPS];
+    for (int64_t first = 0, total = operand_count(e, 0); first < total; first += RUN) {
+        int64_t count = int_min(total - first, RUN), groups = divide_up(count, GROUP);
+        memcpy(x, element_at(&e->operands[0], first), (size_t)count * sizeof(float));
+        Words all = {0};
+        for (int64_t i = 0; i < groups; i++) {
+            codes[i] = piece_and_place((Floats)((Words)x[i] & INT32_MAX));
+            all |= codes[i] == BLANK;
         }
-        const float *c = pieces[piece];
-        float t = (float)(int32_t)(code & ((1 << PLACE_BITS) - 1)) / (1 << PLACE_BITS), u = t * t;
-        float y = c[0] + (t * c[1] + u * (c[2] + t * c[3] + u * (c[4] + t * c[5] + u * c[6])));
-        const float choices[2] = {y * signs[x[i] < 0], negative};
-        out[i] = choices[has_pole & (x[i] < 0)];
+        for (int64_t i = 0; i < groups; i++) {
+            Words bits = (Words)bessel_of_sizes(pieces, codes[i]) ^ ((Words)x[i] & sign);
+            Words is_cut = (x[i] < 0) & has_pole;
+            y[i] = (Floats)((bits & ~is_cut) | (negative & is_cut));
+        }
+        for (int64_t i = 0; (all[0] | all[1] | all[2] | all[3]) && i < count; i++) {
+            if (codes[i / GROUP][i % GROUP] == BLANK) {
+                y[i / GROUP][i % GROUP] = (float)bessel(name, x[i / GROUP][i % GROUP]);
+            }
+        }
+        memcpy(element_at(&e->results[0], first), y, (size_t)count * sizeof(float));
+        host_poll(e);
     }
 }
 
@@ -122,7 +148,7 @@ static Status eval_bessel(Evaluation *e) {
     }
     for (int64_t i = 0, count = operand_count(e, 0); i < count; i++) {
         element_set(e->results[0].dtype, e->results[0].data, i, bessel(name, real_at(e, 0, i)));
-        host_poll(e);
+        host_poll_row(e, i, 0);
     }
     return OK;
 }
@@ -137,7 +163,7 @@ static Status eval_betainc(Evaluation *e) {
         element_set(e->results[0].dtype, e->results[0].data, i,
                     special_betainc(real_at(e, 0, i), real_at(e, 1, i), real_at(e, 2, i),
                                     special_precision(e->results[0].dtype == DT_F64)));
-        host_poll(e);
+        host_poll_row(e, i, 0);
     }
     return OK;
 }
