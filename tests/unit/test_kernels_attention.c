@@ -1,5 +1,6 @@
 // Fused attention against `eval` of the ops that it replaces.
 #include "ops/attention/attention.h"
+#include "support/kernel_use.h"
 #include "support/trial.h"
 
 #include <math.h>
@@ -135,5 +136,5 @@ int main(void) {
         cmocka_unit_test(test_own_eval),
         cmocka_unit_test(test_wild_masked_key),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, NULL, NULL) || kernels_were_missed("kernels/attention/");
 }

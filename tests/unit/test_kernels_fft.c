@@ -1,4 +1,5 @@
 // The FFT kernel against the float64 reference.
+#include "support/kernel_use.h"
 #include "support/trial.h"
 
 #include <math.h>
@@ -9,7 +10,7 @@ static const int64_t lengths[] = {1, 2, 3, 4, 6, 8, 15, 31, 37, 74, 77, 128, 202
 static void transform(Trial *trial) {
     FftKind kind = (FftKind)(trial->seed % 4);
     int64_t length = lengths[trial->seed / 4 % COUNT_OF(lengths)];
-    int64_t rows = seeded_int(trial->random, 1, 19),
+    int64_t rows = seeded_int(trial->random, 1, length < 30 ? 140 : 19),
             width = seeded_int(trial->random, 1, length + 2);
     Value *x = trial_input(trial, DT_F32, SHAPE(rows, width));
     if (kind != FFT_REAL_FORWARD) {
@@ -31,5 +32,5 @@ static void test_every_kind_and_length(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(test_every_kind_and_length)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, NULL, NULL) || kernels_were_missed("kernels/signal/");
 }

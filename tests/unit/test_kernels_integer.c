@@ -1,6 +1,7 @@
 // The integer kernels of each instruction set against `eval`, on seeded random ops. Bits must
 // agree.
 #include "ops/quantized/quantized.h"
+#include "support/kernel_use.h"
 #include "support/trial.h"
 
 #include <math.h>
@@ -355,5 +356,5 @@ int main(void) {
         cmocka_unit_test(test_windows),
         cmocka_unit_test(test_lstm),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, NULL, NULL) || kernels_were_missed("kernels/integer/");
 }

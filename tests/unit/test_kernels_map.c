@@ -1,6 +1,7 @@
 // The elementwise kernels, and map fusion, against `eval`.
 #include "ops/elementwise/map_code.h"
 #include "ops/elementwise/scalar.h"
+#include "support/kernel_use.h"
 #include "support/trial.h"
 
 #include <float.h>
@@ -148,9 +149,11 @@ static void try_program(Trial *trial) {
     Value *values[64];
     int count = 0, total = (int)SEEDED_PICK(random, 5, 8, 16, 60);
     while (count < 4) {
-        DType dtype =
+        DType mixed =
             SEEDED_PICK(random, DT_F32, DT_F32, DT_F32, DT_I32, DT_BOOL, DT_U8, DT_I16, DT_I64);
-        values[count++] = broadcast_input(trial, trial->seed % 3 ? dtype : DT_F32, &shape);
+        DType wide = SEEDED_PICK(random, DT_I64, DT_I64, DT_U64, DT_U32, DT_F64, mixed);
+        values[count++] =
+            broadcast_input(trial, (DType[]){DT_F32, mixed, wide}[trial->seed % 3], &shape);
     }
     while (count < total) {
         ScalarOp op = SEEDED_PICK(random, SCALAR_ADD, SCALAR_ADD, SCALAR_SUB, SCALAR_MUL,
@@ -164,6 +167,7 @@ static void try_program(Trial *trial) {
         }
     }
     Value *last = build_max(b, values[count - 1], build_zero(b, value_dtype(values[count - 1])));
+    last = build_min(b, last, build_scalar_like(b, last, 1));
     Value *joined = value_rank(last) ? build_concat(b, VALUES(last, last), -1) : last;
     trial->passes = trial->seed % 4 ? (const char *const[]){"fuse-maps", NULL} : NULL;
     trial->tolerance = 0;
@@ -172,7 +176,7 @@ static void try_program(Trial *trial) {
 
 static void test_random_programs(void **state) {
     (void)state;
-    trial_repeat(300, try_program);
+    trial_repeat(450, try_program);
 }
 
 int main(void) {
@@ -181,5 +185,5 @@ int main(void) {
         cmocka_unit_test(test_integer_faults),    cmocka_unit_test(test_complex),
         cmocka_unit_test(test_random_programs),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, NULL, NULL) || kernels_were_missed("kernels/map/");
 }

@@ -1,4 +1,5 @@
 // The kernels that copy, index, pool and resize, against `eval`.
+#include "support/kernel_use.h"
 #include "support/trial.h"
 
 #include <math.h>
@@ -234,5 +235,6 @@ int main(void) {
         cmocka_unit_test(test_lookups),   cmocka_unit_test(test_pool),
         cmocka_unit_test(test_resize),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, NULL, NULL) || kernels_were_missed("kernels/copy") ||
+           kernels_were_missed("kernels/index") || kernels_were_missed("kernels/picture/");
 }

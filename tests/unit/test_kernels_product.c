@@ -1,6 +1,7 @@
 // Products and convolutions against `eval`, which sums in float64, with and without epilogues.
 #include "base/checked.h"
 #include "ops/window.h"
+#include "support/kernel_use.h"
 #include "support/trial.h"
 
 #include <math.h>
@@ -436,6 +437,21 @@ static void siblings(Trial *trial) {
     trial_check(trial, (Values){results, COUNT_OF(results)});
 }
 
+static void wide_dots(Trial *trial) {
+    Seeded *random = trial->random;
+    DType dtype = SEEDED_PICK(random, DT_F64, DT_I32, DT_I64);
+    int64_t m = seeded_int(random, 1, 5), k = seeded_int(random, 1, 11),
+            n = seeded_int(random, 1, trial->seed % 5 ? 20 : 150);
+    bool turns_x = trial->seed & 1, turns_y = trial->seed & 2;
+    Value *x = trial_input(trial, dtype, turns_x ? SHAPE(2, 1, k, m) : SHAPE(2, 1, m, k));
+    Value *y = trial_input(trial, dtype, turns_y ? SHAPE(3, n, k) : SHAPE(3, k, n));
+    Value *bias = trial_input(trial, dtype, trial->seed % 3 ? SHAPE(n) : SCALAR_SHAPE);
+    Value *product = build_dot(trial->b, trial_scatter_memory(trial, x),
+                               trial_scatter_memory(trial, y), bias, turns_x, turns_y);
+    trial->tolerance = 1e-14;
+    trial_check(trial, VALUES(build_concat(trial->b, VALUES(product, product), -1)));
+}
+
 #define TRIALS(X)                                                                                  \
     X(long_winograd, 16)                                                                           \
     X(spread_convolutions, 4)                                                                      \
@@ -448,6 +464,7 @@ static void siblings(Trial *trial) {
     X(siblings, 20)                                                                                \
     X(chains, 6)                                                                                   \
     X(small_dots, 300)                                                                             \
+    X(wide_dots, 40)                                                                               \
     X(large_dots, 32)                                                                              \
     X(badly_scaled_dots, 3)                                                                        \
     X(direct_convolutions, 120)                                                                    \
@@ -466,5 +483,5 @@ TRIALS(DEFINE_TEST)
 int main(void) {
 #define LIST_TEST(body, count) cmocka_unit_test(test_##body),
     const struct CMUnitTest tests[] = {TRIALS(LIST_TEST)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, NULL, NULL) || kernels_were_missed("kernels/product/");
 }

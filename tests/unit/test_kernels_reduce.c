@@ -1,4 +1,5 @@
-// The kernels that reduce, rank and normalise, and the products of wide types, against `eval`.
+// The kernels that reduce, rank and normalise, against `eval`.
+#include "support/kernel_use.h"
 #include "support/trial.h"
 
 #include <math.h>
@@ -43,6 +44,19 @@ static void try_reduce(Trial *trial) {
     trial->floor = kind == REDUCE_SUM ? 10 : 1;
     trial_check(trial,
                 VALUES(build_reduce(trial->b, kind, x, seeded_int(trial->random, 1, 7), false)));
+}
+
+// Some take over the step that multiplies, and others are kept from it by their strides or axes.
+static void try_sum_of_products(Trial *trial) {
+    DType dtype = SEEDED_PICK(trial->random, DT_F32, DT_F32, DT_I32);
+    Shape shape = any_shape(trial);
+    Value *x = trial->seed % 4 ? trial_input(trial, dtype, shape) : any_input(trial, dtype, shape);
+    Value *y = trial->seed % 3 ? trial_input(trial, dtype, shape) : x;
+    Value *sums =
+        build_reduce(trial->b, SEEDED_PICK(trial->random, REDUCE_SUM, REDUCE_MEAN),
+                     build_mul(trial->b, x, y), SEEDED_PICK(trial->random, 2, 4, 5, 6, 7), false);
+    trial->floor = 10;
+    trial_check(trial, VALUES(sums));
 }
 
 static void try_cumulate(Trial *trial) {
@@ -96,29 +110,14 @@ static void try_norm(Trial *trial) {
     trial_check(trial, VALUES(build_concat(trial->b, VALUES(y, x), trial->seed % 3)));
 }
 
-static void try_wide_dot(Trial *trial) {
-    Seeded *random = trial->random;
-    DType dtype = SEEDED_PICK(random, DT_F64, DT_I32, DT_I64);
-    int64_t m = seeded_int(random, 1, 5), k = seeded_int(random, 1, 11),
-            n = seeded_int(random, 1, 20);
-    bool turns_x = trial->seed & 1, turns_y = trial->seed & 2;
-    Value *x = trial_input(trial, dtype, turns_x ? SHAPE(2, 1, k, m) : SHAPE(2, 1, m, k));
-    Value *y = trial_input(trial, dtype, turns_y ? SHAPE(3, n, k) : SHAPE(3, k, n));
-    Value *bias = trial_input(trial, dtype, trial->seed % 3 ? SHAPE(n) : SCALAR_SHAPE);
-    Value *product = build_dot(trial->b, trial_scatter_memory(trial, x),
-                               trial_scatter_memory(trial, y), bias, turns_x, turns_y);
-    trial->tolerance = 1e-14;
-    trial_check(trial, VALUES(build_concat(trial->b, VALUES(product, product), -1)));
-}
-
-static void test_wide_dot(void **state) {
-    (void)state;
-    trial_repeat(40, try_wide_dot);
-}
-
 static void test_reduce(void **state) {
     (void)state;
     trial_repeat(300, try_reduce);
+}
+
+static void test_sums_of_products(void **state) {
+    (void)state;
+    trial_repeat(100, try_sum_of_products);
 }
 
 static void test_cumulate(void **state) {
@@ -155,8 +154,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_reduce),     cmocka_unit_test(test_cumulate),
         cmocka_unit_test(test_arg_reduce), cmocka_unit_test(test_top_k),
-        cmocka_unit_test(test_softmax),    cmocka_unit_test(test_wide_dot),
+        cmocka_unit_test(test_softmax),    cmocka_unit_test(test_sums_of_products),
         cmocka_unit_test(test_norm),       cmocka_unit_test(test_iota),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, NULL, NULL) || kernels_were_missed("kernels/reduce/");
 }
