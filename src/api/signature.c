@@ -158,10 +158,10 @@ void signature_narrow_source(const rn_signature *signature) {
 Status fail_among(const char *what, const char *name, const char *const *first, size_t stride,
                   size_t count) {
     enum { MOST_LISTED = 40 };
-    Status status =
-        name ? fail(RN_NOT_FOUND, "there is no %s \"%s\"; the model has%s", what, name,
-                    count ? "" : " none")
-             : fail(RN_NOT_FOUND, "name the %s; the model has%s", what, count ? "" : " none");
+    Status status = name ? fail(RN_NOT_FOUND, "there is no %s \"%s\"; the model has%s", what, name,
+                                count ? "" : " none")
+                    : count ? fail(RN_NOT_FOUND, "name the %s; the model has", what)
+                            : fail(RN_NOT_FOUND, "the model has no %s", what);
     for (size_t i = 0; i < count && i <= MOST_LISTED; i++) {
         const char *listed = *(const char *const *)((const char *)first + i * stride);
         const char *so_far = rn_status_message(status);

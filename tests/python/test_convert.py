@@ -1,7 +1,6 @@
 """runnel.convert: LiteRT and TensorFlow must load what it writes, and give the same answers."""
 
 import os
-import shutil
 import subprocess
 import sys
 
@@ -398,8 +397,6 @@ def test_a_refusal_names_every_node_and_keeps_the_old_file(tmp_path):
 
 
 def test_numbers_keep_their_point_in_any_locale(tmp_path):
-    if not shutil.which("localedef") or not os.path.exists("/usr/share/i18n/locales/de_DE"):
-        pytest.skip("there are no sources of locales")
     subprocess.run(["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de"], check=True)
     f = Function(is_typed=True)
     (tmp_path / "m.mlir").write_text(f.text(f.LeakyRelu(f.input(2), alpha=0.25)))
