@@ -3,7 +3,7 @@
 #include "api/limits.h"
 #include "api/model.h"
 
-#include "ir/fault.h"
+#include "ir/entry.h"
 #include "ops/build.h"
 #include "passes/spell.h"
 

@@ -8,7 +8,7 @@
 #include "formats/mlir/conform.h"
 #include "formats/tensorflow/export.h"
 #include "formats/tflite/write.h"
-#include "ir/fault.h"
+#include "ir/entry.h"
 #include "ir/text/text.h"
 #include "ops/trained_range.h"
 #include "passes/raise/tflite.h"

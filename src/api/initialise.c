@@ -2,7 +2,7 @@
 #include "api/limits.h"
 #include "api/model.h"
 
-#include "ir/fault.h"
+#include "ir/entry.h"
 #include "plan/executor.h"
 
 static Status run_initialiser(rn_model *model, Op *function, Arena *scratch) {

@@ -136,10 +136,10 @@ Status model_share_shape(rn_model *model, const rn_shape *given) {
     rn_signature *owner = owner_of_input(model, given->name);
     TRY(owner && owner->input_types ? fix_shape(owner, given) : OK);
     // Any shape would resize a .tflite model's other signatures, which have sizes of their own.
-    for (size_t i = 0;
-         !op_attr(model->module->root, MODULE_RESIZABLE) && i < model->signature_count; i++) {
-        rn_status_free(model->signatures[i].input_types ? fix_shape(&model->signatures[i], given)
-                                                        : OK);
+    bool is_shared = !op_attr(model->module->root, MODULE_RESIZABLE);
+    for (size_t i = 0; is_shared && i < model->signature_count; i++) {
+        rn_signature *other = &model->signatures[i];
+        rn_status_free(other != owner && other->input_types ? fix_shape(other, given) : OK);
     }
     return OK;
 }

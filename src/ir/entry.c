@@ -1,5 +1,5 @@
 // Faults that stay with one function.
-#include "ir/fault.h"
+#include "ir/entry.h"
 
 // An rn_code. Without it, the fault is RN_UNSUPPORTED.
 #define ENTRY_FAULT_CODE "rn.fault_code"

@@ -24,3 +24,5 @@
 // Empties the function, and gives it the fault's message as ENTRY_FAULT. Takes the status, which
 // may be OK. Returns it instead if it is RN_EXHAUSTED or RN_IO_ERROR, which end the whole load.
 MUST_CHECK Status entry_keep_fault(Op *function, Status status);
+// That fault with its code and message, or OK if the function has none.
+MUST_CHECK Status entry_fault(const Op *function);

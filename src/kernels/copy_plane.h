@@ -139,14 +139,6 @@ static inline void copy_zip(char *to, const char *first, const char *second, ptr
     }
 }
 
-// For rows of `width` to twice `width` bytes.
-VEC_INLINE void copy_short_rows(char *to, const char *from, CopyAxis rows, size_t bytes,
-                                size_t width) {
-    for (ptrdiff_t row = 0; row < rows.size; row++) {
-        bytes_copy_ends(to + row * rows.to, from + row * rows.from, bytes, width);
-    }
-}
-
 static inline void copy_plane(char *to, const char *from, CopyAxis rows, CopyAxis columns,
                               ptrdiff_t size) {
     size_t bytes = columns.size * size;
@@ -154,7 +146,9 @@ static inline void copy_plane(char *to, const char *from, CopyAxis rows, CopyAxi
     bool transposes = is_dense && rows.from == size && rows.size * size >= 16 && bytes >= 16;
     bool has_whole_rows = is_dense && columns.from == size;
     if (has_whole_rows && bytes >= 8 && bytes <= 16) {
-        copy_short_rows(to, from, rows, bytes, 8);
+        for (ptrdiff_t row = 0; row < rows.size; row++) {
+            bytes_copy_ends(to + row * rows.to, from + row * rows.from, bytes, 8);
+        }
     } else if (has_whole_rows) {
         for (ptrdiff_t row = 0; row < rows.size; row++) {
             bytes_copy(to + row * rows.to, from + row * rows.from, bytes);

@@ -204,6 +204,9 @@ VEC_INLINE void lookup_add_row(float *sums, const float *row, Vec weight, ptrdif
 DEFINE_KERNEL(segment_lookup) {
     const LookupParams *p = call->params;
     int32_t ids[INDEX_RUN], picks[INDEX_RUN];
+    ptrdiff_t left = (ptrdiff_t)call->begin * LOOKUP_COLUMNS,
+              right = (ptrdiff_t)call->end * LOOKUP_COLUMNS;
+    ptrdiff_t columns = (right < p->width ? right : p->width) - left;
     for (ptrdiff_t first = 0, width = p->width; first < p->count; first += INDEX_RUN) {
         ptrdiff_t count = p->count - first < INDEX_RUN ? p->count - first : INDEX_RUN;
         if (!index_locate_run(call, &p->picks, call->buffers[2], first, count, picks) ||
@@ -216,12 +219,12 @@ DEFINE_KERNEL(segment_lookup) {
             }
             int32_t bits;
             memcpy(&bits, (const int32_t *)call->buffers[3] + (first + i) * p->weight_stride, 4);
-            float *sums = (float *)call->buffers[0] + ids[i] * width;
-            const float *row = (const float *)call->buffers[4] + picks[i] * width;
+            float *sums = (float *)call->buffers[0] + ids[i] * width + left;
+            const float *row = (const float *)call->buffers[4] + picks[i] * width + left;
             if (p->type == NUMBER_F32) {
-                lookup_add_row(sums, row, (Vec)vec_int_splat(bits), width, true);
+                lookup_add_row(sums, row, (Vec)vec_int_splat(bits), columns, true);
             } else {
-                lookup_add_row(sums, row, (Vec)vec_int_splat(bits), width, false);
+                lookup_add_row(sums, row, (Vec)vec_int_splat(bits), columns, false);
             }
         }
     }

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-enum { INDEX_MAX_DEPTH = 12 };
+enum { INDEX_MAX_DEPTH = 12, LOOKUP_COLUMNS = 256 };
 
 // A tensor is [outer, limits..., slice]. Each `depth` indices name one slice.
 //
@@ -22,7 +22,8 @@ typedef struct IndexParams {
     int32_t limits[INDEX_MAX_DEPTH];
 } IndexParams;
 
-// Buffers: the sums so far, ids, picks, weights, the table. One task.
+// Buffers: the sums so far, ids, picks, weights, the table. One task for each LOOKUP_COLUMNS of
+// the width.
 typedef struct LookupParams {
     IndexParams ids, picks; // of depth 1
     int32_t type;           // NUMBER_F32 or NUMBER_I32

@@ -156,6 +156,12 @@ def long_segment_sum(f):
     return f.SparseSegmentSum(row, zeros, zeros)
 
 
+def long_weighted_lookup(f):
+    row = f.BroadcastTo(f.input(), [1, 1_000_000])
+    zeros = f.BroadcastTo(0, [1_000_000], element="i32")
+    return f.UnsortedSegmentSum(f.GatherV2(row, zeros, 0), zeros, 1)
+
+
 def long_hashing(f):
     return f.StringToHashBucketFast(many_of_one_string(f), element="i64", num_buckets=9)
 
@@ -171,13 +177,11 @@ def many_of_one_string(f):
 
 
 LONG_OPS = [long_special_function, long_scaling, long_beam_search, long_cepstrum]
-
-
-LONG_OPS += [long_segment_sum, long_hashing, long_unique]
+LONG_OPS += [long_segment_sum, long_weighted_lookup, long_hashing, long_unique]
 
 
 @pytest.mark.parametrize("build_op", LONG_OPS)
-def test_a_timeout_stops_an_op_without_a_kernel(build_op):
+def test_a_timeout_stops_an_op_that_reads_its_data_many_times(build_op):
     f = Function()
     text = f.text(build_op(f)).encode()
     assert_passes_apart(lambda: assert_times_out(runnel.load(text), np.float32(1e9)))

@@ -134,7 +134,8 @@ static void try_lookups(Trial *trial) {
     Builder *b = trial->b;
     Size rows = 11, segments = 7, count = SEEDED_PICK(trial->random, 1, 9, 300);
     DType dtype = SEEDED_PICK(trial->random, DT_F32, DT_I32);
-    Value *table = trial_input(trial, dtype, SHAPE(rows, SEEDED_PICK(trial->random, 1, 16, 37)));
+    Value *table =
+        trial_input(trial, dtype, SHAPE(rows, SEEDED_PICK(trial->random, 1, 16, 37, 600)));
     Value *terms = build_gather(b, trial_scatter_memory(trial, table),
                                 any_indices(trial, SHAPE(count), &rows, 1), 0, 0);
     if (trial->seed % 3) {

@@ -191,8 +191,10 @@ static void attention_band(const KernelCall *call, AttentionWork *w, uint32_t in
     }
     AttentionBand largest, scale;
     bool may_skip = count < p->keys && queries == with_keys && (count > 0 || !queries);
-    if (!may_skip || !attention_score_some(w, count += !count, queries, largest)) {
-        attention_score(w, count = p->keys, largest);
+    count = count > 0 ? count : 1;
+    if (!may_skip || !attention_score_some(w, count, queries, largest)) {
+        count = p->keys;
+        attention_score(w, count, largest);
     }
     attention_weigh(w->scores, count, largest, scale);
     if (p->zeroes) {

@@ -1,156 +1,13 @@
-// Code generation for the accumulator machine: each expression is computed depth first, and a value
-// goes to a temporary only if it is needed after it leaves the accumulator.
+// Code generation for the elementwise kernels. On the accumulator machine each expression is
+// computed depth first, and a value goes to a temporary only if it is needed after it leaves the
+// accumulator. The wide kernel takes a program much as it is.
 #include "ops/elementwise/map_code.h"
 
-#include "kernels/number.h"
-#include "ops/movement/movement.h"
+#include "ops/build.h"
 
 #include <math.h>
 
-_Static_assert((int)NUMBER_BOOL == DT_BOOL && (int)NUMBER_U64 == DT_U64 &&
-                   (int)NUMBER_F64 == DT_F64,
-               "kernels number types as the IR does");
-
 enum { MAX_REGISTERS = MAP_MAX_OPERANDS + MAP_MAX_INSTRUCTIONS, NOWHERE = -1 };
-
-#define BOTH(name) [SCALAR_##name] = {MAP_##name, MAP_INT_##name}
-#define REAL(name) [SCALAR_##name] = {MAP_##name, MAP_NONE}
-#define WHOLE(name) [SCALAR_##name] = {MAP_NONE, MAP_##name}
-static const struct {
-    MapOpcode real, integer;
-} OPCODES[SCALAR_COUNT] = {
-    BOTH(ADD),
-    BOTH(SUB),
-    BOTH(MUL),
-    BOTH(DIV),
-    BOTH(FLOOR_DIV),
-    BOTH(REM),
-    BOTH(FLOOR_MOD),
-    BOTH(POW),
-    BOTH(MIN),
-    BOTH(MAX),
-    BOTH(EQUAL),
-    BOTH(NOT_EQUAL),
-    BOTH(LESS),
-    BOTH(LESS_EQUAL),
-    BOTH(NEG),
-    BOTH(ABS),
-    BOTH(SIGN),
-    WHOLE(AND),
-    WHOLE(OR),
-    WHOLE(XOR),
-    WHOLE(SHIFT_LEFT),
-    WHOLE(SHIFT_RIGHT),
-    WHOLE(POPCOUNT),
-    REAL(ATAN2),
-    REAL(SQRT),
-    REAL(RSQRT),
-    REAL(EXP),
-    REAL(EXPM1),
-    REAL(LOG),
-    REAL(LOG1P),
-    REAL(SIN),
-    REAL(COS),
-    REAL(TAN),
-    REAL(ASIN),
-    REAL(ACOS),
-    REAL(ATAN),
-    REAL(SINH),
-    REAL(COSH),
-    REAL(TANH),
-    REAL(ASINH),
-    REAL(ACOSH),
-    REAL(ATANH),
-    REAL(ERF),
-    REAL(ERFC),
-    REAL(NDTRI),
-    REAL(DIGAMMA),
-    REAL(LGAMMA),
-    REAL(SIGMOID),
-    REAL(SOFTPLUS),
-    REAL(SWISH),
-    REAL(HARD_SWISH),
-    REAL(GELU),
-    REAL(GELU_TANH),
-    [SCALAR_FLOOR] = {MAP_FLOOR, MAP_CAST},
-    [SCALAR_CEIL] = {MAP_CEIL, MAP_CAST},
-    [SCALAR_ROUND] = {MAP_ROUND, MAP_CAST},
-    [SCALAR_NOT] = {MAP_NONE, MAP_INT_NOT},
-    [SCALAR_SELECT] = {MAP_SELECT, MAP_SELECT},
-    [SCALAR_CAST] = {MAP_CAST, MAP_CAST},
-};
-
-static DType register_dtype(const Op *op, const Program *program, int index) {
-    return index < program->input_count ? value_dtype(op_operand(op, index))
-                                        : program->instructions[index - program->input_count].dtype;
-}
-
-static DType operand_dtype(const Op *op, const Program *program, const Instruction *instruction) {
-    return register_dtype(op, program, instruction->operands[scalar_arity(instruction->op) - 1]);
-}
-
-static MapOpcode opcode_for(ScalarOp op, DType from) {
-    return op == SCALAR_NOT && from == DT_BOOL ? MAP_INT_IS_ZERO
-           : dtype_is_float(from)              ? OPCODES[op].real
-                                               : OPCODES[op].integer;
-}
-
-static bool fits_lane(DType dtype) {
-    return dtype == DT_F32 || dtype == DT_I32 || (dtype < DT_F16 && dtype_size(dtype) < 4);
-}
-
-static bool runs_on_lanes(const Op *op) {
-    const Program *program = op_program(op);
-    bool fits = program->instruction_count <= MAP_MAX_INSTRUCTIONS &&
-                program->input_count + program->result_count <= MAP_MAX_OPERANDS;
-    for (int i = 0; fits && i < program->input_count + program->instruction_count; i++) {
-        fits = fits_lane(register_dtype(op, program, i));
-    }
-    for (int i = 0; fits && i < program->instruction_count; i++) {
-        const Instruction *instruction = &program->instructions[i];
-        MapOpcode opcode = opcode_for(instruction->op, operand_dtype(op, program, instruction));
-        fits = opcode != MAP_NONE && opcode <= MAP_CAST;
-    }
-    return fits;
-}
-
-static bool runs_wide(const Op *op) {
-    const Program *program = op_program(op);
-    bool fits = program->instruction_count <= WIDE_MAX_STEPS &&
-                program->input_count + program->result_count <= MAP_MAX_OPERANDS;
-    for (int i = 0; fits && i < program->input_count + program->instruction_count; i++) {
-        fits = dtype_is_number(register_dtype(op, program, i));
-    }
-    for (int i = 0; fits && i < program->instruction_count; i++) {
-        const Instruction *instruction = &program->instructions[i];
-        DType from = operand_dtype(op, program, instruction);
-        MapOpcode opcode = opcode_for(instruction->op, from);
-        fits = opcode != MAP_NONE && opcode != MAP_INT_IS_ZERO &&
-               (opcode < MAP_SIGN || opcode >= MAP_SHIFT_LEFT || map_is_wide_function(opcode));
-    }
-    // Each step writes at most one result, and the last step one.
-    for (int i = 0; fits && i < program->result_count; i++) {
-        fits = program->results[i] >= program->input_count &&
-               (i == 0 || program->results[i] > program->results[i - 1]);
-    }
-    return fits && program->results[program->result_count - 1] ==
-                       program->input_count + program->instruction_count - 1;
-}
-
-// Of the ops that run on lanes, only logic is as quick in a wide program. An op that can fail stays
-// alone, so that the fault names it.
-unsigned map_joins(const Op *op) {
-    const Program *program = op_program(op);
-    bool on_lanes = runs_on_lanes(op), is_wide = runs_wide(op);
-    for (int i = 0; is_wide && i < program->instruction_count; i++) {
-        const Instruction *instruction = &program->instructions[i];
-        DType from = operand_dtype(op, program, instruction);
-        MapOpcode opcode = opcode_for(instruction->op, from);
-        is_wide = on_lanes ? from == DT_BOOL && opcode >= MAP_AND && opcode <= MAP_XOR
-                           : opcode <= MAP_CAST;
-    }
-    return (on_lanes ? MAP_JOINS_LANES : 0) | (is_wide ? MAP_JOINS_WIDE : 0);
-}
 
 typedef struct Coder {
     const Op *op;
@@ -196,7 +53,7 @@ static void load(Coder *c, int index) {
         return;
     }
     save(c);
-    DType dtype = register_dtype(c->op, c->program, index);
+    DType dtype = map_register_dtype(c->op, c->program, index);
     if (c->slots[index] != NOWHERE) {
         emit(c, MAP_LOAD, c->slots[index], 0);
     } else {
@@ -255,8 +112,8 @@ static bool is_number(const Coder *c, int index) {
 }
 
 static void emit_instruction(Coder *c, const Instruction *instruction) {
-    DType from = operand_dtype(c->op, c->program, instruction);
-    MapOpcode opcode = opcode_for(instruction->op, from);
+    DType from = map_operand_dtype(c->op, c->program, instruction);
+    MapOpcode opcode = map_opcode(instruction->op, from);
     int arity = scalar_arity(instruction->op), operands[3], slots[3] = {0};
     memcpy(operands, instruction->operands, sizeof operands);
     if (arity == 2 && c->held == operands[1] && reversed(instruction->op, opcode)) {
@@ -306,7 +163,7 @@ static void store_results(Coder *c, int index) {
             continue;
         }
         load(c, index);
-        size_t size = dtype_size(register_dtype(c->op, program, index));
+        size_t size = dtype_size(map_register_dtype(c->op, program, index));
         // A narrow store drops the high bits by itself.
         MapStep last = c->steps[c->code->step_count - 1];
         bool wraps = last.opcode == MAP_WRAP_SIGNED || last.opcode == MAP_WRAP_UNSIGNED;
@@ -364,7 +221,7 @@ static const MapCode *translate_lanes(Arena *arena, const Op *op, const Program 
     *c.code = (MapCode){KERNEL_map, .slot_count = program->input_count + program->result_count};
     for (int i = 0; i < program->input_count + program->instruction_count; i++) {
         bool is_input = i < program->input_count;
-        bool is_narrow = dtype_size(register_dtype(op, program, i)) < 4;
+        bool is_narrow = dtype_size(map_register_dtype(op, program, i)) < 4;
         bool widens = is_input && is_narrow && shape_count(value_shape(op_operand(op, i))) == 1;
         c.code->widened |= widens ? 1u << i : 0;
         c.slots[i] = is_input && (!is_narrow || widens) ? i : NOWHERE;
@@ -389,8 +246,8 @@ static const MapCode *translate_wide(Arena *arena, const Op *op, const Program *
         const Instruction *instruction = &program->instructions[i];
         const int *operands = instruction->operands;
         int last = scalar_arity(instruction->op) - 1;
-        DType from = operand_dtype(op, program, instruction);
-        MapOpcode opcode = opcode_for(instruction->op, from);
+        DType from = map_operand_dtype(op, program, instruction);
+        MapOpcode opcode = map_opcode(instruction->op, from);
         steps[i] = (WideStep){opcode,
                               from,
                               instruction->dtype,
@@ -405,7 +262,7 @@ static const MapCode *translate_wide(Arena *arena, const Op *op, const Program *
 }
 
 const MapCode *map_translate(Arena *arena, const Op *op) {
-    return runs_on_lanes(op) ? translate_lanes(arena, op, op_program(op))
-           : runs_wide(op)   ? translate_wide(arena, op, op_program(op))
-                             : NULL;
+    return map_runs_on_lanes(op) ? translate_lanes(arena, op, op_program(op))
+           : map_runs_wide(op)   ? translate_wide(arena, op, op_program(op))
+                                 : NULL;
 }

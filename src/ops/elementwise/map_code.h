@@ -1,10 +1,9 @@
 // Translates a map's program into steps for the elementwise kernels.
 #pragma once
 
-#include "kernels/map/params.h"
-#include "ops/elementwise/map.h"
+#include "ops/elementwise/map_opcodes.h"
 
-enum { MAP_MAX_INSTRUCTIONS = 40, MAP_MAX_STEPS = 8 * MAP_MAX_INSTRUCTIONS + 4 * MAP_MAX_OPERANDS };
+enum { MAP_MAX_STEPS = 8 * MAP_MAX_INSTRUCTIONS + 4 * MAP_MAX_OPERANDS };
 
 typedef struct MapCode {
     KernelId kernel;
@@ -17,8 +16,5 @@ typedef struct MapCode {
     uint32_t widened; // a bit for each narrow input of one element, which steps read as lanes
 } MapCode;
 
-// The kernels in whose programs a map may be joined with others.
-enum { MAP_JOINS_LANES = 1, MAP_JOINS_WIDE = 2 };
-unsigned map_joins(const Op *op);
 // NULL where no kernel runs the map.
 const MapCode *map_translate(Arena *arena, const Op *op);

@@ -1,6 +1,7 @@
 // `rn.segment_lookup`: see build_segment_lookup().
 #include "ops/reduction/lookup.h"
 
+#include "base/checked.h"
 #include "ops/elementwise/scalar.h"
 #include "ops/reduction/reduction.h"
 
@@ -69,11 +70,11 @@ static bool bind_segment_lookup(Binder *binder) {
                            .weight_stride = list_params(weights, 0).index_stride};
     params.ids.drops_negative = true;
     if (params.count > 0) {
-        bind_step(
-            binder,
-            &(StepSpec){KERNEL_segment_lookup, STEP_PARAMS(params),
-                        STEP_BUFFERS(out->ref, ids->ref, picks->ref, weights->ref, table->ref),
-                        .tasks = 1, .cycles = params.count * (8 + params.width / 4.0)});
+        bind_step(binder, &(StepSpec){KERNEL_segment_lookup, STEP_PARAMS(params),
+                                      STEP_BUFFERS(out->ref, ids->ref, picks->ref, weights->ref,
+                                                   table->ref),
+                                      .tasks = divide_up(params.width, LOOKUP_COLUMNS),
+                                      .cycles = params.count * (8 + params.width / 4.0)});
     }
     return true;
 }

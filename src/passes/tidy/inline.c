@@ -1,7 +1,7 @@
 // The `inline` pass: puts the bodies of functions in place of calls, and into the regions of loops
 // and conditionals. Functions that are then unused go.
 #include "formats/tensorflow/import.h"
-#include "ir/fault.h"
+#include "ir/entry.h"
 #include "ir/symbols.h"
 #include "passes/tidy/tidy.h"
 

@@ -84,9 +84,8 @@ static bool match_scores(Builder *b, const Value *value, int steps, Scores *scor
                transpose_scores(b, op_ints(op, "permutation"), scores);
     }
     ScalarOp scalar = op_scalar(op);
-    int sides = scalar == SCALAR_ADD || scalar == SCALAR_MUL
-                    ? 2
-                    : scalar == SCALAR_SUB || scalar == SCALAR_DIV;
+    bool commutes = scalar == SCALAR_ADD || scalar == SCALAR_MUL;
+    int sides = commutes ? 2 : scalar == SCALAR_SUB || scalar == SCALAR_DIV ? 1 : 0;
     for (int side = 0; side < sides; side++) {
         if (match_scores(b, op_operand(op, side), steps + 1, scores)) {
             return apply_scalar(b, scalar, op_operand(op, 1 - side), scores);
@@ -107,10 +106,12 @@ static bool is_number(const Value *value, double *number) {
 // The same, with perhaps a select between them and a number as the last step.
 static bool match_masked_scores(Builder *b, const Value *value, Scores *scores) {
     double fill = 0;
-    int side = !is_select(b, value->op) ? 0
-               : is_number(op_operand(value->op, 2), &fill)
-                   ? 1
-                   : 2 * is_number(op_operand(value->op, 1), &fill);
+    int side = 0; // the select's operand that holds the scores
+    if (is_select(b, value->op)) {
+        side = is_number(op_operand(value->op, 2), &fill)   ? 1
+               : is_number(op_operand(value->op, 1), &fill) ? 2
+                                                            : 0;
+    }
     if (side == 0) {
         return match_scores(b, value, 0, scores);
     }

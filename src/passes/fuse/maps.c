@@ -1,6 +1,6 @@
 // Joins a map with the maps that feed it, so that values between them stay in registers.
 #include "ops/build.h"
-#include "ops/elementwise/map_code.h"
+#include "ops/elementwise/map_opcodes.h"
 #include "passes/pass.h"
 
 // Each op's mark is its position in its block.
