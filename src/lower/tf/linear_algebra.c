@@ -149,6 +149,27 @@ static Value *lower_least_squares(Builder *b, const Op *op) {
     return build_dot(b, svd.at[2], parts, NULL, false, false);
 }
 
+// The operands are the diagonals from the highest down, each as a row, and then the other factor.
+static Value *lower_tridiagonal_product(Builder *b, const Op *op) {
+    Value *x = matrices(b, op, 3), *sum = NULL;
+    int axis = value_rank(x) - 2;
+    Value *rows = build_dim(b, x, axis), *one = build_size(b, 1);
+    for (int i = 0; i < 3; i++) {
+        tf_check_dims(b, op_operand(op, i),
+                      dims_join(dims_range(build_dims(b, x), 0, axis), DIMS(one, rows)),
+                      "a diagonal does not suit the right-hand side");
+        Value *below = build_min(b, build_size(b, i == 2), rows);
+        Value *above = build_min(b, build_size(b, i == 0), rows);
+        Value *count = build_sub(b, rows, build_add(b, below, above));
+        Value *factors =
+            build_slice_axis(b, build_swap_last_axes(b, op_operand(op, i)), axis, below, count);
+        Value *terms = build_mul(b, factors, build_slice_axis(b, x, axis, above, count));
+        terms = tf_pad_axis(b, terms, axis, below, above, NULL);
+        sum = sum ? build_add(b, sum, terms) : terms;
+    }
+    return sum;
+}
+
 const Lowering tf_linear_algebra_lowerings[] = {
     {"tf.Cholesky", .host = &cholesky_op},
     {"tf.Qr", .host = &qr_op},
@@ -161,6 +182,7 @@ const Lowering tf_linear_algebra_lowerings[] = {
     {"tf.MatrixTriangularSolve", lower_triangular_solve},
     {"tf.MatrixDeterminant", lower_determinant},
     {"tf.LogMatrixDeterminant", .many = lower_log_determinant},
+    {"tf.TridiagonalMatMul", lower_tridiagonal_product},
     {"tf.CTCLoss", .host = &ctc_loss_op},
     {"tf.CTCGreedyDecoder", .host = &ctc_decode_op},
     {"tf.CTCBeamSearchDecoder", .host = &ctc_decode_op},

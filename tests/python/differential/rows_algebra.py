@@ -37,6 +37,13 @@ def solve(d):
     return d.inputs(a, rhs, **d.attrs(adjoint=d.chance(), lower=d.chance()))
 
 
+@row("TridiagonalMatMul")
+def tridiagonal_product(d):
+    dtype, batch, rows = d.dtype(), d.shape(0, 2), d.size(empty=False)
+    diagonals = [d.tensor(dtype, [*batch, 1, rows]) for _ in range(3)]
+    return d.inputs(*diagonals, d.tensor(dtype, [*batch, rows, d.size()]))
+
+
 @row("Cholesky")
 def cholesky(d):
     a = system(d)[0]
