@@ -11,6 +11,11 @@ bool is_power_of_two(const Value *value) {
            exponent >= -LARGEST_EXPONENT && exponent <= LARGEST_EXPONENT;
 }
 
+bool is_below(const Value *low, const Value *high) {
+    double least = 0, most = 0;
+    return value_is_splat(low, &least) && value_is_splat(high, &most) && least < most;
+}
+
 bool cast_is_exact(DType from, DType to) {
     if (from == DT_BOOL) {
         return dtype_is_integer(to) || dtype_is_float(to);

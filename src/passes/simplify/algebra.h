@@ -5,6 +5,8 @@
 
 // Whether a constant repeats a power of two whose reciprocal is a normal number in any float type.
 bool is_power_of_two(const Value *value);
+// Whether two constants each repeat a number, and the first is the lesser.
+bool is_below(const Value *low, const Value *high);
 // Whether `to` holds every value of `from`.
 bool cast_is_exact(DType from, DType to);
 // Whether two integer scalars are certainly equal.

@@ -171,3 +171,26 @@ func.func @concats(%arg0: tensor<2x4xf32>, %arg1: tensor<2x4xf32>) -> (tensor<*x
   %5 = "tf.ConcatV2"(%3, %3, %4) : (tensor<*xf32>, tensor<*xf32>, tensor<i32>) -> tensor<*xf32>
   return %5 : tensor<*xf32>
 }
+
+// CHECK-LABEL: @clamp(
+// CHECK: "rn.map"(%arg0{{.*}}<max :
+// CHECK: "rn.map"{{.*}}<min :
+func.func @clamp(%arg0: tensor<2x4xf32>) -> (tensor<*xf32>) {
+  %0 = "tf.Const"() {value = dense<2.0> : tensor<f32>} : () -> tensor<f32>
+  %1 = "tf.Minimum"(%arg0, %0) : (tensor<2x4xf32>, tensor<f32>) -> tensor<*xf32>
+  %2 = "tf.Const"() {value = dense<-1.0> : tensor<f32>} : () -> tensor<f32>
+  %3 = "tf.Maximum"(%1, %2) : (tensor<*xf32>, tensor<f32>) -> tensor<*xf32>
+  return %3 : tensor<*xf32>
+}
+
+// The order decides which bound wins.
+// CHECK-LABEL: @crossed_bounds(
+// CHECK: "rn.map"(%arg0{{.*}}<min :
+// CHECK: "rn.map"{{.*}}<max :
+func.func @crossed_bounds(%arg0: tensor<2x4xf32>) -> (tensor<*xf32>) {
+  %0 = "tf.Const"() {value = dense<2.0> : tensor<f32>} : () -> tensor<f32>
+  %1 = "tf.Minimum"(%arg0, %0) : (tensor<2x4xf32>, tensor<f32>) -> tensor<*xf32>
+  %2 = "tf.Const"() {value = dense<3.0> : tensor<f32>} : () -> tensor<f32>
+  %3 = "tf.Maximum"(%1, %2) : (tensor<*xf32>, tensor<f32>) -> tensor<*xf32>
+  return %3 : tensor<*xf32>
+}
