@@ -45,7 +45,7 @@ static int sparse_order(const void *sparse, int64_t a, int64_t b) {
 static bool pack_indices(const Sparse *x, uint64_t *restrict keys) {
     int64_t count = x->count, rank = x->rank;
     int total = 0;
-    for (int64_t axis = 0; axis < rank; axis++) {
+    for (int64_t axis = 0; count > 0 && axis < rank; axis++) {
         const uint64_t *indices = (const uint64_t *)x->indices + axis;
         uint64_t used = 0;
         for (int64_t i = 0; i < count; i++) {
