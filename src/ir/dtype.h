@@ -52,6 +52,11 @@ static inline bool dtype_is_complex(DType dtype) {
     return dtype == DT_C64 || dtype == DT_C128;
 }
 
+// The size of each number in an element, which decides its alignment and byte order.
+static inline size_t dtype_part_size(DType dtype) {
+    return dtype_size(dtype) / (dtype_is_complex(dtype) ? 2 : 1);
+}
+
 // Whether an element is its bytes alone: bool and the numbers.
 static inline bool dtype_is_plain(DType dtype) {
     return dtype >= DT_BOOL && dtype <= DT_C128;

@@ -62,9 +62,8 @@ static const View *view_of(Binder *binder, Placement *value) {
         if (!value->known) {
             status_unwind(fail(RN_INTERNAL, "a packed weight is read as it was"));
         }
-        DType dtype = value->type.dtype;
-        size_t element_size = dtype_size(dtype) / (dtype_is_complex(dtype) ? 2 : 1);
-        Packed packed = {(void *)value->known, bytes_of(&value->type), element_size};
+        Packed packed = {(void *)value->known, bytes_of(&value->type),
+                         dtype_part_size(value->type.dtype)};
         set_dense(binder->binding, value, bind_constant(binder, packed));
     }
     return value->view;

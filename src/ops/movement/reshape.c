@@ -138,10 +138,11 @@ static Status infer_bitcast(Inference *in) {
 static bool bind_bitcast(Binder *binder) {
     const Type *result = &binder->types->results[0];
     View view = *bind_view(binder, 0);
-    if (dtype_size(view.dtype) == dtype_size(result->dtype)) {
+    bool is_aligned = dtype_part_size(view.dtype) >= dtype_part_size(result->dtype);
+    if (is_aligned && dtype_size(view.dtype) == dtype_size(result->dtype)) {
         view.dtype = result->dtype;
         bind_alias(binder, 0, &view);
-    } else if (dtype_size(view.dtype) > dtype_size(result->dtype)) {
+    } else if (is_aligned) {
         view = view_dense(result->dtype, &result->shape, bind_dense(binder, 0)->ref);
         bind_alias(binder, 0, &view);
     } else { // a copy, since wider elements need wider alignment

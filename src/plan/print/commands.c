@@ -51,7 +51,7 @@ Place tracer_place(Tracer *t, Traveller *value) {
         const Tensor *tensor = &value->tensor;
         value->place = (Place){PLAN_BASE_DATA, 0,
                                listing_add_data(t->listing, tensor->data, tensor_bytes(tensor),
-                                                dtype_scalar_size(tensor->dtype))};
+                                                dtype_part_size(tensor->dtype))};
         value->is_placed = true;
     }
     return value->place;

@@ -9,10 +9,6 @@ enum {
     HASHED_BYTES = 1 << 10, // of a constant, to find its equals
 };
 
-size_t dtype_scalar_size(DType dtype) {
-    return dtype_size(dtype) / (dtype_is_complex(dtype) ? 2 : 1);
-}
-
 static bool is_same(const Datum *datum, const void *data, size_t bytes) {
     return datum->data == data || memcmp(datum->data, data, bytes) == 0;
 }
@@ -121,7 +117,7 @@ void listing_finish(Listing *listing) {
         const Variable *variable = entry->value;
         size_t bytes = tensor_bytes(&variable->initial);
         size_t data = listing_add_data(listing, variable->initial.data, bytes,
-                                       dtype_scalar_size(variable->initial.dtype));
+                                       dtype_part_size(variable->initial.dtype));
         uint64_t words[] = {PLAN_BASE_STATE, variable->offset, PLAN_BASE_DATA, data, bytes};
         listing_start_line(listing, PLAN_COPY, entry->key.data, NULL);
         for (size_t j = 0; j < COUNT_OF(words); j++) {

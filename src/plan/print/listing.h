@@ -81,4 +81,3 @@ void listing_start_line(Listing *listing, PlanCommand command, const char *node,
                         const char *kernel);
 // Unwinds if the value, or the plan, is too large.
 void listing_add_word(Listing *listing, uint64_t word);
-size_t dtype_scalar_size(DType dtype);
