@@ -153,6 +153,8 @@ static void scatter_run(const IndexParams *p, void *x, const void *updates, cons
         SCATTER_NUMBERS(int64_t, integer, false)
     } else if (single == NUMBER_I8) {
         SCATTER_NUMBERS(int8_t, integer, false)
+    } else if (kind == COMBINE_REPLACE && width * size == 1) {
+        SCATTER_EACH(char, *place = *update)
     } else if (kind == COMBINE_REPLACE && width * size == 4) {
         width = 4;
         SCATTER_EACH(char, memcpy(place, update, 4))

@@ -60,6 +60,18 @@ def test_searches_in_long_rows(random, dtype, side):
     assert_equal(lambda a, b: tf.searchsorted(a, b, side), rows, values)
 
 
+@pytest.mark.parametrize("depth", [16, 99, 300_000])
+@pytest.mark.parametrize("values", [(1.5, -2.0), (np.int8(1), np.int8(0)), ("on", "")])
+def test_one_hots_of_many_classes(random, depth, values):
+    indices = np.int64([[0, depth - 1, depth], [-1, 2**32 + 1, random.integers(depth)]])
+    assert_equal(lambda x: [tf.one_hot(x, depth, *values, axis) for axis in (-1, 1)], indices)
+
+
+@pytest.mark.parametrize("depth", [0, 1, 40])
+def test_one_hots_of_a_given_depth(depth):
+    assert_equal(tf.one_hot, np.int32([[0, 39, 40], [-1, 1, 7]]), np.array(depth, np.int32))
+
+
 def test_long_random_draws():
     def draws(seed):
         kinds = tf.random.stateless_normal, tf.random.stateless_truncated_normal

@@ -67,18 +67,43 @@ static void resize_line(const ResizeParams *p, const ResizeTap *taps, const floa
     }
 }
 
-// out = first + (second - first) * weight, or first + second * weight; `first` may be NULL.
-static void resize_blend(const ResizeParams *p, float *out, const float *first,
-                         ptrdiff_t first_stride, const float *second, float weight) {
-    bool dense = p->out_stride == p->channels, interpolates = p->interpolates;
+// Up to RESIZE_LINES dense lines, and their weights.
+typedef struct ResizeTerms {
+    const float *lines[RESIZE_LINES];
+    float weights[RESIZE_LINES];
+    int count;
+} ResizeTerms;
+
+// Writes the terms' sum to a row of the result, or `adds` it. Two lines that interpolate give
+// first + (second - first) * the second's weight.
+VEC_INLINE void resize_combine(const ResizeParams *p, float *out, ResizeTerms terms, bool adds,
+                               bool interpolates) {
+    bool dense = p->out_stride == p->channels;
     ptrdiff_t pixels = dense ? 1 : p->out_width;
     ptrdiff_t run = (ptrdiff_t)p->channels * (dense ? p->out_width : 1);
-    for (ptrdiff_t i = 0; i < pixels; i++, out += p->out_stride, second += run) {
-        for (ptrdiff_t c = 0; c < run; c += VEC_LANES) {
-            Vec base = first ? vec_load_up_to(first + i * first_stride + c, run - c) : vec_zero();
-            Vec term = vec_load(second + c);
-            vec_store_up_to(out + c, base + (interpolates ? term - base : term) * weight, run - c);
+    for (ptrdiff_t i = 0; i < pixels; i++, out += p->out_stride) {
+        for (ptrdiff_t c = 0, at = i * run; c < run; c += VEC_LANES, at += VEC_LANES) {
+            Vec sum = adds ? vec_load_up_to(out + c, run - c) : vec_zero();
+            if (interpolates) {
+                sum = vec_load(terms.lines[0] + at);
+                sum += (vec_load(terms.lines[1] + at) - sum) * terms.weights[1];
+            }
+            VEC_UNROLL
+            for (int t = 0; t < RESIZE_LINES; t++) {
+                if (!interpolates && t < terms.count) {
+                    sum += vec_load(terms.lines[t] + at) * terms.weights[t];
+                }
+            }
+            vec_store_up_to(out + c, sum, run - c);
         }
+    }
+}
+
+static void resize_blend(const ResizeParams *p, float *out, ResizeTerms terms, bool adds) {
+    if (p->interpolates && terms.count == 2) {
+        resize_combine(p, out, terms, false, true);
+    } else {
+        resize_combine(p, out, terms, adds, false);
     }
 }
 
@@ -117,7 +142,7 @@ static void resize_rows_first(const KernelCall *call) {
         }
         resize_line(p, call->buffers[3], blended, line);
         resize_blend(p, (float *)call->buffers[1] + (ptrdiff_t)task * p->out_width * p->out_stride,
-                     NULL, 0, line, 1);
+                     (ResizeTerms){{line}, {1}, 1}, false);
     }
 }
 
@@ -133,8 +158,14 @@ DEFINE_KERNEL(resize_filter) {
         const ResizeTap *taps =
             (const ResizeTap *)call->buffers[2] + (ptrdiff_t)(task % p->out_height) * p->row_taps;
         float *out = (float *)call->buffers[1] + (ptrdiff_t)task * p->out_width * p->out_stride;
-        const float *previous = NULL;
+        ResizeTerms terms = {0};
+        int first = 0; // the tap of the first term
         for (int t = 0; t < p->row_taps && taps[t].index >= 0; t++) {
+            if (terms.count == RESIZE_LINES || taps[t].index >= taps[first].index + RESIZE_LINES) {
+                resize_blend(p, out, terms, first > 0);
+                terms.count = 0;
+                first = t;
+            }
             // Neighbouring rows take different lines of the scratch, where they stay for reuse.
             ptrdiff_t row = (ptrdiff_t)(task / p->out_height) * p->in_height + taps[t].index;
             float *line = (float *)call->scratch + (row % RESIZE_LINES) * length;
@@ -143,13 +174,10 @@ DEFINE_KERNEL(resize_filter) {
                 resize_line(p, call->buffers[3], x, line);
                 held[row % RESIZE_LINES] = row;
             }
-            if (!p->interpolates) {
-                resize_blend(p, out, t ? out : NULL, p->out_stride, line, taps[t].weight);
-            } else if (t == 1) {
-                resize_blend(p, out, previous, p->channels, line, taps[t].weight);
-            }
-            previous = line;
+            terms.lines[terms.count] = line;
+            terms.weights[terms.count++] = taps[t].weight;
         }
+        resize_blend(p, out, terms, first > 0);
     }
     return KERNEL_OK;
 }

@@ -41,25 +41,27 @@ static int sparse_order(const void *sparse, int64_t a, int64_t b) {
     return 0;
 }
 
-// Joins each entry's indices into a key that orders alike, unless they take too many bits.
+// Numbers the entries in row-major order within their bounding box, unless that is too large.
 static bool pack_indices(const Sparse *x, uint64_t *restrict keys) {
     int64_t count = x->count, rank = x->rank;
-    int total = 0;
+    uint64_t total = 1;
+    memset(keys, 0, (size_t)count * sizeof *keys);
     for (int64_t axis = 0; count > 0 && axis < rank; axis++) {
-        const uint64_t *indices = (const uint64_t *)x->indices + axis;
-        uint64_t used = 0;
+        const int64_t *indices = x->indices + axis;
+        int64_t least = INT64_MAX, most = INT64_MIN;
         for (int64_t i = 0; i < count; i++) {
-            used |= indices[i * rank];
+            least = int_min(least, indices[i * rank]);
+            most = int_max(most, indices[i * rank]);
         }
-        int bits = used ? 64 - __builtin_clzll(used) : 0;
-        if ((total += bits) >= 64) {
+        uint64_t span = (uint64_t)most - (uint64_t)least + 1;
+        if (span == 0 || !CHECKED_MUL(total, span, &total)) {
             return false;
         }
         for (int64_t i = 0; i < count; i++) {
-            keys[i] = (axis ? keys[i] << bits : 0) | indices[i * rank];
+            keys[i] = keys[i] * span + ((uint64_t)indices[i * rank] - (uint64_t)least);
         }
     }
-    return rank > 0;
+    return true;
 }
 
 int64_t *sparse_sorted(Evaluation *e, const Sparse *x, const uint64_t **keys) {
