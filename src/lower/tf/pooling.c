@@ -164,6 +164,8 @@ typedef struct Dilation {
 static Dilation read_dilation(Builder *b, const Op *op) {
     Value *x = tf_operand_of_rank(b, op, 0, 4);
     Value *filter = tf_operand_of_rank(b, op, 1, 3);
+    build_require(b, dtype_is_float(value_dtype(x)) || dtype_is_integer(value_dtype(x)),
+                  "cannot dilate %s", describe_type(x->type).text);
     tf_check_same_size(b, build_dim(b, x, 3), build_dim(b, filter, 2),
                        "the input and the filter differ in channels");
     Dilation d = {x,
