@@ -107,6 +107,31 @@ static void change_node(Arena *arena, Dice *dice, Tf__NodeDef **nodes, size_t co
     }
 }
 
+// Gives every input that has the type or the size of one of them another, so that they still agree.
+static void change_all_inputs(Dice *dice, Tf__NodeDef **nodes, size_t count) {
+    bool retypes = roll(dice, 2), has_old = false;
+    int64_t old = 0, changed = (int64_t)roll(dice, retypes ? TF__DATA_TYPE__DT_UINT64 + 1 : 3);
+    size_t first = roll(dice, count), axis = roll(dice, MAX_RANK);
+    for (size_t i = 0; i < count; i++) {
+        const Tf__NodeDef *node = nodes[(first + i) % count];
+        for (size_t j = 0; node->n_input == 0 && j < node->n_attr; j++) {
+            Tf__AttrValue *value = node->attr[j]->value;
+            if (retypes && value && value->value_case == TF__ATTR_VALUE__VALUE_TYPE) {
+                old = has_old ? old : value->type;
+                has_old = true;
+                value->type = value->type == old ? (Tf__DataType)changed : value->type;
+            }
+            bool resizes = !retypes && value && value->value_case == TF__ATTR_VALUE__VALUE_SHAPE;
+            for (size_t k = 0; resizes && k < value->shape->n_dim; k++) {
+                Tf__Dim *dim = value->shape->dim[(axis + k) % value->shape->n_dim];
+                old = has_old ? old : dim->size;
+                has_old = true;
+                dim->size = dim->size == old ? changed : dim->size;
+            }
+        }
+    }
+}
+
 Status mutate_graph(Arena *arena, String *bytes, uint64_t seed) {
     Dice dice = {seed};
     Tf__GraphDef *graph;
@@ -118,6 +143,8 @@ Status mutate_graph(Arena *arena, String *bytes, uint64_t seed) {
                 graph->library->function[roll(&dice, graph->library->n_function)];
             REQUIRE(function->n_node_def, RN_INVALID_MODEL, "the function is empty");
             change_node(arena, &dice, function->node_def, function->n_node_def);
+        } else if (!roll(&dice, 5)) {
+            change_all_inputs(&dice, graph->node, graph->n_node);
         } else {
             change_node(arena, &dice, graph->node, graph->n_node);
         }
