@@ -122,10 +122,11 @@ typedef enum MapOpcode {
     MAP_INT_POW,
 } MapOpcode;
 
-// The functions of one float64 that `map_wide` has.
+// The functions of float64 that `map_wide` has.
 static inline int map_is_wide_function(MapOpcode opcode) {
     return opcode == MAP_SIGMOID || opcode == MAP_TANH || opcode == MAP_SOFTPLUS ||
-           opcode == MAP_SWISH || (opcode >= MAP_SIGN && opcode <= MAP_LOG1P);
+           opcode == MAP_SWISH || (opcode >= MAP_SIGN && opcode <= MAP_LOG1P) ||
+           (opcode >= MAP_REM && opcode <= MAP_FLOOR_DIV);
 }
 
 typedef struct MapStep {

@@ -134,8 +134,29 @@ VEC_INLINE int wide_shift(Wide y, bool is_signed, unsigned bits) {
     case opcode:                                                                                   \
         WIDE_EACH(count, out[i].field = (expression))
 
-static void wide_function(MapOpcode opcode, const Wide *x, Wide *out, ptrdiff_t count) {
+// By long division, each step of which is exact. It has the sign of x, or if it `floors` of y.
+static double wide_remainder(double x, double y, bool floors) {
+    double rest = __builtin_fabs(x), divisor = __builtin_fabs(y), step = divisor;
+    if (!(__builtin_isfinite(x) && divisor > 0)) {
+        return __builtin_nan("");
+    }
+    while (step <= rest * 0.5) {
+        step *= 2;
+    }
+    while (step >= divisor && rest >= divisor) {
+        rest -= rest >= step ? step : 0;
+        step *= 0.5;
+    }
+    rest = __builtin_copysign(rest, x);
+    return floors && rest != 0 && (x < 0) != (y < 0) ? rest + y : rest;
+}
+
+static void wide_function(MapOpcode opcode, const Wide *x, const Wide *y, Wide *out,
+                          ptrdiff_t count) {
     switch (opcode) {
+        WIDE_STEP(MAP_REM, real, wide_remainder(x[i].real, y[i].real, false));
+        WIDE_STEP(MAP_FLOOR_MOD, real, wide_remainder(x[i].real, y[i].real, true));
+        WIDE_STEP(MAP_FLOOR_DIV, real, wide_floor(x[i].real / y[i].real));
         WIDE_STEP(MAP_SIGMOID, real, wide_sigmoid(x[i].real));
         WIDE_STEP(MAP_TANH, real, wide_tanh(x[i].real));
         WIDE_STEP(MAP_SIGN, real, x[i].real > 0 ? 1 : x[i].real < 0 ? -1 : x[i].real + 0.0);
@@ -308,7 +329,7 @@ VEC_INLINE KernelFault wide_step(WideBlock block, const WideStep *step, int inde
         wide_select(wide_value(block, condition, NUMBER_BOOL), condition < block.p->input_count, x,
                     y, out, count);
     } else if (map_is_wide_function(step->opcode)) {
-        wide_function(step->opcode, x, out, count);
+        wide_function(step->opcode, x, y, out, count);
     } else if (step->opcode != MAP_CAST) {
         fault = wide_apply(step->opcode, from, x, y, out, count);
     } else if (number_is_real(from) != number_is_real(to)) {
