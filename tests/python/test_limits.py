@@ -43,6 +43,16 @@ def doubled(op):
     return f.text(f.Mul(x, value))
 
 
+def longest_list():
+    """Lists of any length are small until they are stacked."""
+    f = Function()
+    x, variant = f.input(), "!tf_type.variant"
+    length = f.Cast(f.AddV2(f.Mul(x, 0.0), 2e9), element="i32")
+    blank = f.TensorListReserve(-1, length, element=variant, element_dtype=1)
+    grown = f.TensorListSetItem(blank, 3, x, resize_if_index_out_of_bounds=True)
+    return f.text(f.TensorListStack(grown, -1, element="f32")).replace("dtype = 1", "dtype = f32")
+
+
 def doubled_strings():
     text = "tensor<!tf_type.string>"
     lines = [f'%0 = "tf.Const"() {{value = dense<"ab"> : {text}}} : () -> {text}']
@@ -74,6 +84,7 @@ def nested_branches(depth):
 
 
 REFUSALS = {
+    "list.mlir": (longest_list, "the call needs at least .* past the limit of"),
     "workspace.mlir": (huge_workspace, "the call needs at least .* past the limit of"),
     "weights.mlir": (huge_weights, "the model needs at least .* past the limit of"),
     "folds.mlir": (lambda: doubled(lambda f, x: f.ConcatV2(x, x, 0)), "elements|the call needs"),

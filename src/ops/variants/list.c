@@ -48,6 +48,25 @@ const Tensor *list_item(const List *list, int64_t index) {
     return at;
 }
 
+static Status visit_tree(const void *tree, int height, int64_t first, ListVisit *visit,
+                         void *context) {
+    if (height == 0) {
+        return visit(context, first, tree);
+    }
+    const void *const *slots = ((const ListNode *)tree)->slots;
+    for (int slot = 0; slot < LIST_FANOUT; slot++) {
+        if (slots[slot] && (slot == 0 || slots[slot] != slots[slot - 1])) {
+            TRY(visit_tree(slots[slot], height - 1, first + slot * capacity_at(height - 1), visit,
+                           context));
+        }
+    }
+    return OK;
+}
+
+Status list_visit(const List *list, ListVisit *visit, void *context) {
+    return list->root ? visit_tree(list->root, list->height, 0, visit, context) : OK;
+}
+
 static void raise_to(Arena *arena, List *list, int height) {
     for (; list->height < height; list->height++) {
         if (list->root) {

@@ -26,6 +26,10 @@ void list_store(Arena *arena, const List *list, Tensor *variant);
 
 // NULL where the element is not set. The index is within the list.
 const Tensor *list_item(const List *list, int64_t index);
+// Visits in order the elements that are set, but perhaps only the first of a repeated one, in time
+// that the list's memory bounds.
+typedef Status ListVisit(void *context, int64_t index, const Tensor *item);
+MUST_CHECK Status list_visit(const List *list, ListVisit *visit, void *context);
 // Sets an element, which must last as long as `arena`, or unsets it.
 void list_put(Arena *arena, List *list, int64_t index, const Tensor *item);
 // Sets every element of a list that has none set.

@@ -122,24 +122,32 @@ static Status eval_get(Evaluation *e) {
     return OK;
 }
 
+typedef struct Common {
+    DType dtype;
+    int first_axis;
+    Shape *shape;
+} Common;
+
+static Status meet_item(void *context, int64_t index, const Tensor *item) {
+    const Common *common = context;
+    // A list may have begun as an optional, whose components differ in type.
+    REQUIRE(item->dtype == common->dtype, RN_INVALID_ARGUMENT,
+            "element %lld is %s, in a list of %s", (long long)index, dtype_name(item->dtype),
+            dtype_name(common->dtype));
+    Shape own = item->shape;
+    if (common->first_axis > 0 && own.rank > 0) {
+        own.dims[0] = SIZE_UNKNOWN;
+    }
+    REQUIRE(shape_refine(common->shape, &own), RN_INVALID_ARGUMENT,
+            "element %lld has shape %s, where others have %s", (long long)index,
+            describe(DT_NONE, &own).text, describe(DT_NONE, common->shape).text);
+    return OK;
+}
+
 // Refines `shape` by every element that is set, in all axes from `first_axis` on, and checks the
 // type of each.
 static Status common_shape(const List *list, int first_axis, Shape *shape) {
-    for (int64_t i = 0; i < list->length && list->root; i++) {
-        const Tensor *item = list_item(list, i);
-        // A list may have begun as an optional, whose components differ in type.
-        REQUIRE(!item || item->dtype == list->dtype, RN_INVALID_ARGUMENT,
-                "element %lld is %s, in a list of %s", (long long)i, dtype_name(item->dtype),
-                dtype_name(list->dtype));
-        Shape own = item ? item->shape : UNKNOWN_SHAPE;
-        if (first_axis > 0 && own.rank > 0) {
-            own.dims[0] = SIZE_UNKNOWN;
-        }
-        REQUIRE(shape_refine(shape, &own), RN_INVALID_ARGUMENT,
-                "element %lld has shape %s, where others have %s", (long long)i,
-                describe(DT_NONE, &own).text, describe(DT_NONE, shape).text);
-    }
-    return OK;
+    return list_visit(list, meet_item, &(Common){list->dtype, first_axis, shape});
 }
 
 static char *copy_item(char *to, const Tensor *item, size_t bytes) {
@@ -160,7 +168,7 @@ static Status eval_stack(Evaluation *e) {
     char *data;
     TRY(eval_checked_result(e, list->length ? list->dtype : row.dtype,
                             shape_stacked(list->length, &row.shape), &data));
-    for (int64_t i = 0; i < list->length; i++) {
+    for (int64_t i = 0; i < list->length && tensor_count(&row) > 0; i++) {
         data = copy_item(data, list_item(list, i), tensor_bytes(&row));
     }
     return OK;
