@@ -71,6 +71,9 @@ instruction_set(avx512 ON ${x86} LANES 16 REGISTERS 32 L2 1024 NEEDS CPU_AVX2 CP
 # Beside a better set, the portable one seldom runs. For size, it loses at most a tenth of its speed.
 if(TARGET kernels_portable AND (TARGET kernels_avx2 OR TARGET kernels_neon) AND NOT RUNNEL_SANITIZE)
   target_compile_options(kernels_portable PRIVATE -Os)
+  # Except for these, which host ops call whatever the set.
+  file(GLOB host_kernels src/kernels/host/*.c)
+  set_property(SOURCE ${host_kernels} PROPERTY COMPILE_OPTIONS -O2)
 endif()
 
 list(POP_BACK isa_names last)

@@ -177,7 +177,17 @@ def many_axes(x):
     return tf.where(y < other, y, 0.5), tf.pow(tf.abs(y), other), (y > 0) & (other > 0)
 
 
+def gradients(x):
+    weights = tf.reshape(tf.range(-36.0, 36.0) / 50, [3, 3, 4, 2])
+    with tf.GradientTape() as tape:
+        tape.watch([x, weights])
+        convolutions = (tf.nn.depthwise_conv2d, tf.nn.conv2d)
+        results = [tf.tanh(convolve(x, weights, [1, 2, 2, 1], "SAME")) for convolve in convolutions]
+    return tape.gradient(results, [x, weights])
+
+
 MODELS = {
+    gradients: (5, 6, 4),
     bags: (6,),
     cepstra: (140,),
     many_axes: (6,),

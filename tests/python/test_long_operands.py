@@ -200,3 +200,14 @@ def test_local_response_over_many_channels(random):
     x = random.normal(size=(2, 3, 2, 101)).astype(np.float32)
     (ours,), (theirs,) = both(lambda x: tf.nn.lrn(x, 2), x)
     np.testing.assert_allclose(ours, theirs, rtol=1e-5)
+
+
+def test_a_filter_that_meets_no_window_has_no_gradient(random):
+    def gradient(x, y):
+        return tf.compat.v1.nn.conv2d_backprop_filter(x, [3, 3, 4, 2], y, [1] * 4, "VALID")
+
+    x = np.float32(random.normal(size=(2, 2, 8, 4)))
+    (ours,), _ = both(
+        gradient, x, np.zeros((2, 0, 6, 2), "f")
+    )  # TensorFlow leaves its result unset
+    np.testing.assert_array_equal(ours, np.zeros((3, 3, 4, 2)))

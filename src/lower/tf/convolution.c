@@ -110,30 +110,53 @@ static Value *grouped_input_gradient(Builder *b, Value *gradient, Value *filter,
     return build_slice(b, y, starts, sizes, (Ints){0});
 }
 
-// The input is convolved with the gradient, and the batch takes the place of each group's channels.
+// The sums over all rows of x[rows, groups, inputs] times y[rows, groups, outputs], as
+// [inputs, groups, outputs].
+static Value *sum_outer_products(Builder *b, Value *x, Value *y) {
+    if (value_size(x, 2) == 1 && value_size(x, 1) != 1) {
+        return build_reduce(b, REDUCE_SUM, build_mul(b, x, y), 1, true);
+    }
+    return tf_apply(b, "tf.Einsum", VALUES(x, y),
+                    ATTRS({"equation", attr_text(b->arena, "rgi,rgo->igo")}));
+}
+
+static Value *rows_by_group(Builder *b, Value *x, int64_t groups) {
+    Value *count = build_size(b, groups);
+    return tf_split_axis(b, tf_merge_axes(b, x, 0, value_rank(x) - 1), 1,
+                         DIMS(count, build_floor_div(b, build_dim(b, x, -1), count)));
+}
+
+// Each tap meets the gradient through one shifted view of the input.
 static Value *filter_gradient(Builder *b, Value *x, Value *gradient, const int64_t *taps,
                               const Window *window, int64_t groups) {
-    int rank = value_rank(x) - 2;
-    Window across = {0};
-    Dims low = dims_repeat(build_size(b, 0), rank + 2), high = low, sizes = low, starts = low;
-    for (int i = 0; i < rank; i++) {
-        Travel travel = tf_travel(b, window, i, build_dim(b, x, i + 1), taps[i]);
+    int rank = value_rank(x);
+    Dims low = dims_repeat(build_size(b, 0), rank), high = low, corner = low;
+    Dims sizes = build_dims(b, x);
+    Ints steps = {rank, {1, 1, 1, 1, 1}};
+    int64_t count = 1;
+    for (int i = 0; i < rank - 2; i++) {
+        build_require(b, taps[i] > 0 && taps[i] <= MAX_ELEMENTS / count,
+                      "the filter's sizes are out of range");
+        Travel travel = tf_travel(b, window, i, sizes.at[i + 1], taps[i]);
         tf_check_positions(b, gradient, i, travel.count);
-        across.strides[i] = window->dilations[i];
-        across.dilations[i] = window->strides[i];
         low.at[i + 1] = travel.low;
         high.at[i + 1] = travel.high;
-        sizes.at[i + 1] = build_size(b, taps[i]);
+        sizes.at[i + 1] = travel.count;
+        steps.at[i + 1] = window->strides[i];
+        count *= taps[i];
     }
-    Value *count = build_size(b, groups);
-    sizes.at[0] = build_floor_div(b, build_dim(b, x, -1), count);
-    sizes.at[rank + 1] = build_dim(b, gradient, -1);
-    x = tf_split_axis(b, build_pad(b, PAD_CONSTANT, x, NULL, low, high), rank + 1,
-                      DIMS(count, sizes.at[0]));
-    x = build_move_axis(b, build_move_axis(b, x, 0, rank + 2), rank + 1, 0);
-    Value *y = build_conv(b, tf_merge_axes(b, x, rank + 1, rank + 3),
-                          build_move_axis(b, gradient, 0, rank), NULL, &across, groups);
-    return build_move_axis(b, build_slice(b, y, starts, sizes, (Ints){0}), 0, rank);
+    tf_check_same_size(b, sizes.at[0], build_dim(b, gradient, 0), "the batch sizes differ");
+    x = build_pad(b, PAD_CONSTANT, x, NULL, low, high);
+    gradient = rows_by_group(b, gradient, groups);
+    ARRAY(Value *) sums = {0};
+    for (int64_t tap = 0; tap < count; tap++) {
+        for (int64_t i = rank - 3, rest = tap; i >= 0; rest /= taps[i--]) {
+            corner.at[i + 1] = build_size(b, rest % taps[i] * window->dilations[i]);
+        }
+        Value *view = rows_by_group(b, build_slice(b, x, corner, sizes, steps), groups);
+        ARRAY_PUSH(b->arena, sums, sum_outer_products(b, view, gradient));
+    }
+    return build_stack(b, (Values){sums.at, sums.count}, 0);
 }
 
 static Value *lower_backprop_input(Builder *b, const Op *op) {

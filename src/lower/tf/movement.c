@@ -201,7 +201,6 @@ static Value *lower_mirror_pad(Builder *b, const Op *op) {
     return build_pad(b, mirror_mode(op), op_operand(op, 0), NULL, low, high);
 }
 
-// Padding the positions of an axis tells where each padded element came from.
 // Adds a margin, in reverse, to the elements of y from `start` on that it mirrors.
 static Value *fold_margin(Builder *b, Value *y, Value *margin, int axis, Value *start) {
     Dims starts = dims_repeat(build_size(b, 0), value_rank(y));
