@@ -104,8 +104,8 @@ static Status match_header(Arena *arena, CsvInputs *c, const Loaded *loaded, con
         }
     }
     bool finds_features = c->targets.count == 0;
-    for (const Feature *feature = c->features.at;
-         finds_features && feature != c->features.at + c->features.count; feature++) {
+    for (size_t i = 0; finds_features && i < c->features.count; i++) {
+        const Feature *feature = &c->features.at[i];
         size_t column = 0;
         TRY(find_column(row, feature->name.data, &column));
         if (column < row->count) {
@@ -278,8 +278,8 @@ static Status read_columns(CsvInputs *c, const CsvRow *row, const Target *target
 static Status read_example(CsvInputs *c, const CsvRow *row, Text *examples) {
     Text out = {.arena = examples->arena};
     size_t opened = example_open(&out);
-    for (const Target *target = c->targets.at; target < c->targets.at + c->targets.count;
-         target++) {
+    for (size_t i = 0; i < c->targets.count; i++) {
+        const Target *target = &c->targets.at[i];
         if (csv_field(row, target->columns.at[0]).size) {
             TRY(read_columns(c, row, target, target->feature->dtype));
             example_put(&out, target->feature->name,

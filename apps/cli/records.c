@@ -15,7 +15,8 @@ static Status write_example(Arena *arena, Features features, const json_t *objec
     Text out = {.arena = arena};
     size_t opened = example_open(&out);
     size_t found = 0;
-    for (const Feature *feature = features.at; feature < features.at + features.count; feature++) {
+    for (size_t i = 0; i < features.count; i++) {
+        const Feature *feature = &features.at[i];
         const json_t *value = json_object_get(object, feature->name.data);
         found += value != NULL;
         if (value && !json_is_null(value)) {

@@ -186,7 +186,8 @@ static void fetch_row(uintptr_t address, size_t bytes) {
 static Status run_trip(Executor *executor, Steady *s) {
     Scan *scan = s->scan;
     s->index = scan_row_index(scan);
-    for (const Feed *feed = s->feeds.at; feed != s->feeds.at + s->feeds.count; feed++) {
+    for (size_t i = 0; i < s->feeds.count; i++) {
+        const Feed *feed = &s->feeds.at[i];
         char *data = feed->data + (size_t)s->index * feed->step;
         fetch_row((uintptr_t)data + (scan->reverse ? -feed->step : feed->step), feed->step);
         s->bases[feed->buffer] = feed->copy ? memcpy(feed->copy, data, feed->bytes) : data;

@@ -75,14 +75,14 @@ static void find_carried(Loop *loop, int count) {
 
 static void add_carried_arguments(Loop *loop, const Block *source, Block *block, int count) {
     ValueMap *values = &loop->lowerer->values;
-    Value *const *arguments = source->arguments.at + loop->first_argument;
     for (int i = 0; i < count; i++) {
-        value_map_set(values, arguments[i], loop->operands.at[i]);
+        value_map_set(values, source->arguments.at[loop->first_argument + i], loop->operands.at[i]);
     }
     for (size_t i = 0; i < loop->carried.count; i++) {
         const Carried *carried = &loop->carried.at[i];
         const Type *type = type_with_symbols(loop->b->module, carried->type);
-        value_map_set(values, arguments[carried->place], block_add_argument(block, type));
+        value_map_set(values, source->arguments.at[loop->first_argument + carried->place],
+                      block_add_argument(block, type));
     }
 }
 

@@ -5,8 +5,8 @@
 
 void frame_learn(Tracer *t, const Frame *frame, int first, int end) {
     for (int pass = 0; pass < 2; pass++) {
-        for (const Node *node = frame->routine->nodes.at + first;
-             node < frame->routine->nodes.at + end; node++) {
+        for (int index = first; index < end; index++) {
+            const Node *node = &frame->routine->nodes.at[index];
             for (int i = 0; i < node->op->result_count; i++) {
                 Traveller *value = &frame->slots[node->first_result + i];
                 if (value->is_placed && pass == 0) {
