@@ -95,13 +95,20 @@ static bool fits_lane(DType dtype) {
     return dtype == DT_F32 || dtype == DT_I32 || (dtype < DT_F16 && dtype_size(dtype) < 4);
 }
 
-bool map_runs_on_lanes(const Op *op) {
+// Whether the program is short enough for a kernel, and all its values have types that it takes.
+static bool fits_kernel(const Op *op, int most_instructions, bool (*takes)(DType)) {
     const Program *program = op_program(op);
-    bool fits = program->instruction_count <= MAP_MAX_INSTRUCTIONS &&
+    bool fits = program->instruction_count <= most_instructions &&
                 program->input_count + program->result_count <= MAP_MAX_OPERANDS;
     for (int i = 0; fits && i < program->input_count + program->instruction_count; i++) {
-        fits = fits_lane(map_register_dtype(op, program, i));
+        fits = takes(map_register_dtype(op, program, i));
     }
+    return fits;
+}
+
+bool map_runs_on_lanes(const Op *op) {
+    const Program *program = op_program(op);
+    bool fits = fits_kernel(op, MAP_MAX_INSTRUCTIONS, fits_lane);
     for (int i = 0; fits && i < program->instruction_count; i++) {
         const Instruction *instruction = &program->instructions[i];
         MapOpcode opcode = map_opcode(instruction->op, map_operand_dtype(op, program, instruction));
@@ -112,11 +119,7 @@ bool map_runs_on_lanes(const Op *op) {
 
 bool map_runs_wide(const Op *op) {
     const Program *program = op_program(op);
-    bool fits = program->instruction_count <= WIDE_MAX_STEPS &&
-                program->input_count + program->result_count <= MAP_MAX_OPERANDS;
-    for (int i = 0; fits && i < program->input_count + program->instruction_count; i++) {
-        fits = dtype_is_number(map_register_dtype(op, program, i));
-    }
+    bool fits = fits_kernel(op, WIDE_MAX_STEPS, dtype_is_number);
     for (int i = 0; fits && i < program->instruction_count; i++) {
         const Instruction *instruction = &program->instructions[i];
         DType from = map_operand_dtype(op, program, instruction);

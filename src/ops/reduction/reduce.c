@@ -150,8 +150,7 @@ static bool sum_products(Binder *binder, AxisParams params, Split split, Ref to)
     const Op *product = op_operand(binder->op, 0)->op;
     bool sums = params.type == DT_F32 ? params.kind == REDUCE_SUM || params.kind == REDUCE_MEAN
                                       : params.type == DT_I32 && params.kind == REDUCE_SUM;
-    if (!sums || split.inner > 1 || split.size < REDUCE_SHORT || !product ||
-        op_scalar(product) != SCALAR_MUL) {
+    if (!sums || split.inner > 1 || split.size < REDUCE_SHORT || op_scalar(product) != SCALAR_MUL) {
         return false;
     }
     StepSpec step = bind_producer(binder, 0);
